@@ -45,7 +45,7 @@ def test_from_factory_settings_to_a_go(wire, preflight):
 
     status, out, _ = preflight("--vehicle", "uav1", "--set-parameters")
     assert status == 0
-    assert "set RTL_ALT from 1500 to 2000" in out
+    assert "set RTL_ALT_M from 15 to 20" in out
     status, out, _ = preflight("--json")
     assert (status, [each["go"] for each in json.loads(out)["vehicles"]]) == (1, [False, True])
     assert [vehicle.orders for vehicle in wire.vehicles] == [0, 0]

@@ -8,7 +8,7 @@ import pytest
 import shapely
 
 from hexpatrol.flight.beacon import Order, State
-from hexpatrol.flight.machine import SafetyMachine
+from hexpatrol.flight.safety.machine import SafetyMachine
 from wire import AUTOPILOTS, FIELD, Wire, make_fleet
 
 pytestmark = pytest.mark.parametrize("autopilot", AUTOPILOTS)

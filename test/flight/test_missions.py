@@ -1,7 +1,7 @@
 import pytest
 
-from hexpatrol.flight import fence, separation
-from hexpatrol.flight.battery import Battery, Reserve
+from hexpatrol.flight.safety import fence, separation
+from hexpatrol.flight.safety.battery import Battery, Reserve
 from hexpatrol.flight.trials.missions import Mission
 
 

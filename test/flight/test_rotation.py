@@ -5,9 +5,9 @@ import pytest
 import shapely
 
 from airfield import Airfield, fleet_data
-from hexpatrol.flight.battery import Battery
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.fleet import Airframe, Limits
+from hexpatrol.flight.safety.battery import Battery
 
 
 def short_lived(count, spares, endurance_s=400):

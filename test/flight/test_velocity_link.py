@@ -7,7 +7,7 @@ from airfield import SQUARE, fleet_data
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.fleet import Fleet
-from hexpatrol.flight.machine import SafetyMachine
+from hexpatrol.flight.safety.machine import SafetyMachine
 from hexpatrol.flight.velocity_link import VelocityLink
 
 

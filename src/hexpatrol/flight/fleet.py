@@ -29,6 +29,7 @@ class Airframe(Settings):
     """What a type of vehicle can be relied on to do. Understate it."""
 
     max_speed_m_s: float = Field(default=6.0, gt=0, le=20)
+    airspeed_m_s: float = Field(default=10.0, gt=0, le=50)  # at full lean, until it is measured
     braking_m_s2: float = Field(default=2.0, ge=0.5, le=10)
     climb_m_s: float = Field(default=2.5, ge=0.5, le=10)
     descent_m_s: float = Field(default=1.5, ge=0.5, le=5)
@@ -106,6 +107,7 @@ class Vehicle(Settings):
     airframe: str | None = None
     spare: bool = False
     signing_key_file: Path | None = None
+    thin_link: bool | None = None  # a telemetry radio; by default the link finds out
 
     @field_validator("name")
     @classmethod

@@ -44,7 +44,7 @@ def run(wire, folder, replaces=False, sets=False):
         (
             "arducopter",
             "FS_GCS_ENABLE MAV_GCS_SYSID FS_OPTIONS GUID_TIMEOUT BATT_FS_LOW_ACT BATT_LOW_VOLT "
-            "FENCE_ENABLE RTL_ALT",
+            "FENCE_ENABLE RTL_ALT_M",
         ),
     ],
 )
@@ -81,8 +81,8 @@ def test_factory_settings_are_named_and_left_alone(autopilot, names, tmp_path):
         ("arducopter", "FENCE_TYPE", 3),
         ("arducopter", "FS_EKF_ACTION", 2),
         ("arducopter", "FS_GCS_TIMEOUT", 120.0),
-        ("arducopter", "RTL_ALT", 12),  # centimetres, typed as metres
-        ("arducopter", "RTL_ALT_FINAL", 500),
+        ("arducopter", "RTL_ALT_M", 1200),  # metres, typed as centimetres
+        ("arducopter", "RTL_ALT_FINAL_M", 5),
     ],
 )
 def test_one_unsafe_parameter_is_the_one_named(autopilot, name, value):
@@ -95,11 +95,11 @@ def test_one_unsafe_parameter_is_the_one_named(autopilot, name, value):
 @pytest.mark.parametrize(
     ("autopilot", "old", "new", "before", "after"),
     [
-        ("arducopter", "RTL_ALT", "RTL_ALT_M", 15.0, 12),
+        ("arducopter", "RTL_ALT_M", "RTL_ALT", 1500, 1200),
         ("px4", "COM_RC_OVERRIDE", "MAN_OVERRIDE_SPD", -1.0, 1),
     ],
 )
-def test_the_names_of_newer_releases(autopilot, old, new, before, after):
+def test_the_names_of_other_releases(autopilot, old, new, before, after):
     with Wire(make_fleet(autopilot)) as wire:
         parameters = wire.vehicles[0].parameters
         del parameters[old]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
+from hexpatrol.flight.emulator import factory
 from hexpatrol.flight.emulator.aircraft import Demand
 from hexpatrol.flight.emulator.autopilot import (
     ACCEPTED,
@@ -46,32 +47,7 @@ class ArduCopter(Autopilot):
         "BRAKE": 17,
     }
     BOOT_INTERVALS_S: ClassVar = {0: 1.0}  # everything else must be asked for
-    FACTORY_PARAMETERS: ClassVar = {
-        "BATT_CAPACITY": PACK_MAH,
-        "BATT_FS_CRT_ACT": 0,
-        "BATT_FS_LOW_ACT": 0,
-        "BATT_LOW_MAH": 0.0,
-        "BATT_LOW_VOLT": 10.5,
-        "DISARM_DELAY": 10,
-        "FENCE_ACTION": 1,
-        "FENCE_ALT_MAX": 100.0,
-        "FENCE_ENABLE": 0,
-        "FENCE_RADIUS": 300.0,
-        "FENCE_TYPE": 7,
-        "FS_EKF_ACTION": 1,
-        "FS_GCS_ENABLE": 0,
-        "FS_GCS_TIMEOUT": 5.0,
-        "FS_OPTIONS": 16,
-        "FS_THR_ENABLE": 1,
-        "GUID_TIMEOUT": 3.0,
-        "MAV_GCS_SYSID": 255,
-        "OA_TYPE": 0,
-        "RTL_ALT": 1500,
-        "RTL_ALT_FINAL": 0,
-        "RTL_ALT_TYPE": 0,
-        "RTL_CLIMB_MIN": 0,
-        "SIM_SPEEDUP": 1.0,
-    }
+    FACTORY_PARAMETERS = factory.ARDUCOPTER
 
     def __init__(self, board: Board, uptime_s: float) -> None:
         super().__init__(board, Navigator(board.aircraft, 10.0, 10.0, 0.5), uptime_s)
@@ -125,8 +101,8 @@ class ArduCopter(Autopilot):
             return False
         self.mode, navigator = mode, self.navigator
         if mode == "RTL":
-            lands = not self.parameters["RTL_ALT_FINAL"]
-            self.manoeuvre = navigator.go_home(self.parameters["RTL_ALT"] / 100, 3.0, lands)
+            lands = not self.parameters["RTL_ALT_FINAL_M"]
+            self.manoeuvre = navigator.go_home(self.parameters["RTL_ALT_M"], 3.0, lands)
         elif mode in _PILOTED:
             self.manoeuvre = self.piloted(holds_position=mode in _NEED_POSITION)
         else:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
+from hexpatrol.flight.emulator import factory
 from hexpatrol.flight.emulator.aircraft import Demand
 from hexpatrol.flight.emulator.autopilot import (
     ACCEPTED,
@@ -45,28 +46,7 @@ class Px4(Autopilot):
         "Termination": 0x000A_0000,
     }
     BOOT_INTERVALS_S: ClassVar = {0: 1.0, 1: 1.0, 24: 1.0, 33: 0.5, 242: 2.0, 245: 1.0}
-    FACTORY_PARAMETERS: ClassVar = {
-        "BAT_CRIT_THR": 0.07,
-        "BAT_EMERGEN_THR": 0.05,
-        "COM_DISARM_LAND": 2.0,
-        "COM_DISARM_PRFLT": 10.0,
-        "COM_FAIL_ACT_T": 5.0,
-        "COM_LOW_BAT_ACT": 0,
-        "COM_OBL_RC_ACT": 0,
-        "COM_OF_LOSS_T": 1.0,
-        "COM_RC_OVERRIDE": 1,
-        "GF_ACTION": 2,
-        "GF_MAX_HOR_DIST": 0.0,
-        "GF_MAX_VER_DIST": 0.0,
-        "MAV_TYPE": 2,
-        "MIS_TAKEOFF_ALT": 2.5,
-        "NAV_DLL_ACT": 0,
-        "NAV_RCL_ACT": 2,
-        "RTL_LAND_DELAY": 0.0,
-        "RTL_RETURN_ALT": 30.0,
-        "RTL_TYPE": 0,
-        "SIM_BAT_DRAIN": 60.0,
-    }
+    FACTORY_PARAMETERS = factory.PX4
 
     def __init__(self, board: Board, uptime_s: float) -> None:
         super().__init__(board, Navigator(board.aircraft, 5.0, 5.0, 0.7), uptime_s)

@@ -7,7 +7,7 @@ from functools import partial
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Beacon, Order
 from hexpatrol.flight.fleet import Fleet
-from hexpatrol.flight.machine import Answer, Decision, SafetyMachine
+from hexpatrol.flight.safety.machine import Answer, Decision, SafetyMachine
 from hexpatrol.flight.trials.pointmass import PointMass
 
 TICK_S = 0.2  # the slowest that a vehicle node may run

@@ -14,9 +14,9 @@ from std_srvs.srv import Trigger
 from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, Order, State
 from hexpatrol.flight.link import NEVER, Preflight, Vector, VehicleLink
-from hexpatrol.flight.machine import UNORDERED, Answer, Decision, SafetyMachine
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.records import Journal
+from hexpatrol.flight.safety.machine import UNORDERED, Answer, Decision, SafetyMachine
 from hexpatrol.flight.velocity_link import VelocityLink
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health

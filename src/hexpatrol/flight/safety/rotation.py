@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Beacon, State
 from hexpatrol.flight.fleet import Fleet
-from hexpatrol.flight.team import Team
+from hexpatrol.flight.safety.team import Team
 
 HANDOVER_M = 20.0  # beyond the separation distance
 _VACANCY_S = 3.0  # an order to the whole fleet does not reach everyone at once

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from hexpatrol.flight.airspace import Airspace
-from hexpatrol.flight.fence import Fence
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import NEVER, Telemetry, Vector
 from hexpatrol.flight.motion import (
@@ -17,8 +16,9 @@ from hexpatrol.flight.motion import (
     nearest_allowed,
     offset_to_segment,
 )
-from hexpatrol.flight.separation import KeepOut, Separation
-from hexpatrol.flight.team import Team
+from hexpatrol.flight.safety.fence import Fence
+from hexpatrol.flight.safety.separation import KeepOut, Separation
+from hexpatrol.flight.safety.team import Team
 
 _GAIN = 0.6  # m/s for each metre from a point or a height
 _RETREAT_M_S = 3.0

@@ -9,7 +9,6 @@ from enum import Enum
 from typing import NamedTuple
 
 from hexpatrol.flight.airspace import Airspace
-from hexpatrol.flight.battery import Battery, Reserve
 from hexpatrol.flight.beacon import ON_GROUND, STEERED, WAITING, Beacon, Order, State
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import (
@@ -25,10 +24,11 @@ from hexpatrol.flight.link import (
     VehicleLink,
 )
 from hexpatrol.flight.motion import Point
-from hexpatrol.flight.navigator import Navigator
-from hexpatrol.flight.pose import PoseMonitor
-from hexpatrol.flight.rotation import HANDOVER_M, Rotation
-from hexpatrol.flight.team import Team
+from hexpatrol.flight.safety.battery import Battery, Reserve
+from hexpatrol.flight.safety.navigator import Navigator
+from hexpatrol.flight.safety.pose import PoseMonitor
+from hexpatrol.flight.safety.rotation import HANDOVER_M, Rotation
+from hexpatrol.flight.safety.team import Team
 
 HEARTBEAT_TIMEOUT_S = 4.0
 UNORDERED = "waiting for an operator"

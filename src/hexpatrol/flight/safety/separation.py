@@ -13,7 +13,7 @@ from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, STEERED, UNKNOWN_AGE_S
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import STILL, Mode, Vector
 from hexpatrol.flight.motion import Point
-from hexpatrol.flight.team import Team
+from hexpatrol.flight.safety.team import Team
 
 GROWTH_M_S = 1.5
 MAX_GROWTH_M = 40.0

@@ -1,0 +1,1 @@
+"""The safety layer: what stands between a policy and its vehicle."""

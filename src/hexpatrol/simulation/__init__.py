@@ -1,0 +1,1 @@
+"""What stands in for real vehicles and their crew, and judges a flight from true state."""
