@@ -112,7 +112,10 @@ def test_the_emulator_imports_nothing_of_the_client_or_the_projection():
         if isinstance(node, ast.Import | ast.ImportFrom)
     }
     ours = {name for name in imported if name.startswith("hexpatrol")}
-    assert {name for name in ours if "flight.emulator" not in name} == {"hexpatrol.flight.fleet"}
+    assert {name for name in ours if "flight.emulator" not in name} == {
+        "hexpatrol.flight.fleet",
+        "hexpatrol.flight.multicopter",
+    }
     assert not imported & {"pyproj", "pymavlink.mavutil", "pymavlink"}
     client = Path(emulator.__file__).parent.parent / "mavlink"
     assert not any("flight.emulator" in path.read_text() for path in client.glob("*.py"))
@@ -162,7 +165,7 @@ def test_it_lags_and_accelerates_within_its_limit(either):
     either.take_off().stream(0.1, (10, 0, 0))
     assert either.speed < 0.5
     either.stream(1, (10, 0, 0))
-    assert 2.5 < either.speed < 3.6
+    assert 1 < either.speed < 2.5
 
 
 def test_without_gps_it_lands_adrift(either):
@@ -246,7 +249,7 @@ def test_arducopter_takes_off_only_armed_in_guided_and_once(copter):
 
 @pytest.mark.parametrize("bad", [{"mask": 3527 | 32}, {"frame": 0}, {"velocity": (3, 0, NAN)}])
 def test_arducopter_stops_on_a_bad_set_point(copter, bad):
-    copter.take_off().stream(2, (3, 0, 0))
+    copter.take_off().stream(2.5, (3, 0, 0))
     assert copter.speed > 2.5
     copter.stream(3, **{"velocity": (3, 0, 0), **bad})
     assert copter.speed < 0.7

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hexpatrol.flight.fleet import Airframe
+from hexpatrol.flight.multicopter import Multicopter
+
 Point = tuple[float, float, float]
 
-GRAVITY_M_S2 = 9.81
+DEFAULT_CELLS = 4
 CRASH_SPEED_M_S = 4.0
 TURN_RATE_RAD_S = 1.5
-RESPONSE_S = 0.3  # time constant of the velocity loop
-DRIFT_RESPONSE_S = 4.0  # how soon the wind carries off a drone that cannot hold its position
-GUST_LEAK = 0.04  # the share of the wind speed that gusts push past the velocity loop
 NOISE_MEMORY_S = 5.0
 DEAD_RECKONING_S = 5.0  # how long the estimator lasts without a fix
 LOAD_SAG_V = 0.12  # per cell, with the motors running
@@ -32,7 +32,7 @@ class Conditions:
     wind_m_s: tuple[float, float] = (3.0, -1.0)  # towards east and north
     gps_noise_m: float = 0.3  # standard deviation on each axis
     lag_s: float = 0.1  # from the socket to the autopilot
-    acceleration_m_s2: float = 3.0
+    acceleration_m_s2: float = 2.5
 
 
 class Demand(NamedTuple):
@@ -45,31 +45,22 @@ class Demand(NamedTuple):
     adrift: bool = False  # level and at the mercy of the wind
 
 
-class Aircraft:
-    def __init__(
-        self, pad: Point, endurance_s: float, cells: int, conditions: Conditions, seed: int
-    ) -> None:
-        self.position = pad
-        self.velocity: Point = (0.0, 0.0, 0.0)
+class Aircraft(Multicopter):
+    def __init__(self, airframe: Airframe, pad: Point, conditions: Conditions, seed: int) -> None:
+        self._random = random.Random(seed)
+        super().__init__(airframe, pad, self._random, conditions.wind_m_s)
+        self.acceleration_m_s2 = conditions.acceleration_m_s2
         self.heading = 0.0
         self.motors_on = False
         self.crashed = False
-        self.charge = 1.0
         self.charge_used = 0.0  # as a current sensor counts it, since power came on
-        self.cells = cells
+        self.cells = airframe.battery_cells or DEFAULT_CELLS
         self.gps_lost = False
         self.gps_offset_m = (0.0, 0.0)
         self._blind_s = 0.0
-        self._ground_m = pad[2]
-        self._endurance_s = endurance_s
         self._conditions = conditions
-        self._random = random.Random(seed)
-        self._noise = [0.0] * 5  # unit variance: three GPS errors and two gusts
+        self._noise = [0.0] * 3  # of the GPS, with unit variance
         self._noise_age_s = 0.0
-
-    @property
-    def airborne(self) -> bool:
-        return self.position[2] > self._ground_m
 
     @property
     def volts(self) -> float:
@@ -94,20 +85,16 @@ class Aircraft:
     def advance(self, dt: float, demand: Demand) -> None:
         self._blind_s = self._blind_s + dt if self.gps_lost else 0.0
         self._wander(dt)
-        powered = self.motors_on and self.charge > 0 and not self.crashed
-        if not self.airborne and not (powered and demand.up_m_s > 0.1):
-            return
-        if powered:
-            self._fly(dt, demand)
+        if self.motors_on and self.charge > 0 and not self.crashed:
+            charge = self.charge
+            self.fly(demand[:3], dt, adrift=demand.adrift)
+            self.charge_used += charge - self.charge
         else:
-            east, north, up = self.velocity
-            self.velocity = (east, north, up - GRAVITY_M_S2 * dt)
-        (east, north, up), velocity = self.position, self.velocity
-        up = max(up + velocity[2] * dt, self._ground_m)
-        self.position = (east + velocity[0] * dt, north + velocity[1] * dt, up)
-        if not self.airborne:
-            self.crashed |= math.hypot(*velocity) > CRASH_SPEED_M_S
-            self.velocity = (0.0, 0.0, 0.0)
+            self.fall(dt)
+        self.crashed |= self.impact_m_s > CRASH_SPEED_M_S
+        if self.airborne and demand.heading is not None:
+            turn = math.remainder(demand.heading - self.heading, math.tau)
+            self.heading = (self.heading + clamp(turn, TURN_RATE_RAD_S * dt)) % math.tau
 
     def _wander(self, dt: float) -> None:
         self._noise_age_s += dt
@@ -116,28 +103,6 @@ class Aircraft:
             fresh, gauss = math.sqrt(1 - keep**2), self._random.gauss
             self._noise = [keep * value + gauss(0, fresh) for value in self._noise]
             self._noise_age_s = 0.0
-
-    def _fly(self, dt: float, demand: Demand) -> None:
-        self.charge = max(0.0, self.charge - dt / self._endurance_s)
-        self.charge_used += dt / self._endurance_s
-        east, north, up = self.velocity
-        wind, limit = self._conditions.wind_m_s, self._conditions.acceleration_m_s2
-        if demand.adrift:
-            push_east = (wind[0] - east) / DRIFT_RESPONSE_S
-            push_north = (wind[1] - north) / DRIFT_RESPONSE_S
-        else:
-            gust_m_s = GUST_LEAK * math.hypot(*wind)
-            push_east = (demand.east_m_s + gust_m_s * self._noise[3] - east) / RESPONSE_S
-            push_north = (demand.north_m_s + gust_m_s * self._noise[4] - north) / RESPONSE_S
-        scale_s = dt * limit / max(limit, math.hypot(push_east, push_north))
-        self.velocity = (
-            east + push_east * scale_s,
-            north + push_north * scale_s,
-            up + clamp((demand.up_m_s - up) / RESPONSE_S, limit) * dt,
-        )
-        if demand.heading is not None:
-            turn = math.remainder(demand.heading - self.heading, math.tau)
-            self.heading = (self.heading + clamp(turn, TURN_RATE_RAD_S * dt)) % math.tau
 
 
 def clamp(value: float, limit: float) -> float:

@@ -15,7 +15,6 @@ from hexpatrol.flight.emulator.vehicle import EmulatedVehicle
 from hexpatrol.flight.fleet import Fleet
 
 STEP_S = 0.05
-DEFAULT_CELLS = 4
 
 
 class EmulatedFleet:
@@ -44,13 +43,8 @@ class EmulatedFleet:
         entries = []
         for index, (entry, (east_m, north_m)) in enumerate(zip(fleet.vehicles, pads, strict=True)):
             airframe, own_seed = fleet.airframe_of(entry), seed * 1000 + index
-            aircraft = Aircraft(
-                (east_m, north_m, entry.pad.height_m),
-                airframe.endurance_s,
-                airframe.battery_cells or DEFAULT_CELLS,
-                conditions,
-                own_seed,
-            )
+            pad = east_m, north_m, entry.pad.height_m
+            aircraft = Aircraft(airframe, pad, conditions, own_seed)
             radio = self._radio(entry.connection or f"udpout:{entry.name}")
             autopilot, system_id = entry.autopilot or "px4", entry.system_id or index + 1
             vehicle = EmulatedVehicle(

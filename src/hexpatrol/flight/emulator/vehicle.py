@@ -145,7 +145,7 @@ class EmulatedVehicle:
             self._inbox.clear()
             self.aircraft.advance(dt, Demand())
             return
-        while self._inbox and self._inbox[0][0] <= now_s + 1e-6:
+        while self._inbox and self._inbox[0][0] <= now_s - dt + 1e-6:
             self.autopilot.hear(self._inbox.popleft()[1])
         self.aircraft.advance(dt, self.autopilot.advance(dt))
         self._flush()

@@ -7,6 +7,8 @@ from functools import partial
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Beacon, Order
 from hexpatrol.flight.fleet import Fleet
+from hexpatrol.flight.motion import Point
+from hexpatrol.flight.multicopter import CALM
 from hexpatrol.flight.safety.machine import Answer, Decision, SafetyMachine
 from hexpatrol.flight.trials.pointmass import PointMass
 
@@ -14,7 +16,10 @@ TICK_S = 0.2  # the slowest that a vehicle node may run
 
 
 class Field:
-    def __init__(self, fleet: Fleet, airspace: Airspace, seed: int = 0) -> None:
+    def __init__(
+        self, fleet: Fleet, airspace: Airspace, seed: int = 0, wind_m_s: Point = CALM
+    ) -> None:
+        """The wind blows towards east and north."""
         self.fleet, self.airspace = fleet, airspace
         self.now_s = 0.0
         self.decisions: list[tuple[int, Decision]] = []
@@ -24,7 +29,15 @@ class Field:
         self._beacons: list[Beacon] = []
         returns = airspace.straight_returns_stay_inside()
         self.vehicles = [
-            PointMass(fleet, index, pad, self.clock, self._random.getrandbits(32), returns=returns)
+            PointMass(
+                fleet,
+                index,
+                pad,
+                self.clock,
+                self._random.getrandbits(32),
+                returns=returns,
+                wind_m_s=wind_m_s,
+            )
             for index, pad in enumerate(airspace.pads)
         ]
         self.machines: dict[int, SafetyMachine] = {}

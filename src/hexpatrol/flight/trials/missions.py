@@ -73,7 +73,7 @@ def _fleet(pads: list[Point], speed_m_s: float, draw: random.Random) -> Fleet:
         }
         for k, (x, y) in enumerate(pads)
     ]
-    airframes = {"quad": {"max_speed_m_s": speed_m_s}}
+    airframes = {"quad": {"max_speed_m_s": speed_m_s, "airspeed_m_s": speed_m_s + 4}}
     return Fleet.model_validate({"limits": _LIMITS, "airframes": airframes, "vehicles": vehicles})
 
 

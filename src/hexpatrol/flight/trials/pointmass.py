@@ -1,4 +1,4 @@
-"""A vehicle with no wire: lag, limits, gusts, GPS noise, a battery and an autopilot's failsafes.
+"""A vehicle with no wire: the motion model, GPS noise and an autopilot's failsafes.
 
 It is cheap enough for thousands of missions. `flight.emulator` is the one that speaks MAVLink.
 """
@@ -19,9 +19,9 @@ from hexpatrol.flight.link import (
     Vector,
 )
 from hexpatrol.flight.motion import Point, capped
+from hexpatrol.flight.multicopter import CALM, Multicopter
 
-_LAG_S = 0.4
-_GUST_M_S = 0.25
+_GUST_M_S = 0.6  # even in a calm
 _GPS_ERROR_M = 0.4
 _FAILSAFE_DELAY_S = 5.0
 _RETURN_M_S = {"px4": 5.0, "arducopter": 10.0}
@@ -30,11 +30,19 @@ _GROUND_DISARM_S = 2.0
 _ATTEMPTS = 25
 
 
-class PointMass:
+class PointMass(Multicopter):
     """Both ends of a `VehicleLink`, and its `Preflight`. Each way, the link lags one step."""
 
     def __init__(
-        self, fleet: Fleet, index: int, pad: Point, clock: Clock, seed: int, *, returns: bool
+        self,
+        fleet: Fleet,
+        index: int,
+        pad: Point,
+        clock: Clock,
+        seed: int,
+        *,
+        returns: bool,
+        wind_m_s: Point = CALM,
     ) -> None:
         """`returns` says whether the link-loss failsafe flies straight home, or lands."""
         self._vehicle = vehicle = fleet.vehicles[index]
@@ -42,13 +50,11 @@ class PointMass:
         self._coast_s, self._pad, self._clock = fleet.limits.coast_s, pad, clock
         self._failsafe = Mode.RETURN if returns else Mode.LAND
         self._random = random.Random(seed)
+        place = (*pad, vehicle.pad.height_m)
+        super().__init__(self._airframe, place, self._random, wind_m_s, _GUST_M_S)
 
-        self.position: Vector = (*pad, vehicle.pad.height_m)
-        self.velocity = STILL
-        self.armed = self.airborne = False
+        self.armed = False
         self.mode = Mode.HOLD
-        self.charge = 1.0
-        self.drain = 1 / self._airframe.endurance_s
         self.commands_received = 0
 
         self.uplink_cut = self.downlink_cut = self.gps_lost = False
@@ -61,10 +67,9 @@ class PointMass:
         self._pending: Request | None = None
         self._attempts, self._failure = 0, ""
         self._sent: Vector | None = None
-        self._setpoint = self._gust = self._gps_error = STILL
-        self._setpoint_s = self._vouched_s = self._weather_s = self._holding_until_s = NEVER
+        self._setpoint = self._gps_error = STILL
+        self._setpoint_s = self._vouched_s = self._gps_s = self._holding_until_s = NEVER
         self._grounded_s = 0.0
-        self._anchor: Point | None = None
         self._seen = self._on_the_way = Telemetry()
 
     # The link
@@ -125,7 +130,7 @@ class PointMass:
         now_s = self._clock()
         if self.armed or self.airborne:
             self._run_failsafes(now_s)
-            self._move(self._held(self._target(now_s)), now_s, dt_s)
+            self._advance(now_s, dt_s)
         if self._sent is not None:
             self._setpoint, self._setpoint_s, self._sent = self._sent, now_s, None
         if self._pending is not None:
@@ -198,38 +203,15 @@ class PointMass:
         speed = _RETURN_M_S[self._vehicle.autopilot or "px4"]
         return (*capped((0.35 * dx, 0.35 * dy), speed), 0.5 * (self._vehicle.altitude_m - z))
 
-    def _held(self, target: Vector) -> Vector:
-        """With no speed asked of it, an autopilot keeps the place where it stopped."""
-        x, y, _ = self.position
-        if target[0] or target[1]:
-            self._anchor = None
-        elif self._anchor is not None:
-            return 0.5 * (self._anchor[0] - x), 0.5 * (self._anchor[1] - y), target[2]
-        elif math.hypot(*self.velocity[:2]) < 1:
-            self._anchor = x, y
-        return target
-
-    def _move(self, target: Vector, now_s: float, dt_s: float) -> None:
-        if now_s - self._weather_s >= 1.0:
-            self._weather_s = now_s
-            self._gust = self._wander(self._gust, _GUST_M_S)
+    def _advance(self, now_s: float, dt_s: float) -> None:
+        if now_s - self._gps_s >= 1.0:
+            self._gps_s = now_s
             self._gps_error = self._wander(self._gps_error, _GPS_ERROR_M)
-        (x, y, z), (vx, vy, vz), gust = self.position, self.velocity, self._gust
-        share = 1 - math.exp(-dt_s / _LAG_S)
-        most = 1.25 * self._airframe.braking_m_s2 * dt_s
-        dvx, dvy = capped(
-            (share * (target[0] + gust[0] - vx), share * (target[1] + gust[1] - vy)), most
-        )
-        dvz = share * (target[2] + gust[2] - vz) if self.armed else -9.8 * dt_s
-        z += (vz + dvz / 2) * dt_s
-        ground_m = self._vehicle.pad.height_m
-        self.airborne = z > ground_m
-        if self.airborne:
-            self.position = x + (vx + dvx / 2) * dt_s, y + (vy + dvy / 2) * dt_s, z
-            self.velocity = vx + dvx, vy + dvy, vz + dvz
-            self.charge -= self.drain * dt_s
+        if self.armed:
+            self.fly(self._target(now_s), dt_s)
         else:
-            self.position, self.velocity = (x, y, ground_m), STILL
+            self.fall(dt_s)
+        if not self.airborne:
             self._grounded_s += dt_s
             self.armed &= self._grounded_s < _GROUND_DISARM_S
 
