@@ -25,6 +25,10 @@ _CHARGES = (0.0, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
 _CELL_VOLTS = (3.3, 3.52, 3.62, 3.71, 3.79, 3.87, 4.01, 4.2)
 
 
+def cell_volts(charge: float, loaded: bool) -> float:
+    return float(np.interp(charge, _CHARGES, _CELL_VOLTS)) - LOAD_SAG_V * loaded
+
+
 @dataclass(frozen=True)
 class Conditions:
     """How far from ideal the emulated world is."""
@@ -64,8 +68,7 @@ class Aircraft(Multicopter):
 
     @property
     def volts(self) -> float:
-        resting_v = float(np.interp(self.charge, _CHARGES, _CELL_VOLTS))
-        return self.cells * (resting_v - LOAD_SAG_V * self.airborne)
+        return self.cells * cell_volts(self.charge, self.airborne)
 
     @property
     def knows_position(self) -> bool:

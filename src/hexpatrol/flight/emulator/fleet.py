@@ -4,13 +4,7 @@ from collections.abc import Callable, Sequence
 
 from hexpatrol.flight.emulator.aircraft import Aircraft, Conditions
 from hexpatrol.flight.emulator.geodesy import Ground
-from hexpatrol.flight.emulator.radios import (
-    Radio,
-    SerialRadio,
-    TcpRadio,
-    UdpRadio,
-    free_udp_port,
-)
+from hexpatrol.flight.emulator.radios import Radio, Radios
 from hexpatrol.flight.emulator.vehicle import EmulatedVehicle
 from hexpatrol.flight.fleet import Fleet
 
@@ -20,8 +14,7 @@ STEP_S = 0.05
 class EmulatedFleet:
     """Stands a vehicle, with factory parameters, on each pad.
 
-    `fleet` is the given one with every connection moved to this machine: each keeps its kind,
-    and those that were shared stay shared. Signing keys are left out.
+    `fleet` is the given one with every connection moved to this machine.
     """
 
     def __init__(
@@ -37,27 +30,20 @@ class EmulatedFleet:
         ground = Ground(*anchor_lat_lon, fleet.datum_amsl_m or 0.0)
         self._clock, self._now_s = clock, clock()
         self._listeners: dict[Radio, list[EmulatedVehicle]] = {}
-        self._shared: dict[str, Radio] = {}
-        self._client_ports: dict[str, int] = {}
+        self._radios = Radios(fleet, "px4")
+        self.fleet = fleet = self._radios.fleet
         self.vehicles: list[EmulatedVehicle] = []
-        entries = []
         for index, (entry, (east_m, north_m)) in enumerate(zip(fleet.vehicles, pads, strict=True)):
             airframe, own_seed = fleet.airframe_of(entry), seed * 1000 + index
             pad = east_m, north_m, entry.pad.height_m
             aircraft = Aircraft(airframe, pad, conditions, own_seed)
-            radio = self._radio(entry.connection or f"udpout:{entry.name}")
-            autopilot, system_id = entry.autopilot or "px4", entry.system_id or index + 1
+            radio, autopilot, system_id = self._radios.of[index], entry.autopilot, entry.system_id
+            assert autopilot and system_id
             vehicle = EmulatedVehicle(
                 autopilot, system_id, aircraft, ground, radio, conditions.lag_s, own_seed
             )
             self.vehicles.append(vehicle)
             self._listeners.setdefault(radio, []).append(vehicle)
-            changes = {"connection": radio.connection, "signing_key_file": None}
-            identity = {"autopilot": autopilot, "system_id": system_id}
-            entries.append(entry.model_copy(update=changes | identity))
-        self.fleet = fleet.model_copy(
-            update={"vehicles": tuple(entries), "datum_amsl_m": ground.datum_amsl_m}
-        )
 
     def step(self) -> None:
         """Read the sockets and catch up with the clock. Never waits."""
@@ -72,14 +58,5 @@ class EmulatedFleet:
                 vehicle.advance(STEP_S, self._now_s)
 
     def close(self) -> None:
-        while self._listeners:
-            self._listeners.popitem()[0].close()
-
-    def _radio(self, connection: str) -> Radio:
-        kind = connection.partition(":")[0]
-        if kind == "udpin":  # each vehicle calls from a socket of its own
-            return UdpRadio(self._client_ports.setdefault(connection, free_udp_port()))
-        if connection not in self._shared:
-            kinds: dict[str, Callable[[], Radio]] = {"tcp": TcpRadio, "serial": SerialRadio}
-            self._shared[connection] = kinds.get(kind, UdpRadio)()
-        return self._shared[connection]
+        self._listeners.clear()
+        self._radios.close()

@@ -3,8 +3,11 @@
 import os
 import socket
 import tty
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
+
+from hexpatrol.flight.fleet import Autopilot, Fleet
 
 LOOPBACK = "127.0.0.1"
 MAX_PEERS = 4
@@ -120,3 +123,43 @@ class SerialRadio:
     def close(self) -> None:
         os.close(self._ours)
         os.close(self._theirs)
+
+
+class Radios:
+    """`of` holds the radio of each vehicle, and `fleet` is the given one, connected to them.
+
+    Each connection keeps its kind, and those that were shared stay shared. Signing keys are left
+    out, and a vehicle that lacks a system id or an autopilot is given one.
+    """
+
+    def __init__(self, fleet: Fleet, autopilot: Autopilot) -> None:
+        self._shared: dict[str, Radio] = {}
+        self._client_ports: dict[str, int] = {}
+        self.of = [self._radio(v.connection or f"udpout:{v.name}") for v in fleet.vehicles]
+        self._open = set(self.of)
+        vehicles = tuple(
+            vehicle.model_copy(
+                update={
+                    "connection": radio.connection,
+                    "signing_key_file": None,
+                    "autopilot": vehicle.autopilot or autopilot,
+                    "system_id": vehicle.system_id or index + 1,
+                }
+            )
+            for index, (vehicle, radio) in enumerate(zip(fleet.vehicles, self.of, strict=True))
+        )
+        datum_amsl_m = fleet.datum_amsl_m or 0.0
+        self.fleet = fleet.model_copy(update={"vehicles": vehicles, "datum_amsl_m": datum_amsl_m})
+
+    def close(self) -> None:
+        while self._open:
+            self._open.pop().close()
+
+    def _radio(self, connection: str) -> Radio:
+        kind = connection.partition(":")[0]
+        if kind == "udpin":  # each vehicle calls from a socket of its own
+            return UdpRadio(self._client_ports.setdefault(connection, free_udp_port()))
+        if connection not in self._shared:
+            kinds: dict[str, Callable[[], Radio]] = {"tcp": TcpRadio, "serial": SerialRadio}
+            self._shared[connection] = kinds.get(kind, UdpRadio)()
+        return self._shared[connection]

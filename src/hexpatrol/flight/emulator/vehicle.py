@@ -20,6 +20,13 @@ BOOT_S = 3.0
 _MOVING_COMMANDS = (20, 21, 22, 176, 400)
 
 
+def is_order(message: Any) -> bool:
+    """A set-point, or a command that arms, disarms or changes mode."""
+    name = message.get_type()
+    commands = name in ("COMMAND_LONG", "COMMAND_INT") and message.command in _MOVING_COMMANDS
+    return commands or name == "SET_POSITION_TARGET_LOCAL_NED"
+
+
 class EmulatedVehicle:
     def __init__(
         self,
@@ -160,7 +167,7 @@ class EmulatedVehicle:
             if following and self._setpoint_s is not None:
                 self.worst_setpoint_gap_s = max(self.worst_setpoint_gap_s, now_s - self._setpoint_s)
             self._setpoint_s = now_s if following else None
-        elif name.startswith("COMMAND_") and message.command in _MOVING_COMMANDS:
+        elif is_order(message):
             self.orders += 1
             self._setpoint_s = None
 
