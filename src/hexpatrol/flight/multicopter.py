@@ -37,6 +37,7 @@ class Multicopter:
         draw: random.Random,
         wind_m_s: Point = CALM,
         gust_m_s: float = 0.0,
+        full_lean_m_s2: float = FULL_LEAN_M_S2,
     ) -> None:
         """The wind blows towards east and north. `gust_m_s` adds to the gusts that it brings."""
         self.position, self.velocity = pad, STILL
@@ -48,7 +49,7 @@ class Multicopter:
         self.wind_m_s = wind_m_s
 
         self.acceleration_m_s2 = _BRAKING_RESERVE * airframe.braking_m_s2
-        self.max_lean_m_s2 = max(FULL_LEAN_M_S2, self.acceleration_m_s2)
+        self.max_lean_m_s2 = max(full_lean_m_s2, self.acceleration_m_s2)
         self.climb_m_s, self.descent_m_s = airframe.climb_m_s, airframe.descent_m_s
 
         self._drag = self.max_lean_m_s2 / airframe.airspeed_m_s**_DRAG_POWER
@@ -58,12 +59,10 @@ class Multicopter:
         self._acceleration = STILL
         self._anchor: Point | None = None
 
-    def drag_m_s2(self, east_m_s: float = 0.0, north_m_s: float = 0.0) -> Point:
-        """The lean that keeps this velocity over the ground, in the wind of the moment."""
-        east = east_m_s - self.wind_m_s[0] - self._gust[0]
-        north = north_m_s - self.wind_m_s[1] - self._gust[1]
-        scale = self._drag * math.hypot(east, north) ** (_DRAG_POWER - 1)
-        return scale * east, scale * north
+    @property
+    def hover_lean_m_s2(self) -> float:
+        """The lean that holds its place in the wind, gusts aside."""
+        return float(self._drag * math.hypot(*self.wind_m_s) ** _DRAG_POWER)
 
     def fly(self, target: Vector, dt_s: float, *, adrift: bool = False) -> None:
         """Follow a velocity. Adrift, it stays level and follows only the climb rate."""
@@ -75,7 +74,7 @@ class Multicopter:
         # The loop acts on the velocity of the step's middle, or long steps would add to its lag.
         half_s = dt_s / 2
         vx, vy, vz = vx + ax * half_s, vy + ay * half_s, vz + az * half_s
-        drag_x, drag_y = self.drag_m_s2(vx, vy)
+        drag_x, drag_y = self._drag_m_s2(vx, vy)
         if adrift:
             self._anchor, self.lean_m_s2 = None, CALM
             mean_x, mean_y = ax, ay = -drag_x, -drag_y
@@ -101,6 +100,13 @@ class Multicopter:
         if self.airborne:
             self.lean_m_s2 = CALM
             self._move(0.0, 0.0, -GRAVITY_M_S2, dt_s)
+
+    def _drag_m_s2(self, east_m_s: float, north_m_s: float) -> Point:
+        """The lean that keeps this velocity over the ground, in the wind of the moment."""
+        east = east_m_s - self.wind_m_s[0] - self._gust[0]
+        north = north_m_s - self.wind_m_s[1] - self._gust[1]
+        scale = self._drag * math.hypot(east, north) ** (_DRAG_POWER - 1)
+        return scale * east, scale * north
 
     def _held(self, target: Vector) -> Point:
         """With no speed asked of it, an autopilot keeps the place where it stopped."""

@@ -2,7 +2,6 @@
 
 import ast
 import math
-import socket
 import struct
 from pathlib import Path
 
@@ -12,107 +11,19 @@ from pyproj import Geod
 
 from hexpatrol.flight import emulator
 from hexpatrol.flight.emulator.geodesy import Ground
-from wire import AUTOPILOTS, DATUM_AMSL_M, Wire, make_fleet
-
-ACCEPTED, TRY_LATER, DENIED, UNSUPPORTED, FAILED = range(5)
-NAN = math.nan
-
-
-class Station:
-    """A bare ground station."""
-
-    def __init__(self, wire):
-        self.wire, [self.vehicle] = wire, wire.vehicles
-        self.socket = socket.socket(type=socket.SOCK_DGRAM)
-        self.socket.connect(("127.0.0.1", int(self.vehicle.radio.connection.rpartition(":")[2])))
-        self.socket.setblocking(False)
-        self.write = self.socket.send
-        self.mav = mavlink.MAVLink(self, 255, 190)
-        self.last = {}
-
-    def run(self, seconds, each=lambda: None):
-        for _ in range(round(seconds * 10)):
-            each()
-            self.wire.wait()
-            try:
-                while True:
-                    for message in self.mav.parse_buffer(self.socket.recv(4096)):
-                        self.last[message.get_type()] = message
-            except BlockingIOError:
-                pass
-
-    def answer(self, name):
-        self.last.pop(name, None)
-        self.run(0.3)
-        return self.last.get(name)
-
-    def command(self, number, *parameters, system=1):
-        padded = [*parameters, *[0] * (7 - len(parameters))]
-        self.mav.command_long_send(system, 1, number, 0, *padded)
-        ack = self.answer("COMMAND_ACK")
-        return ack and ack.result
-
-    def stream(self, seconds, velocity=(0, 0, 0), frame=1, mask=3527, position=(0, 0, 0)):
-        send = self.mav.set_position_target_local_ned_send
-        self.run(seconds, lambda: send(0, 1, 1, frame, mask, *position, *velocity, *[0] * 5))
-
-    def take_off(self):
-        if self.vehicle.mode_name == "Hold":
-            assert self.command(400, 1) == ACCEPTED
-            assert self.command(22, 0, 0, 0, NAN, NAN, NAN, DATUM_AMSL_M + 10) == ACCEPTED
-            self.run(8)
-            self.stream(1.5)
-            assert self.command(176, 1, 6) == ACCEPTED
-        else:
-            assert [self.command(176, 1, 4), self.command(400, 1)] == [ACCEPTED] * 2
-            assert self.command(22, *[0] * 6, 10) == ACCEPTED
-            self.run(8)
-        assert self.vehicle.position[2] == pytest.approx(10, abs=1.5)
-        return self
-
-    @property
-    def speed(self):
-        return math.hypot(*self.vehicle.velocity[:2])
-
-
-@pytest.fixture
-def station_for():
-    stations = []
-
-    def make(autopilot):
-        stations.append(Station(Wire(make_fleet(autopilot))))
-        return stations[-1]
-
-    yield make
-    for station in stations:
-        station.socket.close()
-        station.wire.emulator.close()
-
-
-@pytest.fixture
-def px4(station_for):
-    return station_for("px4")
-
-
-@pytest.fixture
-def copter(station_for):
-    return station_for("arducopter")
-
-
-@pytest.fixture(params=AUTOPILOTS)
-def either(station_for, request):
-    return station_for(request.param)
+from station import ACCEPTED, FAILED, NAN, TRY_LATER, UNSUPPORTED
 
 
 def test_the_emulator_imports_nothing_of_the_client_or_the_projection():
     imported = {
         node.module if isinstance(node, ast.ImportFrom) else node.names[0].name
-        for path in Path(emulator.__file__).parent.glob("*.py")
+        for path in Path(emulator.__file__).parent.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Import | ast.ImportFrom)
     }
     ours = {name for name in imported if name.startswith("hexpatrol")}
     assert {name for name in ours if "flight.emulator" not in name} == {
+        "hexpatrol.errors",
         "hexpatrol.flight.fleet",
         "hexpatrol.flight.multicopter",
     }
@@ -146,9 +57,12 @@ def test_it_disarms_after_ten_idle_seconds(either):
 
 
 def test_it_will_not_arm_without_gps_or_in_land(either):
+    either.vehicle.parameters["FENCE_ENABLE"] = 1
     either.vehicle.gps_lost = True
+    either.run(8)
     assert either.command(400, 1) != ACCEPTED
     either.vehicle.gps_lost = False
+    either.run(2)
     assert either.command(21) == ACCEPTED
     assert either.command(400, 1) != ACCEPTED
     assert not either.vehicle.armed
@@ -169,8 +83,9 @@ def test_it_lags_and_accelerates_within_its_limit(either):
 
 
 def test_without_gps_it_lands_adrift(either):
+    either.vehicle.parameters["COM_OBL_RC_ACT"] = 3
     either.take_off().vehicle.gps_lost = True
-    either.stream(40)
+    either.stream(45)
     assert not either.vehicle.armed
     assert either.vehicle.position[0] > -10  # the wind has taken it from x = -20
 

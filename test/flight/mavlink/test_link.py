@@ -231,7 +231,7 @@ def test_disarm_is_refused_in_the_air_and_kill_is_not(flying):
 def test_a_refusal_to_arm_comes_with_the_autopilots_words(autopilot):
     with Wire(make_fleet(autopilot)) as wire:
         wire.commission().connect().run(2)
-        wire.vehicles[0].jump_gps(500, 0)
+        wire.vehicles[0].carry_to(500, 0)
         wire.links[0].request(Request.TAKE_OFF)
         wire.until(lambda: wire.seen[0].failure)
         assert "refused" in wire.seen[0].failure
@@ -252,7 +252,7 @@ def test_streams_come_back_after_a_reboot_and_it_flies_again(autopilot):
     with Wire(make_fleet(autopilot)) as wire:
         wire.commission().connect().run(2)
         wire.vehicles[0].swap_battery()
-        wire.run(7)
+        wire.run(12)
         poses = set()
         wire.run(2, lambda: poses.add(wire.seen[0].pose_s))
         assert (len(poses), wire.seen[0].boots) == (20, 1)

@@ -1,4 +1,4 @@
-"""The physical drone: a point mass in the wind, its battery and its satellite receiver.
+"""The physical drone: the motion model, its battery, its sensors and its pilot's transmitter.
 
 Axes are east, north and up. Heading is in radians clockwise from north.
 """
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hexpatrol.flight.fleet import Airframe
-from hexpatrol.flight.multicopter import Multicopter
+from hexpatrol.flight.multicopter import GRAVITY_M_S2, Multicopter
 
 Point = tuple[float, float, float]
 
@@ -19,14 +19,10 @@ DEFAULT_CELLS = 4
 CRASH_SPEED_M_S = 4.0
 TURN_RATE_RAD_S = 1.5
 NOISE_MEMORY_S = 5.0
-DEAD_RECKONING_S = 5.0  # how long the estimator lasts without a fix
 LOAD_SAG_V = 0.12  # per cell, with the motors running
+ON_GROUND, IN_AIR, TAKING_OFF, LANDING = 1, 2, 3, 4  # MAV_LANDED_STATE
 _CHARGES = (0.0, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
 _CELL_VOLTS = (3.3, 3.52, 3.62, 3.71, 3.79, 3.87, 4.01, 4.2)
-
-
-def cell_volts(charge: float, loaded: bool) -> float:
-    return float(np.interp(charge, _CHARGES, _CELL_VOLTS)) - LOAD_SAG_V * loaded
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ class Conditions:
     wind_m_s: tuple[float, float] = (3.0, -1.0)  # towards east and north
     gps_noise_m: float = 0.3  # standard deviation on each axis
     lag_s: float = 0.1  # from the socket to the autopilot
-    acceleration_m_s2: float = 2.5
+    acceleration_m_s2: float = math.inf  # a limit besides the autopilot's own
 
 
 class Demand(NamedTuple):
@@ -47,23 +43,47 @@ class Demand(NamedTuple):
     up_m_s: float = 0.0
     heading: float | None = None
     adrift: bool = False  # level and at the mercy of the wind
+    phase: int = IN_AIR
+
+
+@dataclass
+class Transmitter:
+    """The safety pilot's radio control."""
+
+    lost: bool = False
+    throttle: float | None = None  # 0 is down. None is wherever the autopilot needs it
+    east_m_s: float = 0.0
+    north_m_s: float = 0.0
+    switch_up: bool = False
+
+
+def cell_volts(charge: float, loaded: bool) -> float:
+    return float(np.interp(charge, _CHARGES, _CELL_VOLTS)) - LOAD_SAG_V * loaded
+
+
+def lean_m_s2(tilt_deg: float) -> float:
+    return GRAVITY_M_S2 * math.tan(math.radians(tilt_deg))
 
 
 class Aircraft(Multicopter):
-    def __init__(self, airframe: Airframe, pad: Point, conditions: Conditions, seed: int) -> None:
+    def __init__(
+        self, airframe: Airframe, pad: Point, tilt_deg: float, conditions: Conditions, seed: int
+    ) -> None:
+        """It reaches the airframe's airspeed when it leans by `tilt_deg`."""
         self._random = random.Random(seed)
-        super().__init__(airframe, pad, self._random, conditions.wind_m_s)
-        self.acceleration_m_s2 = conditions.acceleration_m_s2
+        super().__init__(
+            airframe, pad, self._random, conditions.wind_m_s, full_lean_m_s2=lean_m_s2(tilt_deg)
+        )
+        self.conditions = conditions
         self.heading = 0.0
         self.motors_on = False
         self.crashed = False
         self.charge_used = 0.0  # as a current sensor counts it, since power came on
         self.cells = airframe.battery_cells or DEFAULT_CELLS
         self.gps_lost = False
-        self.gps_offset_m = (0.0, 0.0)
-        self._blind_s = 0.0
-        self._conditions = conditions
-        self._noise = [0.0] * 3  # of the GPS, with unit variance
+        self.gps_offset_m: Point = (0.0, 0.0, 0.0)
+        self.gps_noise_m: Point = (0.0, 0.0, 0.0)
+        self.barometer_offset_m = 0.0
         self._noise_age_s = 0.0
 
     @property
@@ -71,25 +91,28 @@ class Aircraft(Multicopter):
         return self.cells * cell_volts(self.charge, self.airborne)
 
     @property
-    def knows_position(self) -> bool:
-        return self._blind_s < DEAD_RECKONING_S
+    def attitude(self) -> Point:
+        """Roll to the right, pitch with the nose up, and yaw, in radians."""
+        east, north = self.lean_m_s2
+        cos, sin = math.cos(self.heading), math.sin(self.heading)
+        pitch = -math.atan2(north * cos + east * sin, GRAVITY_M_S2)
+        roll = math.atan2((east * cos - north * sin) * math.cos(pitch), GRAVITY_M_S2)
+        return roll, pitch, math.remainder(self.heading, math.tau)
 
-    @property
-    def estimate(self) -> Point:
-        """Where the autopilot believes it is."""
-        sigma_m, noise = self._conditions.gps_noise_m, self._noise
-        east, north, up = self.position
+    def measured(self, error_m: Point) -> Point:
+        """Its position with this error, and the receiver's noise."""
+        (east, north, up), noise = self.position, self.gps_noise_m
         return (
-            east + sigma_m * noise[0] + self.gps_offset_m[0],
-            north + sigma_m * noise[1] + self.gps_offset_m[1],
-            up + sigma_m * noise[2],
+            east + error_m[0] + noise[0],
+            north + error_m[1] + noise[1],
+            up + error_m[2] + noise[2],
         )
 
     def advance(self, dt: float, demand: Demand) -> None:
-        self._blind_s = self._blind_s + dt if self.gps_lost else 0.0
         self._wander(dt)
         if self.motors_on and self.charge > 0 and not self.crashed:
             charge = self.charge
+            self.acceleration_m_s2 = min(self.acceleration_m_s2, self.conditions.acceleration_m_s2)
             self.fly(demand[:3], dt, adrift=demand.adrift)
             self.charge_used += charge - self.charge
         else:
@@ -103,9 +126,9 @@ class Aircraft(Multicopter):
         self._noise_age_s += dt
         if self._noise_age_s >= 0.2:  # a receiver's usual rate
             keep = math.exp(-self._noise_age_s / NOISE_MEMORY_S)
-            fresh, gauss = math.sqrt(1 - keep**2), self._random.gauss
-            self._noise = [keep * value + gauss(0, fresh) for value in self._noise]
-            self._noise_age_s = 0.0
+            fresh_m = self.conditions.gps_noise_m * math.sqrt(1 - keep**2)
+            east, north, up = (keep * m + self._random.gauss(0, fresh_m) for m in self.gps_noise_m)
+            self.gps_noise_m, self._noise_age_s = (east, north, up), 0.0
 
 
 def clamp(value: float, limit: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from hexpatrol.flight.emulator.aircraft import Aircraft, Conditions
 from hexpatrol.flight.emulator.geodesy import Ground
 from hexpatrol.flight.emulator.radios import Radio, Radios
-from hexpatrol.flight.emulator.vehicle import EmulatedVehicle
+from hexpatrol.flight.emulator.vehicle import FIRMWARE, EmulatedVehicle
 from hexpatrol.flight.fleet import Fleet
 
 STEP_S = 0.05
@@ -36,9 +36,11 @@ class EmulatedFleet:
         for index, (entry, (east_m, north_m)) in enumerate(zip(fleet.vehicles, pads, strict=True)):
             airframe, own_seed = fleet.airframe_of(entry), seed * 1000 + index
             pad = east_m, north_m, entry.pad.height_m
-            aircraft = Aircraft(airframe, pad, conditions, own_seed)
             radio, autopilot, system_id = self._radios.of[index], entry.autopilot, entry.system_id
             assert autopilot and system_id
+            firmware = FIRMWARE[autopilot]
+            tilt_deg = firmware.FACTORY_PARAMETERS[firmware.TILT_PARAMETER]
+            aircraft = Aircraft(airframe, pad, tilt_deg, conditions, own_seed)
             vehicle = EmulatedVehicle(
                 autopilot, system_id, aircraft, ground, radio, conditions.lag_s, own_seed
             )

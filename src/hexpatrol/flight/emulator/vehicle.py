@@ -7,12 +7,14 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
+from hexpatrol.errors import UserError
 from hexpatrol.flight.emulator.aircraft import Aircraft, Demand, Point
-from hexpatrol.flight.emulator.arducopter import ArduCopter
-from hexpatrol.flight.emulator.autopilot import Autopilot, Board
 from hexpatrol.flight.emulator.geodesy import Ground
-from hexpatrol.flight.emulator.missions import MissionStore
-from hexpatrol.flight.emulator.px4 import Px4
+from hexpatrol.flight.emulator.onboard.arducopter import ArduCopter
+from hexpatrol.flight.emulator.onboard.autopilot import Autopilot
+from hexpatrol.flight.emulator.onboard.board import Board
+from hexpatrol.flight.emulator.onboard.missions import MissionStore
+from hexpatrol.flight.emulator.onboard.px4 import Px4
 from hexpatrol.flight.emulator.radios import Radio
 
 FIRMWARE: dict[str, type[Px4 | ArduCopter]] = {"px4": Px4, "arducopter": ArduCopter}
@@ -47,6 +49,7 @@ class EmulatedVehicle:
         # What it has been told.
         self.heard: Counter[str] = Counter()
         self.orders = 0  # set-points, and commands that arm, disarm or change mode
+        self.link_bytes = 0  # sent, and addressed to it
         self.last_setpoint: Any = None
         self.worst_setpoint_gap_s = 0.0  # in the air, while it followed them
 
@@ -65,6 +68,7 @@ class EmulatedVehicle:
         self.missions = MissionStore(self._firmware.FENCE_CAPACITY, ground, self._send)
         self._board = Board(system_id, aircraft, ground, self.parameters, self.missions, self._send)
         self._booting_s = 0.0
+        self._pilot_moved_throttle = False
         self.autopilot: Autopilot = self._firmware(self._board, self._random.uniform(60, 600))
 
     @property
@@ -104,9 +108,65 @@ class EmulatedVehicle:
     def gps_lost(self, lost: bool) -> None:
         self.aircraft.gps_lost = lost
 
+    @property
+    def throttle_stick(self) -> float:
+        """Until it is set, the pilot keeps it in the middle, or down if arming needs that."""
+        return self.autopilot.throttle_stick
+
+    @throttle_stick.setter
+    def throttle_stick(self, position: float) -> None:
+        self._board.transmitter.throttle, self._pilot_moved_throttle = position, False
+
+    @property
+    def rc_lost(self) -> bool:
+        return self._board.transmitter.lost
+
+    @rc_lost.setter
+    def rc_lost(self, lost: bool) -> None:
+        self._board.transmitter.lost = lost
+
+    @property
+    def ground_station(self) -> bool:
+        """Whether one is heard on another link, as system 255."""
+        return self._board.ground_station
+
+    @ground_station.setter
+    def ground_station(self, heard: bool) -> None:
+        self._board.ground_station = heard
+
+    @property
+    def reports_truth(self) -> bool:
+        """Whether it sends its true state as a simulator does, or passes for an aircraft."""
+        return self._board.reports_truth
+
+    @reports_truth.setter
+    def reports_truth(self, reports: bool) -> None:
+        self._board.reports_truth = reports
+
     def jump_gps(self, east_m: float, north_m: float) -> None:
-        """Make the estimate false by this much, without the autopilot noticing."""
-        self.aircraft.gps_offset_m = (east_m, north_m)
+        """Make the receiver's position false by this much, until told zero."""
+        self.aircraft.gps_offset_m = east_m, north_m, self.aircraft.gps_offset_m[2]
+
+    def offset_gps_height(self, up_m: float) -> None:
+        """Make the receiver's height false. ArduCopter's estimate follows only after a restart."""
+        self.aircraft.gps_offset_m = *self.aircraft.gps_offset_m[:2], up_m
+
+    def offset_barometer(self, up_m: float) -> None:
+        """Make the pressure altitude false. ArduCopter's estimate follows it; PX4's does not."""
+        self.aircraft.barometer_offset_m = up_m
+
+    def limit_streams(self, rate_b_s: float) -> None:
+        """Stream as a PX4's telemetry port does, with this as its MAV_0_RATE."""
+        if not isinstance(self.autopilot, Px4):
+            raise UserError("Only PX4 fits its streams to a rate.")
+        self._board.port_rate_b_s = rate_b_s
+        self.autopilot.open_port()
+
+    def carry_to(self, east_m: float, north_m: float) -> None:
+        """Set it down elsewhere, disarmed and without a restart."""
+        if self.armed or self.airborne:
+            raise UserError("Only a vehicle that is down and disarmed can be carried.")
+        self.aircraft.position = east_m, north_m, self.position[2]
 
     def sag_battery(self, charge: float) -> None:
         """Lose charge that no current sensor counts, as a failing pack does."""
@@ -123,9 +183,21 @@ class EmulatedVehicle:
         self.autopilot = self._firmware(self._board, BOOT_S)
 
     def pilot_takes_over(self, velocity: Point = (0.0, 0.0, 0.0), mode: str = "") -> None:
-        """Move the mode switch, by default to position hold, and hold the sticks there."""
-        self.autopilot.sticks = Demand(*velocity)
-        self.autopilot.switch(mode or self.autopilot.PILOT_MODE)
+        """Move the mode switch, by default to position hold, and hold the sticks there.
+
+        With no climb or descent, a throttle stick that has been set stays where it is. A `mode`
+        is entered as from a ground station, with the switch left alone.
+        """
+        transmitter = self._board.transmitter
+        transmitter.east_m_s, transmitter.north_m_s, up_m_s = velocity
+        if up_m_s or self._pilot_moved_throttle:
+            transmitter.throttle = self.autopilot.throttle_for(up_m_s) if up_m_s else None
+        self._pilot_moved_throttle = bool(up_m_s)
+        if mode:
+            self.autopilot.switch(mode)
+        elif not transmitter.lost:
+            transmitter.switch_up = not transmitter.switch_up
+            self.autopilot.switch(self.autopilot.PILOT_MODE)
 
     def require_signing(self, key: bytes) -> None:
         self._codec.signing.secret_key = key
@@ -140,8 +212,10 @@ class EmulatedVehicle:
                 message.get_msgId() < 0
                 or getattr(message, "target_system", 0) not in (0, self.system_id)
                 or getattr(message, "target_component", 0) not in (0, 1)
-                or (self.loss and self._random.random() < self.loss)
             ):
+                continue
+            self.link_bytes += len(message.get_msgbuf())
+            if self.loss and self._random.random() < self.loss:
                 continue
             self._note(message, now_s)
             self._inbox.append((now_s + self._lag_s, message))
@@ -174,6 +248,7 @@ class EmulatedVehicle:
     def _send(self, message: Any) -> None:
         frame = message.pack(self._codec)
         self._codec.seq = (self._codec.seq + 1) % 256
+        self.link_bytes += len(frame)
         if self.garbage:
             # Noise, then a torn frame whose length field reaches into the real one.
             self._outbox += self._random.randbytes(self._random.randrange(20))

@@ -1,60 +1,16 @@
 """The vehicle's end of the mission protocol, and the fence that it stores."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from hexpatrol.flight.emulator.geodesy import Ground
+from hexpatrol.flight.emulator.onboard.fence import Shape, read_shapes
 
-_POLYGONS = {5001: True, 5002: False}  # command: whether to stay inside
-_CIRCLES = {5003: True, 5004: False}
-_RETURN_POINT = 5000
 _GLOBAL_FRAMES = (0, 3, 5, 6, 10, 11)
 REQUEST_AGAIN_S = 0.5
 ABANDON_S = 8.0
-
-Corner = tuple[float, float]
-
-
-class Fence:
-    """Every shape must be obeyed, so several inclusions intersect."""
-
-    def __init__(self, items: list[Any], ground: Ground) -> None:
-        """Raises ValueError if the items do not make whole shapes."""
-        self._circles: list[tuple[bool, Corner, float]] = []
-        self._polygons: list[tuple[bool, list[Corner]]] = []
-        rest = [item for item in items if item.command != _RETURN_POINT]
-        while rest:
-            first = rest[0]
-            count = 1 if first.command in _CIRCLES else int(first.param1)
-            shape, rest = rest[:count], rest[count:]
-            corners = [ground.from_e7(item.x, item.y) for item in shape]
-            kinds = [(item.command, item.param1) for item in shape]
-            if first.command in _CIRCLES and first.param1 > 0:
-                self._circles.append((_CIRCLES[first.command], corners[0], first.param1))
-            elif first.command in _POLYGONS and count >= 3 and kinds == kinds[:1] * count:
-                self._polygons.append((_POLYGONS[first.command], corners))
-            else:
-                raise ValueError(f"item {first.seq} starts no whole shape")
-
-    def __bool__(self) -> bool:
-        return bool(self._circles or self._polygons)
-
-    def allows(self, point: Corner) -> bool:
-        return all(
-            (math.dist(point, centre) < radius_m) == inside
-            for inside, centre, radius_m in self._circles
-        ) and all(_encloses(corners, *point) == inside for inside, corners in self._polygons)
-
-
-def _encloses(corners: list[Corner], x: float, y: float) -> bool:
-    crossings = sum(
-        (ay > y) != (by > y) and x < ax + (y - ay) * (bx - ax) / (by - ay)
-        for (ax, ay), (bx, by) in zip(corners, corners[1:] + corners[:1], strict=True)
-    )
-    return crossings % 2 == 1
 
 
 class MissionStore:
@@ -63,7 +19,8 @@ class MissionStore:
     def __init__(self, capacity: int, ground: Ground, send: Callable[[Any], None]) -> None:
         self.capacity = capacity
         self.items: dict[int, list[Any]] = {0: [], 1: [], 2: []}  # by MAV_MISSION_TYPE
-        self.fence = Fence([], ground)
+        self.fence: list[Shape] = []  # as the autopilot has loaded it, which may not be as stored
+        self.fence_changed = False  # since it was loaded
         self._ground = ground
         self._send = send
         self._upload: Any = None  # the MISSION_COUNT that opened it
@@ -118,9 +75,10 @@ class MissionStore:
     def _store(self) -> int:
         if self._upload.mission_type == mavlink.MAV_MISSION_TYPE_FENCE:
             try:
-                self.fence = Fence(self._received, self._ground)
+                read_shapes(self._received, self._ground)
             except ValueError:
                 return int(mavlink.MAV_MISSION_ERROR)
+            self.fence_changed |= _contents(self._received) != _contents(self.items[1])
         self.items[self._upload.mission_type] = self._received
         return int(mavlink.MAV_MISSION_ACCEPTED)
 
@@ -145,3 +103,9 @@ class MissionStore:
                 message.get_srcSystem(), message.get_srcComponent(), result, message.mission_type
             )
         )
+
+
+def _contents(items: list[Any]) -> list[str]:
+    """The fields that PX4's checksum covers. As text, so that NaN equals NaN."""
+    fields = ("frame", "command", "autocontinue", "param1", "param2", "param3", "param4", *"xyz")
+    return [repr(getattr(item, field)) for item in items for field in fields]

@@ -1,0 +1,1 @@
+"""The software on board: what the two firmwares share, and each of them."""
