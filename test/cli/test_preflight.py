@@ -53,7 +53,7 @@ def test_from_factory_settings_to_a_go(wire, preflight):
 
 def test_it_asks_before_it_replaces_a_fence(wire, preflight, tmp_path):
     assert preflight("--set-parameters")[0] == 0
-    write_site(tmp_path / "site.geojson", 70)
+    write_site(tmp_path / "site.geojson", 48)
     for words, typed in [((), ""), ((), "\nn\n"), (("--json",), "y\ny\n")]:
         status, out, _ = preflight(*words, typed=typed)
         assert (status, out.count("is not this site's")) == (1, 2)

@@ -74,7 +74,7 @@ def _probe(link: MavlinkLink) -> Task[Simulator]:
     if status.wrong_type:
         raise UserError(f"system {link.channel.system_id}: {status.wrong_type}")
     proof = link.profile.simulator_parameter
-    if proof not in (yield from read_parameters(link, [(proof,)])):
+    if proof not in (yield from read_parameters(link, [(proof,), ("MAV_TYPE", "FS_OPTIONS")])):
         raise UserError(f"this may be a real aircraft: it lacks {proof}, which SITL has")
     began_s = link.now_s
     while not (status.has_fix and status.estimator_ok and {1, 33} <= status.latest.keys()):

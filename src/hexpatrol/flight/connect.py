@@ -21,6 +21,7 @@ from hexpatrol.flight.preflight.geofence import farthest_m, onboard_fences
 from hexpatrol.flight.preflight.inspection import Inspector
 from hexpatrol.flight.preflight.plan import Plan
 from hexpatrol.flight.preflight.preparation import Wait, prepare
+from hexpatrol.flight.preflight.returns import plan_returns
 from hexpatrol.world.geo import GeoFrame
 
 
@@ -41,6 +42,7 @@ def open_links(
     _check_commander_ids(fleet)
     frame = FleetFrame(geography, fleet.datum_amsl_m or 0.0, airspace.area.centroid.coords[0])
     fences = onboard_fences(airspace.region, airspace.no_fly, frame)
+    returns = plan_returns(fleet, airspace)
     ports = {} if ports is None else ports
     opened = []
     with ExitStack() as on_failure:
@@ -62,7 +64,9 @@ def open_links(
                 area=airspace.area,
                 fences=fences,
                 reach_m=farthest_m(airspace.region, pad),
-                may_return=airspace.straight_returns_stay_inside(),
+                return_refusal=returns.refusal,
+                return_wait_s=returns.waits_s[index],
+                alone=len(fleet.vehicles) == 1,
             )
             status = Status(PROFILES[vehicle.autopilot], frame, plan.airframe.battery_cells)
             link = MavlinkLink(channel, status, clock, plan.may_return)

@@ -61,6 +61,7 @@ class Limits(Settings):
     swap_s: float = Field(default=180.0, ge=0)  # from touch-down to release, for planning reliefs
     takeoff_battery: float = Field(default=0.6, gt=0, le=1)
     landing_battery: float = Field(default=0.15, ge=0.05, le=0.5)  # left at touch-down
+    onboard_returns: bool = True  # where they are proved safe; otherwise a failsafe lands
 
     @model_validator(mode="after")
     def _check_batteries(self) -> "Limits":

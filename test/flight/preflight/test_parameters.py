@@ -26,11 +26,11 @@ def run(wire, folder, replaces=False, sets=False):
 @pytest.mark.parametrize(
     ("autopilot", "names"),
     [
-        ("px4", "COM_OBL_RC_ACT GF_ACTION COM_LOW_BAT_ACT RTL_RETURN_ALT COM_RC_OVERRIDE"),
+        ("px4", "COM_OBL_RC_ACT GF_ACTION COM_LOW_BAT_ACT RTL_RETURN_ALT"),
         (
             "arducopter",
             "FS_GCS_ENABLE MAV_GCS_SYSID FS_OPTIONS GUID_TIMEOUT BATT_FS_LOW_ACT BATT_LOW_VOLT "
-            "FENCE_ENABLE RTL_ALT_M",
+            "FENCE_ENABLE FENCE_ACTION RTL_ALT_M RC_OPTIONS",
         ),
     ],
 )
@@ -82,7 +82,7 @@ def test_one_unsafe_parameter_is_the_one_named(autopilot, name, value):
     ("autopilot", "old", "new", "before", "after"),
     [
         ("arducopter", "RTL_ALT_M", "RTL_ALT", 1500, 1200),
-        ("px4", "COM_RC_OVERRIDE", "MAN_OVERRIDE_SPD", -1.0, 1),
+        ("px4", "MAN_OVERRIDE_SPD", "COM_RC_OVERRIDE", 1, 3),
     ],
 )
 def test_the_names_of_other_releases(autopilot, old, new, before, after):

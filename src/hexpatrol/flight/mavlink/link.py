@@ -40,6 +40,7 @@ class MavlinkLink:
         """`may_return` is false where the autopilot's straight return could leave the airspace."""
         self.channel, self.status, self.profile = channel, status, status.profile
         self.may_return = may_return
+        self.thin = False  # a telemetry radio
         self.now_s = clock()
         self.arrived: list[Any] = []  # in this poll, for tasks to read
         self._clock = clock

@@ -1,19 +1,26 @@
 """Reading and setting parameters by name."""
 
+import math
 import struct
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from hexpatrol.flight.link import NEVER
 from hexpatrol.flight.mavlink.link import MavlinkLink
 from hexpatrol.flight.mavlink.tasks import LinkError, Task
 
 RETRY_S = 0.5
 ATTEMPTS = 20
 AT_ONCE = 12  # ArduPilot queues 20 requests and drops the rest
+THIN_AT_ONCE = 4  # with their answers, 550 B/s
+FALSE_ABSENCE = 1e-6  # the chance that loss makes a parameter seem absent
+
+# By link and boot: the names that the vehicle lacks, which only other firmware can change.
+_absent: WeakKeyDictionary[MavlinkLink, dict[int, set[str]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -45,35 +52,110 @@ def read_parameters(
 ) -> Task[dict[str, Parameter]]:
     """Read one of each group of names, which are a parameter's names in different releases.
 
-    A vehicle is silent about a name that it lacks, so what never comes is left out.
+    A group is left out only if the vehicle lacks it. Raises `LinkError` if that cannot be told.
+
+    Older releases are silent about a name that they lack, and PX4 also denies one that it has when
+    its buffer is full. So a silence counts only if a known name, asked right after, was answered.
     """
+    boots = link.status.boots
+    absent = _absent.setdefault(link, {}).setdefault(boots, set())
+    group_of = {name: group for group in wanted for name in group}
+    # Each group's newest name comes first, and most often spares us the others.
+    queue = sorted(
+        (name for name in group_of if name not in absent),
+        key=lambda name: group_of[name].index(name),
+    )
     found: dict[str, Parameter] = {}
-    attempts = dict.fromkeys(wanted, 0)
-    asked_s = dict.fromkeys(wanted, NEVER)
-    while True:
-        found |= _arrivals(link)
-        missing = [names for names in wanted if found.keys().isdisjoint(names)]
-        waiting = [names for names in missing if link.now_s - asked_s[names] < RETRY_S]
-        due = [names for names in missing if names not in waiting and attempts[names] < ATTEMPTS]
-        if not waiting and not due:
-            return found
-        for names in due[: max(0, AT_ONCE - len(waiting))]:
-            attempts[names] += 1
-            asked_s[names] = link.now_s
-            for name in names:
-                link.channel.send(
-                    mavlink.MAVLink_param_request_read_message(
-                        *link.channel.target, name.encode(), -1
-                    )
-                )
+    tally = _Tally()
+    idle_rounds = 0
+    while queue:
+        batch, asked = tally.next_round(queue, _window(link))
+        heard = yield from _ask(link, asked)
+        found |= {name: heard[name] for name in heard if name in group_of}
+        idle_rounds = 0 if tally.count(heard) else idle_rounds + 1
+        if idle_rounds == 2 * ATTEMPTS:
+            raise LinkError("it does not answer requests for parameters")
+        # A name that was given up comes back if the link turns out worse than it seemed.
+        needed = tally.silences_needed()
+        queue = [
+            name
+            for name in dict.fromkeys([*queue[len(batch) :], *batch, *tally.silences])
+            if found.keys().isdisjoint(group_of[name]) and tally.silences[name] < needed
+        ]
+    if link.status.boots == boots:
+        absent.update(group_of.keys() - found.keys())
+    return found
+
+
+class _Tally:
+    """Tells a name that the vehicle lacks from one whose requests were lost."""
+
+    def __init__(self) -> None:
+        self.silences: Counter[str] = Counter()  # each vouched for by a witness
+        self._requests: Counter[str] = Counter()
+        self._answers = 0
+        self._witnesses: deque[str] = deque()  # the names that it has answered
+        self._awaited: dict[str, Sequence[str]] = {}  # each with those that it vouches for
+
+    def next_round(self, queue: list[str], room: int) -> tuple[list[str], list[str]]:
+        """The names to take from `queue`, and all that are to be asked."""
+        repeats = any(self._requests[name] for name in queue[:room])
+        witness = [self._witnesses[0]] if repeats and self._witnesses else []
+        self._witnesses.rotate(-1)  # so that a late answer is not taken for a newer one
+        batch = queue[: room - len(witness)]
+        self._awaited |= dict.fromkeys(batch, ())
+        self._awaited |= dict.fromkeys(witness, batch)
+        self._requests.update(batch + witness)
+        return batch, batch + witness
+
+    def count(self, heard: Iterable[str]) -> int:
+        """Returns how many of these answer a request of ours."""
+        answered = [name for name in heard if name in self._awaited]
+        for name in answered:
+            self.silences.update(self._awaited.pop(name))
+            if name not in self._witnesses:
+                self._witnesses.append(name)
+        self._answers += len(answered)
+        return len(answered)
+
+    def silences_needed(self) -> float:
+        """How many are too many for loss, judged by the names that the vehicle has."""
+        requests = sum(self._requests[name] for name in self._witnesses)
+        lost = requests - self._answers
+        # The upper end of Wilson's interval, at two standard deviations.
+        spread = 2 * math.sqrt(lost * self._answers / max(requests, 1) + 1)
+        loss = (lost + 2 + spread) / (requests + 4)
+        return math.log(FALSE_ABSENCE) / math.log(min(loss, 0.95))
+
+
+def _window(link: MavlinkLink) -> int:
+    return THIN_AT_ONCE if link.thin else AT_ONCE
+
+
+def _ask(link: MavlinkLink, names: Sequence[str]) -> Task[dict[str, Parameter]]:
+    """One round of requests. Answers come in order, so the last one ends it."""
+    for name in names:
+        link.channel.send(
+            mavlink.MAVLink_param_request_read_message(*link.channel.target, name.encode(), -1)
+        )
+    heard: dict[str, Parameter] = {}
+    sent_s = link.now_s
+    while link.now_s - sent_s < RETRY_S and (link.thin or names[-1] not in heard):
         yield
+        heard |= _arrivals(link)
+    return heard
 
 
 def set_parameters(link: MavlinkLink, parameters: Sequence[Parameter]) -> Task[None]:
-    """Set each, until the vehicle reports the new value."""
+    """Set each, until the vehicle reports the new value. They are sent in the order given."""
     unconfirmed = {parameter.name: parameter for parameter in parameters}
-    for _ in range(ATTEMPTS):
-        for parameter in unconfirmed.values():
+    idle_rounds = 0
+    while unconfirmed:
+        if idle_rounds == ATTEMPTS:
+            raise LinkError(f"the vehicle did not take {', '.join(unconfirmed)}")
+        batch = list(unconfirmed)[: _window(link)]
+        for parameter in map(unconfirmed.pop, batch):
+            unconfirmed[parameter.name] = parameter  # last, so that a refusal blocks no other
             value = parameter.value
             if _bytewise(link, parameter.kind):
                 value = struct.unpack("<f", struct.pack("<i", round(value)))[0]
@@ -82,12 +164,10 @@ def set_parameters(link: MavlinkLink, parameters: Sequence[Parameter]) -> Task[N
                     *link.channel.target, parameter.name.encode(), value, parameter.kind
                 )
             )
-        sent_s = link.now_s
-        while unconfirmed and link.now_s - sent_s < RETRY_S:
+        sent_s, idle_rounds = link.now_s, idle_rounds + 1
+        while link.now_s - sent_s < RETRY_S and (link.thin or unconfirmed.keys() & batch):
             yield
             for name, echo in _arrivals(link).items():
                 if name in unconfirmed and abs(echo.value - unconfirmed[name].value) < 1e-3:
                     del unconfirmed[name]
-        if not unconfirmed:
-            return
-    raise LinkError(f"the vehicle did not take {', '.join(unconfirmed)}")
+                    idle_rounds = 0

@@ -17,4 +17,10 @@ class Plan:
     area: BaseGeometry
     fences: list[list[Item]]  # any of them will do; the finest comes first
     reach_m: float  # from the pad to the farthest point of the airspace
-    may_return: bool  # no straight line home crosses a no-fly zone or leaves the airspace
+    return_refusal: str  # why its failsafes must land it where it is; empty if they may return
+    return_wait_s: int  # over its pad, for the team-mates that return below it
+    alone: bool  # no other vehicle of its fleet flies
+
+    @property
+    def may_return(self) -> bool:
+        return not self.return_refusal

@@ -9,6 +9,7 @@ from hexpatrol.flight.beacon import Beacon, Order
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.multicopter import CALM
+from hexpatrol.flight.preflight.returns import plan_returns
 from hexpatrol.flight.safety.machine import Answer, Decision, SafetyMachine
 from hexpatrol.flight.trials.pointmass import PointMass
 
@@ -27,7 +28,7 @@ class Field:
         self.beacon_loss = 0.0
         self._random = random.Random(seed)
         self._beacons: list[Beacon] = []
-        returns = airspace.straight_returns_stay_inside()
+        returns = plan_returns(fleet, airspace).allowed
         self.vehicles = [
             PointMass(
                 fleet,

@@ -1,22 +1,35 @@
-"""The kinds of rule that a parameter can be held to."""
+"""The kinds of rule that a parameter can be held to, and the bounds that both autopilots share."""
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+
 from hexpatrol.flight.mavlink.parameters import Parameter
 from hexpatrol.flight.preflight.plan import Plan
+from hexpatrol.flight.preflight.returns import fastest_descent_m_s, slowest_return_m_s
 
+GRAVITY_M_S2 = 9.81
 HEADROOM_M = 5.0  # between a layer and an onboard ceiling
+_LAYER_TOLERANCE_M = 0.5
+_EXTRA_WAIT_S = 30.0
+
 NODE_DIES = "the flight must end if our node dies"
 BREACH = "a breach of the onboard fence must end the flight"
 EMPTY = "a low battery must end the flight"
 RADIO = "losing the pilot's radio must not leave it hovering or falling"
-_COAST = "our braking distance allows no longer on the last set-point"
+NO_POSITION = "it must land when it loses its position"
 OWN_LAYER = "it must return on its own layer"
-_STRAIGHT = "its straight return can cross a no-fly zone or leave the airspace, so it must land"
+OWN_PAD = "it must come straight down on its own pad"
+TRAFFIC = "dodging air traffic by itself, it would leave its layer or give up a landing"
+HEIGHT = "the layers need a height that does not follow the ground"
+SETS_OFF = "its return must get under way in the time that its team-mates wait"
 LANDS = "its return must end in a landing"
-_HOLDS_AIRSPACE = "the onboard fence must hold the whole airspace"
+_AGREES = (
+    "it would land among team-mates that return. For landings everywhere, set onboard_returns "
+    "to false in the fleet file's limits"
+)
 
 
 @dataclass(frozen=True)
@@ -32,70 +45,162 @@ class Unsafe:
 
 
 class Findings:
-    """Judges parameters. Run it on none, and `missing` lists those to read.
+    """Holds parameters to rules, and collects what is unsafe or unread.
 
-    A name such as "OLD|NEW" stands for one parameter that was renamed between releases.
+    "NEW|OLD*100" names one parameter that was renamed, and whose old name counts in hundredths.
+    Rules see it in the unit of the fleet file. A final "?" marks one that some releases or boards
+    lack. A rule sees the safe values that earlier rules named, so setting them all gives a go.
+
+    Parameters are read once, so the rules must mention every name even when given none.
     """
 
     def __init__(self, plan: Plan, parameters: Mapping[str, Parameter]) -> None:
         self.plan, self._parameters = plan, parameters
-        self.unsafe: list[Unsafe] = []
         self.missing: list[tuple[str, ...]] = []
         self.optional: list[tuple[str, ...]] = []
         self.may_return = plan.may_return
         self.max_lean_rad: float | None = None  # while it follows our set-points
         self.mode_channel = self.throttle_channel = 0  # RC channels count from 1; 0 is none
+        self._unsafe: dict[str, Unsafe] = {}
 
-    def has(self, name: str) -> bool:
-        return name in self._parameters
+    @property
+    def unsafe(self) -> list[Unsafe]:
+        return list(self._unsafe.values())
 
-    def read(self, names: str, optional: bool = False) -> Parameter | None:
-        group = tuple(names.split("|"))
-        found = next((self._parameters[name] for name in group if self.has(name)), None)
-        wanted = self.optional if optional else self.missing
-        if found is None and group not in wanted:
-            wanted.append(group)
-        return found
+    def spelling(self, names: str) -> str:
+        """The name that the vehicle knows, or none."""
+        read = self._read(names)
+        return read[0].name if read else ""
 
-    def value(self, names: str, optional: bool = False) -> float:
-        found = self.read(names, optional)
-        return found.value if found and math.isfinite(found.value) else 0.0
+    def value(self, names: str) -> float:
+        """Zero for what is unread or no number."""
+        found, scale = self._read(names) or (None, 1)
+        return found.value / scale if found and math.isfinite(found.value) else 0.0
 
     def require(self, names: str, is_safe: Callable[[float], bool], safe: float, why: str) -> None:
-        found = self.read(names)
-        if found and not (math.isfinite(found.value) and is_safe(found.value)):
-            self.unsafe.append(Unsafe(found, replace(found, value=safe), why))
+        found, scale = self._read(names) or (None, 1)
+        if found is None or (math.isfinite(found.value) and is_safe(found.value / scale)):
+            return
+        digits = 2 if found.kind == mavlink.MAV_PARAM_TYPE_REAL32 else 0
+        mended = replace(found, value=round(safe * scale, digits))
+        if earlier := self._unsafe.get(found.name):
+            found, why = earlier.found, f"{earlier.why}, and {why}"
+        self._unsafe[found.name] = Unsafe(found, mended, why)
 
     def one_of(self, names: str, allowed: tuple[float, ...], why: str) -> None:
         self.require(names, allowed.__contains__, allowed[0], why)
 
     def within(self, names: str, low: float, high: float, safe: float, why: str) -> None:
-        self.require(names, lambda value: low <= value <= high + 1e-6, safe, why)
+        self.require(names, lambda value: low - 1e-6 <= value <= high + 1e-6, safe, why)
 
-    def bits(self, name: str, needed: int, why: str) -> None:
-        safe = int(self.value(name)) | needed
-        self.require(name, lambda value: value == safe, safe, why)
+    def at_least(self, names: str, low: float, why: str, off: bool = False) -> None:
+        """`off` says that the limit is not in force."""
+        safe = math.ceil(round(low * 100, 6)) / 100
+        self.within(names, -math.inf if off else low, math.inf, safe, why)
 
-    def ends_flight(self, name: str, returns: int, lands: int, why: str, *also: int) -> None:
-        """A failsafe action. It may return only where the straight line is safe."""
+    def bits(self, names: str, why: str, on: int = 0, off: int = 0) -> None:
+        safe = (int(self.value(names)) | on) & ~off
+        self.require(names, lambda value: value == safe, safe, why)
+
+    def ends_flight(self, names: str, returns: int, lands: int, why: str, *also: int) -> None:
+        """A failsafe's action. It may return only where that is proved safe."""
         if self.may_return:
-            self.one_of(name, (returns, lands, *also), why)
-        elif self.value(name) == returns:
-            self.one_of(name, (lands,), _STRAIGHT)
+            self.one_of(names, (returns, lands, *also), why)
         else:
-            self.one_of(name, (lands, *also), why)
+            refused = self.value(names) == returns
+            self.one_of(names, (lands, *also), self.plan.return_refusal if refused else why)
 
-    def returns_on_layer(self, names: str, per_metre: int) -> None:
-        safe = round(self.plan.vehicle.return_height_m * per_metre, 1)
-        safe = round(safe) if per_metre > 1 else safe
-        self.within(names, safe - per_metre, safe + per_metre, safe, OWN_LAYER)
+    def ends_all_flights(self, names: str, returns: int, lands: int, why: str, *also: int) -> None:
+        """The action of a failsafe that can strike the whole fleet at once, like a lost link."""
+        if self.may_return and not self.plan.alone:
+            self.one_of(names, (returns, *also), _AGREES if self.value(names) == lands else why)
+        else:
+            self.ends_flight(names, returns, lands, why, *also)
 
-    def reaches(self, name: str, metres: float, off: bool) -> None:
-        needed_m = math.ceil(metres)
-        self.require(name, lambda value: off or value >= needed_m, needed_m, _HOLDS_AIRSPACE)
+    def only_safe_returns(self, names: str, returns: int, instead: int) -> None:
+        """A failsafe whose action is the operator's choice, unless that is a forbidden return."""
+        if not self.may_return:
+            self.require(names, lambda value: value != returns, instead, self.plan.return_refusal)
 
-    def drops_setpoints(self, name: str) -> None:
+    def drops_setpoints(self, names: str) -> None:
         coast_s = self.plan.limits.coast_s
-        self.within(name, 0, coast_s, coast_s, _COAST)
-        if self.has(name) and 0 <= self.value(name) < min(0.5, coast_s):
-            self.within(name, 0.5, coast_s, coast_s, "a few lost set-points must not stop it")
+        why = "our braking distance allows no longer on the last set-point"
+        self.within(names, 0, coast_s, coast_s, why)
+        self.within(names, 0.5, coast_s, coast_s, "a few lost set-points must not stop it")
+
+    def brakes(self, acceleration: str, jerk: str) -> None:
+        braking_m_s2 = self.plan.airframe.braking_m_s2
+        self.at_least(acceleration, braking_m_s2, f"we count on braking_m_s2: {braking_m_s2:g}")
+        self.at_least(jerk, self.least_jerk_m_s3, self.slow_to_brake)
+
+    @property
+    def least_jerk_m_s3(self) -> float:
+        """Braking builds up in two thirds of the reaction time. The rest is for lags."""
+        return 1.5 * self.plan.airframe.braking_m_s2 / self.plan.airframe.reaction_s
+
+    @property
+    def slow_to_brake(self) -> str:
+        return f"it must reach full braking within reaction_s: {self.plan.airframe.reaction_s:g}"
+
+    def leans(self, names: str, off: bool = False) -> None:
+        """A tailwind may take half of the lean."""
+        braking_m_s2 = self.plan.airframe.braking_m_s2
+        lean_deg = math.ceil(math.degrees(math.atan(2 * braking_m_s2 / GRAVITY_M_S2)))
+        why = f"it must lean enough for braking_m_s2: {braking_m_s2:g} in a tailwind"
+        self.at_least(names, lean_deg, why, off)
+
+    def keeps_up(self, speed: str, climb: str, descent: str) -> None:
+        limits = {"max_speed_m_s": speed, "climb_m_s": climb, "descent_m_s": descent}
+        for key, names in limits.items():
+            needed_m_s = getattr(self.plan.airframe, key)
+            self.at_least(names, needed_m_s, f"the way home is planned with {key}: {needed_m_s:g}")
+
+    def reaches(self, names: str, metres: float, off: bool) -> None:
+        why = "the onboard fence must hold the whole airspace"
+        self.at_least(names, math.ceil(metres), why, off)
+
+    def returns_on_layer(self, names: str) -> None:
+        height_m = self.plan.vehicle.return_height_m
+        low_m, high_m = height_m - _LAYER_TOLERANCE_M, height_m + _LAYER_TOLERANCE_M
+        self.within(names, low_m, high_m, height_m, OWN_LAYER)
+
+    def returns_briskly(self, names: str, off: bool = False) -> None:
+        why = "it must be home in the time that its team-mates wait"
+        self.at_least(names, slowest_return_m_s(self.plan.airframe), why, off)
+
+    def waits_over_pad(self, names: str) -> None:
+        wait_s = self.plan.return_wait_s
+        self.within(names, 0, wait_s + _EXTRA_WAIT_S, wait_s, LANDS)
+        self.at_least(names, wait_s, "it must wait on its layer until the lower drones are home")
+
+    def descends(self, names: str) -> None:
+        """The speed of the upper part of an onboard landing."""
+        airframe = self.plan.airframe
+        why = f"a landing is planned with descent_m_s: {airframe.descent_m_s:g}"
+        self.at_least(names, airframe.descent_m_s, why)
+        if self.may_return and not self.plan.alone:
+            fastest_m_s = fastest_descent_m_s(airframe)
+            why = "it would come down on team-mates that still return below it"
+            self.within(names, 0, fastest_m_s, fastest_m_s, why)
+
+    def touches_down(self, speed: str, from_height: str) -> None:
+        fastest_m_s = min(2.0, fastest_descent_m_s(self.plan.airframe))
+        self.within(speed, 0.3, fastest_m_s, 0.7, "it must touch down gently, and soon")
+        self.within(from_height, 1, 20, 10, "it must slow down for the last metres only")
+
+    def disarms_unflown(self, names: str) -> None:
+        why = "it must have time to take off, and stop its motors if it does not"
+        self.within(names, 5, 60, 10, why)
+
+    def _read(self, names: str) -> tuple[Parameter, int] | None:
+        """A parameter, and how many of its units make one of ours."""
+        spellings = [each.partition("*") for each in names.rstrip("?").split("|")]
+        for name, _, scale in spellings:
+            if name in self._parameters:
+                unsafe = self._unsafe.get(name)
+                return unsafe.safe if unsafe else self._parameters[name], int(scale or 1)
+        group = tuple(name for name, _, _ in spellings)
+        wanted = self.optional if names.endswith("?") else self.missing
+        if group not in wanted:
+            wanted.append(group)
+        return None
