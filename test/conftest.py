@@ -53,6 +53,17 @@ def real_sites():
 
 
 @pytest.fixture
+def sitl_program():
+    """Gives the SITL program of an autopilot, from HEXPATROL_ARDUCOPTER or HEXPATROL_PX4."""
+
+    def find(autopilot):
+        variable = f"HEXPATROL_{autopilot.upper()}"
+        return Path(os.environ.get(variable) or pytest.skip(f"{variable} is not set"))
+
+    return find
+
+
+@pytest.fixture
 def graph(tmp_path):
     """Starts and watches real nodes, and ends them all afterwards."""
     pytest.importorskip("rclpy")
