@@ -165,3 +165,10 @@ def test_parameters_limit_its_motion(station_for, autopilot, parameters, seconds
     station.vehicle.parameters.update(parameters)
     station.take_off().stream(seconds, (9, 0, 0))
     assert station.speed == pytest.approx(speed_m_s, abs=0.2)
+
+
+def test_it_lands_at_the_speed_of_its_parameter(either):
+    either.vehicle.parameters.update(LAND_SPD_MS=0.9, MPC_LAND_SPEED=0.9)
+    either.take_off().command(21)
+    either.run(7)
+    assert either.vehicle.velocity[2] == pytest.approx(-0.9, abs=0.05)

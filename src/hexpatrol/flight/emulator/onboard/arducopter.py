@@ -41,7 +41,6 @@ _THROTTLE_DOWN_TO_ARM = 32  # RC_OPTIONS
 _FENCE_BIT = 0x10_0000
 _LANDED_LEAN_M_S2 = lean_m_s2(15)
 _LAND_PAUSE_S = 4.0
-_LOW_VOLTAGE_S = 10.0
 _EKF_CHECK_S = 1.0
 _PREARM_DISPLAY_S = 30.0
 _RTL_CONE_SLOPE = 3.0
@@ -69,7 +68,6 @@ class ArduCopter(Autopilot):
     RC_PARAMETERS = "RCMAP_THROTTLE", "FLTMODE_CH"
     RC_TIMEOUT_S = 1.0
     STICK_RATES_M_S = 2.5, 2.5
-    FLARE = 10.0, 0.5
     TUNING = Tuning(
         dead_reckoning_s=7.0,
         reset_s=10.0,
@@ -171,14 +169,20 @@ class ArduCopter(Autopilot):
         self._watch_estimator()
 
     def slow_loop(self) -> None:
-        parameters, aircraft = self.parameters, self.aircraft
-        aircraft.max_lean_m_s2 = lean_m_s2(parameters["ATC_ANGLE_MAX"])
+        parameters, aircraft, navigator = self.parameters, self.aircraft, self.navigator
+        aircraft.max_lean_m_s2 = lean_m_s2(
+            parameters["PSC_ANGLE_MAX"] or parameters["ATC_ANGLE_MAX"]
+        )
         aircraft.acceleration_m_s2 = parameters["WP_ACC"]
-        own_rates = parameters["WP_SPD_DN"], parameters["WP_SPD_UP"]
+        navigator.flare_m = parameters["LAND_ALT_LOW_M"]
+        navigator.touchdown_m_s = parameters["LAND_SPD_MS"]
+        navigator.sink_m_s = parameters["LAND_SPD_HIGH_MS"] or parameters["WP_SPD_DN"]
+        descent_m_s = navigator.sink_m_s if self._landing else parameters["WP_SPD_DN"]
+        own_rates = descent_m_s, parameters["WP_SPD_UP"]
         rates = self.STICK_RATES_M_S if self.mode in _PILOTED else own_rates
         aircraft.descent_m_s, aircraft.climb_m_s = rates
         return_m_s = parameters["RTL_SPEED_MS"] if self.mode == "RTL" else 0
-        self.navigator.cruise_m_s = return_m_s or parameters["WP_SPD"]
+        navigator.cruise_m_s = return_m_s or parameters["WP_SPD"]
 
         was_breached, self._breach = self._breach, self._fence.check(self.landed or self._landing)
         if self._breach and not was_breached and self.armed:
@@ -266,7 +270,7 @@ class ArduCopter(Autopilot):
             if volts >= parameters[f"BATT_{name}_VOLT"]:
                 self._battery_good_s[name] = self.now_s
             spent = self.armed and max(0, left_mah) < parameters[f"BATT_{name}_MAH"]
-            sagged = self.now_s - self._battery_good_s[name] > _LOW_VOLTAGE_S
+            sagged = self.now_s - self._battery_good_s[name] > parameters["BATT_LOW_TIMER"] > 0
             if (spent or sagged) and level > self._battery_level:
                 self._battery_level = level
                 self._failsafes.add("Battery")  # until the next boot

@@ -44,7 +44,6 @@ class Autopilot(ABC):
     RC_PARAMETERS: ClassVar[tuple[str, str]]  # the channels of the throttle and the mode switch
     RC_TIMEOUT_S: ClassVar[float]
     STICK_RATES_M_S: ClassVar[tuple[float, float]]  # down and up, at full throw
-    FLARE: ClassVar[tuple[float, float]]  # below this height, it lands at this speed
     TUNING: ClassVar[Tuning]
     GLITCH_FLAG: ClassVar[int]
     NO_SUCH_STREAM: ClassVar[int]  # the answer to SET_MESSAGE_INTERVAL
@@ -54,7 +53,7 @@ class Autopilot(ABC):
         self.board, self.aircraft, self.parameters = board, board.aircraft, board.parameters
         self.now_s = uptime_s
         self.estimator = Estimator(self.aircraft, self.TUNING, uptime_s)
-        self.navigator = Navigator(self.aircraft, self.estimator, *self.FLARE)
+        self.navigator = Navigator(self.aircraft, self.estimator)
         self.telemetry = telemetry = Telemetry(board, self.estimator)
         self.streams = Streams(self.DEFAULT_RATES_HZ, None)
         self.mode = self.BOOT_MODE

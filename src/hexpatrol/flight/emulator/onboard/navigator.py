@@ -12,12 +12,11 @@ Manoeuvre = Iterator[Demand]
 
 
 class Navigator:
-    def __init__(
-        self, aircraft: Aircraft, estimator: Estimator, flare_m: float, touchdown_m_s: float
-    ) -> None:
+    def __init__(self, aircraft: Aircraft, estimator: Estimator) -> None:
         self._aircraft, self._estimator = aircraft, estimator
-        self._flare_m, self._touchdown_m_s = flare_m, touchdown_m_s
-        self.cruise_m_s = 0.0  # the autopilot keeps it at its parameter
+        # The autopilot keeps these at its parameters.
+        self.cruise_m_s = self.sink_m_s = 0.0
+        self.flare_m = self.touchdown_m_s = 0.0  # below this height, it lands at this speed
 
     def towards(self, target: Point) -> Demand:
         here = self._estimator.position
@@ -50,8 +49,8 @@ class Navigator:
             yield demand._replace(phase=LANDING)
         spot = spot or estimator.position
         while True:
-            high = estimator.height_m > self._flare_m
-            sink_m_s = self._aircraft.descent_m_s if high else self._touchdown_m_s
+            high = estimator.height_m > self.flare_m
+            sink_m_s = self.sink_m_s if high else self.touchdown_m_s
             up_m_s = -sink_m_s if estimator.now_s >= descend_s else 0.0
             yield self.towards(spot)._replace(up_m_s=up_m_s, phase=LANDING)
 
@@ -70,7 +69,7 @@ class Navigator:
         """
         estimator = self._estimator
         if not self._aircraft.airborne:
-            yield from repeat(Demand(up_m_s=-self._touchdown_m_s))
+            yield from repeat(Demand(up_m_s=-self.touchdown_m_s))
         yield from self._brake()
         (east, north, up), home = estimator.position, estimator.home
         up = max(up + least_climb_m, home[2] + min(height_m, cone_slope * estimator.distance_m))

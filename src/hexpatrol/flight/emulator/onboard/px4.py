@@ -40,7 +40,7 @@ _TEXT_LIFE_S = 5.0
 _TEXT_QUEUE = 8
 _NO_FIX = "Preflight: GPS fix too low"  # only a warning
 _HOME_MOVES_M = 1.5
-_DESCEND_M_S = 0.7
+_SLOW_BELOW_M = 5.0  # MPC_LAND_ALT2
 # The "Normal" mode of a telemetry port, less the streams that a plain multicopter leaves empty.
 _TELEMETRY_PORT_HZ = {
     **{0: 1, 1: 1, 4: 0.1, 24: 5, 29: 1, 30: 15, 31: 10, 32: 1, 33: 5, 36: 1, 49: 1, 65: 5},
@@ -77,7 +77,6 @@ class Px4(Autopilot):
     RC_PARAMETERS = "RC_MAP_THROTTLE", "RC_MAP_FLTMODE"
     RC_TIMEOUT_S = 0.5
     STICK_RATES_M_S = 1.5, 3.0
-    FLARE = 5.0, 0.7
     TUNING = Tuning(
         dead_reckoning_s=5.0,
         reset_s=7.0,
@@ -167,6 +166,8 @@ class Px4(Autopilot):
         self._texts.append((self.now_s, severity, text.encode()))
 
     def follow(self, setpoint: Any) -> None:
+        if not self.parameters["MAV_FWDEXTSP"]:
+            return
         fields = ("x", "y", "z", "vx", "vy", "vz")
         axes = [
             math.nan if setpoint.type_mask >> bit & 1 else getattr(setpoint, field)
@@ -217,6 +218,9 @@ class Px4(Autopilot):
         aircraft.descent_m_s = parameters["MPC_Z_VEL_MAX_DN"]
         aircraft.climb_m_s = parameters["MPC_Z_VEL_MAX_UP"]
         self.navigator.cruise_m_s = min(parameters["MPC_XY_CRUISE"], parameters["MPC_XY_VEL_MAX"])
+        self.navigator.sink_m_s = parameters["MPC_Z_V_AUTO_DN"]
+        self.navigator.flare_m = (_SLOW_BELOW_M + parameters["MPC_LAND_ALT1"]) / 2  # for a ramp
+        self.navigator.touchdown_m_s = parameters["MPC_LAND_SPEED"]
         if estimator.knows_position:
             if not self.armed and math.dist(estimator.position, estimator.home) > _HOME_MOVES_M:
                 estimator.home = estimator.position
@@ -381,7 +385,7 @@ class Px4(Autopilot):
         elif mode == "Return":
             self.manoeuvre = self._return()
         elif mode == "Descend":
-            self.manoeuvre = repeat(Demand(up_m_s=-_DESCEND_M_S, adrift=True))
+            self.manoeuvre = repeat(Demand(up_m_s=-navigator.touchdown_m_s, adrift=True))
         elif mode in ("Hold", "Land"):
             self.manoeuvre = navigator.hold() if mode == "Hold" else navigator.land()
         else:
