@@ -1,6 +1,7 @@
 """A made-up fleet for any site, for rehearsals and benchmarks."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import shapely
@@ -38,18 +39,19 @@ def made_up_fleet(
     area: shapely.Polygon,
     vehicles: int,
     spares: int = 0,
-    autopilot: str = "px4",
+    autopilot: str | Sequence[str] = "px4",
     airframe: Airframe | None = None,
 ) -> Fleet:
-    """`vehicles` includes the spares."""
+    """`vehicles` includes the spares. Several autopilots take turns."""
     if vehicles > MAX_VEHICLES:
         raise UserError(f"a fleet has at most {MAX_VEHICLES} vehicles, not {vehicles}")
     limits = Limits()
+    autopilots = [autopilot] if isinstance(autopilot, str) else autopilot
     entries = [
         {
             "name": f"drone{index}",
             "system_id": index + 1,
-            "autopilot": autopilot,
+            "autopilot": autopilots[index % len(autopilots)],
             "airframe": "quad",
             "altitude_m": _LOWEST_LAYER_M + index * limits.layer_spacing_m,
             "pad": {"x": x, "y": y},

@@ -47,10 +47,15 @@ def shared_data_arrives(scenario: Scenario, draws: Draws, sent_step: int) -> Boo
     return draws.uniform(Stream.MESSAGE_LOSS, sent_step, 1)[:, 0] >= scenario.message_loss
 
 
+def steady_wind_m_s(scenario: Scenario) -> tuple[float, float]:
+    """Towards east and north."""
+    source_rad = math.radians(scenario.wind_from_deg)
+    return -scenario.wind_m_s * math.sin(source_rad), -scenario.wind_m_s * math.cos(source_rad)
+
+
 def wind_m_s(scenario: Scenario, draws: Draws, step: int) -> Floats:
     """The drift of each row during a step, east and north."""
-    source_rad = math.radians(scenario.wind_from_deg)
-    steady = -scenario.wind_m_s * np.array([math.sin(source_rad), math.cos(source_rad)])
+    steady = np.array(steady_wind_m_s(scenario))
     return steady + scenario.gust_m_s * draws.normal_pairs(Stream.GUST, step)
 
 

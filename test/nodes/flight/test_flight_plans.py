@@ -76,6 +76,8 @@ def test_a_bad_flight_is_refused_before_any_node_starts(options, vehicle, change
         ("rehearse --site example --autopilot plane", "'px4' or 'arducopter'"),
         ("rehearse --site example --duration -1", "duration"),
         ("rehearse --site example --speedup nan", "speedup"),
+        ("rehearse --site example --sitl /nonexistent", "/nonexistent does not exist"),
+        ("rehearse --site example --wind -1", "wind"),
         ("fleet kill alpha --confirm bravo", "nothing was killed"),
         ("fleet release", "name the vehicles"),
         ("fleet report /nonexistent", "No such file"),

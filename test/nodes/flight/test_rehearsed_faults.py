@@ -9,6 +9,8 @@ from contextlib import ExitStack
 import pytest
 
 from flight_graph import small_fleet, write_site
+from hexpatrol.cli.main import main
+from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.nodes.flight.plans import Flight
 from hexpatrol.world.scenario import load_scenario
@@ -45,7 +47,7 @@ def rehearse(stack, tmp_path):
     def start(*autopilots):
         scenario = load_scenario(site=write_site(tmp_path), policy="greedy")
         flight = Flight.of(scenario, small_fleet(*autopilots), "mavlink", tmp_path / "records")
-        rehearsal = stack.enter_context(rehearsing(flight, speedup=0))
+        rehearsal = stack.enter_context(rehearsing(flight, speedup=0, wind_m_s=(3, -1)))
         rehearsal.start()
         assert rehearsal.run(60, lambda: rehearsal.world.world.present.all())
         rehearsal.run(10)
@@ -55,7 +57,7 @@ def rehearse(stack, tmp_path):
 
 
 def comes_home(rehearsal, agent):
-    truth = rehearsal.emulator.vehicles[agent]
+    truth = rehearsal.simulator.vehicles[agent]
     rehearsal.run(150, lambda: not truth.armed)
     return not truth.armed and rehearsal.verdict()["vehicles"][agent]["from_pad_m"] < 3
 
@@ -63,7 +65,7 @@ def comes_home(rehearsal, agent):
 @pytest.mark.parametrize("autopilot", ["px4", "arducopter"])
 def test_each_node_dies_in_turn_and_every_drone_comes_home(rehearse, autopilot):
     rehearsal = rehearse(*[autopilot] * 3)
-    truth, world = rehearsal.emulator.vehicles, rehearsal.world
+    truth, world = rehearsal.simulator.vehicles, rehearsal.world
     states = [lambda node=node: node.machine.state for node in rehearsal.vehicles]
     rehearsal.answer_limit_s = 0.02
 
@@ -121,7 +123,7 @@ def test_a_kill_needs_unlocking_first(rehearse):
     from std_srvs.srv import Trigger
 
     rehearsal = rehearse("arducopter")
-    truth, node = rehearsal.emulator.vehicles[0], rehearsal.vehicles[0]
+    truth, node = rehearsal.simulator.vehicles[0], rehearsal.vehicles[0]
 
     def call(service):
         client = node.create_client(Trigger, f"/rehearsal/fleet/{service}")
@@ -139,6 +141,37 @@ def test_a_kill_needs_unlocking_first(rehearse):
     assert call("unlock_kill")
     assert call("kill")
     assert rehearsal.run(3, lambda: not truth.armed)
+
+
+@pytest.mark.parametrize("source", ["flags", "file"])
+def test_the_wind_blows_on_the_vehicles(stack, capfd, tmp_path, monkeypatch, source):
+    def report_wind(*arguments):
+        raise UserError("towards {:.1f} east, {:.1f} north".format(*arguments[-1].wind_m_s))
+
+    monkeypatch.setattr("hexpatrol.nodes.flight.rehearsal.EmulatedFleet", report_wind)
+    monkeypatch.setattr("hexpatrol.nodes.flight.rehearsal.enter_private_domain", lambda: 0)
+    (tmp_path / "windy.yaml").write_text("wind_m_s: 4\nwind_from_deg: 30\n")
+    wind = {
+        "flags": ["--wind", "4", "--wind-from", "30"],
+        "file": ["--scenario", str(tmp_path / "windy.yaml")],
+    }
+    with pytest.raises(SystemExit, match="2"):
+        main(["rehearse", "--site", "example", "--out", str(tmp_path), *wind[source]])
+    assert "towards -2.0 east, -3.5 north" in capfd.readouterr().err
+
+
+def test_both_firmwares_fly_together_and_ctrl_c_brings_them_home(graph, sitl_program, tmp_path):
+    programs = ["--sitl", sitl_program("arducopter"), "--sitl", sitl_program("px4")]
+    flags = ["--agents", 2, "--policy", "greedy", "--speedup", 0, "--out", "out", "--json"]
+    run = graph.hexpatrol("rehearse", "--site", write_site(tmp_path), *programs, *flags)
+    graph.until((tmp_path / "out" / "coverage.jsonl").exists, 300)
+    run.send(signal.SIGINT)
+    assert run.wait() == 130
+    verdict = json.loads(run.out)
+    assert verdict["safe"]
+    assert [name.split()[0] for name in verdict["firmware"]] == ["ArduCopter", "PX4"]
+    assert all(vehicle["flew"] and vehicle["from_pad_m"] < 3 for vehicle in verdict["vehicles"])
+    assert (tmp_path / "out" / "firmware" / "drone1.log").stat().st_size
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"version": 1}', '{"version": 1, "beacon": 3}'])

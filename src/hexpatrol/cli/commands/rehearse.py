@@ -13,18 +13,23 @@ from hexpatrol.flight.fleet import MAX_VEHICLES, Autopilot, Fleet, load_fleet
 from hexpatrol.nodes.flight.plans import SIMULATION_OPTIONS, Flight
 from hexpatrol.settings import Settings, validate
 from hexpatrol.world.run_options import scenario_from_options
-from hexpatrol.world.scenario import File, Scenario
+from hexpatrol.world.scenario import File, Scenario, with_settings
 
 if TYPE_CHECKING:
     from hexpatrol.nodes.flight.rehearsal import Rehearsal
 
 _MANUAL = typer.Option("--manual", help="Give no orders: practise with `hexpatrol fleet`.")
+_SITL = typer.Option(
+    "--sitl",
+    metavar="PATH",
+    help="Fly your arducopter or px4 SITL program, not the emulator. Repeat it for a mixed fleet.",
+)
 
 
 class Script(Settings):
-    autopilot: Autopilot = Field("px4", description="px4 or arducopter.")
+    autopilot: Autopilot = Field("px4", description="The one to emulate: px4 or arducopter.")
     spares: int = Field(0, ge=0, lt=MAX_VEHICLES, description="Spares, besides the agents.")
-    fleet: File | None = Field(None, description="Emulate this fleet, in place of a made-up one.")
+    fleet: File | None = Field(None, description="Simulate this fleet, in place of a made-up one.")
     duration: float = Field(
         300, gt=0, le=86_400, description="Seconds of patrol, from the first drone on station."
     )
@@ -32,13 +37,17 @@ class Script(Settings):
     out: Path = Field(Path("rehearsal"), description="Folder of the .tlog files and other records.")
 
 
-def _fleet(scenario: Scenario, script: Script, agents_given: bool) -> Fleet:
+def _fleet(scenario: Scenario, script: Script, agents_given: bool, sitl: list[Path]) -> Fleet:
     from hexpatrol.flight.layout import made_up_fleet
+    from hexpatrol.simulation.firmware import find_programs
     from hexpatrol.world.arena import load_arena
 
+    autopilots = list(find_programs(sitl)) if sitl else [script.autopilot]
+    if "autopilot" in script.model_fields_set and autopilots != [script.autopilot]:
+        raise UserError(f"--sitl gives {' and '.join(autopilots)}: leave out --autopilot")
     if script.fleet is None:
         vehicles = scenario.agents + script.spares
-        return made_up_fleet(load_arena(scenario).area, vehicles, script.spares, script.autopilot)
+        return made_up_fleet(load_arena(scenario).area, vehicles, script.spares, autopilots)
     if agents_given or script.model_fields_set & {"autopilot", "spares"}:
         raise UserError("--fleet sets the vehicles: leave out --agents, --autopilot and --spares")
     return load_fleet(script.fleet)
@@ -63,6 +72,8 @@ def _fly(rehearsal: "Rehearsal", script: Script, manual: bool) -> None:
 
 def _print_verdict(verdict: dict[str, Any]) -> None:
     output, closest_m = console(), verdict["closest_pair_m"]
+    if verdict["firmware"]:
+        output.print(f"Flown on {' and '.join(verdict['firmware'])}", highlight=False)
     for vehicle in verdict["vehicles"]:
         place = f"landed {vehicle['from_pad_m']:.1f} m from its pad"
         outcome = (place if vehicle["landed"] else "DID NOT LAND") if vehicle["flew"] else "stayed"
@@ -74,7 +85,7 @@ def _print_verdict(verdict: dict[str, Any]) -> None:
     )
 
 
-@run_options(without=SIMULATION_OPTIONS - {"agents"})
+@run_options(without=SIMULATION_OPTIONS - {"agents", "wind", "wind_from"})
 @settings_options(
     Script,
     "flags",
@@ -88,10 +99,11 @@ def _print_verdict(verdict: dict[str, Any]) -> None:
 def command(
     options: dict[str, Any],
     flags: dict[str, Any],
+    sitl: Annotated[list[Path] | None, _SITL] = None,
     manual: Annotated[bool, _MANUAL] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Fly the whole stack against emulated vehicles. It cannot connect to a real one.
+    """Fly the whole stack against emulated vehicles or SITL. It cannot connect to an aircraft.
 
     Exit status 1 if the flight was not safe.
     """
@@ -103,13 +115,15 @@ def command(
 
     require_ros()
     require_extra("flight", "pymavlink", "serial")
-    fleet = _fleet(scenario, script, options["agents"] is not None)
-    flight = Flight.of(scenario, fleet, "mavlink", script.out.expanduser().absolute())
+    fleet = _fleet(scenario, script, options["agents"] is not None, sitl or [])
+    calm = with_settings(scenario, wind_m_s=0.0)  # the wind blows on the vehicles, not the world
+    flight = Flight.of(calm, fleet, "mavlink", script.out.expanduser().absolute())
     from hexpatrol.nodes.flight.rehearsal import NAMESPACE, enter_private_domain, rehearsing
+    from hexpatrol.world.failures import steady_wind_m_s
 
     watch = f"ROS_DOMAIN_ID={enter_private_domain()} hexpatrol fleet status --namespace {NAMESPACE}"
     console(stderr=True).print(f"Watch with: {watch}", soft_wrap=True)
-    with rehearsing(flight, script.speedup) as rehearsal:
+    with rehearsing(flight, script.speedup, sitl or (), steady_wind_m_s(scenario)) as rehearsal:
         _fly(rehearsal, script, manual)
         verdict = rehearsal.verdict()
 
