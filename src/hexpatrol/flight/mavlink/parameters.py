@@ -17,6 +17,7 @@ RETRY_S = 0.5
 ATTEMPTS = 20
 AT_ONCE = 12  # ArduPilot queues 20 requests and drops the rest
 THIN_AT_ONCE = 4  # with their answers, 550 B/s
+WITNESSES = 3  # known names in a round, whose answers show that the link was up
 FALSE_ABSENCE = 1e-6  # the chance that loss makes a parameter seem absent
 
 # By link and boot: the names that the vehicle lacks, which only other firmware can change.
@@ -69,8 +70,8 @@ def read_parameters(
     tally = _Tally()
     idle_rounds = 0
     while queue:
-        batch, asked = tally.next_round(queue, _window(link))
-        heard = yield from _ask(link, asked)
+        batch, witnesses = tally.next_round(queue, _window(link))
+        heard = yield from _ask(link, batch + witnesses, witnesses or batch[-1:])
         found |= {name: heard[name] for name in heard if name in group_of}
         idle_rounds = 0 if tally.count(heard) else idle_rounds + 1
         if idle_rounds == 2 * ATTEMPTS:
@@ -95,24 +96,27 @@ class _Tally:
         self._requests: Counter[str] = Counter()
         self._answers = 0
         self._witnesses: deque[str] = deque()  # the names that it has answered
-        self._awaited: dict[str, Sequence[str]] = {}  # each with those that it vouches for
+        self._awaited: dict[str, list[str]] = {}  # each with those that it vouches for
 
     def next_round(self, queue: list[str], room: int) -> tuple[list[str], list[str]]:
-        """The names to take from `queue`, and all that are to be asked."""
+        """The names to take from `queue`, and the witnesses to ask after them."""
         repeats = any(self._requests[name] for name in queue[:room])
-        witness = [self._witnesses[0]] if repeats and self._witnesses else []
-        self._witnesses.rotate(-1)  # so that a late answer is not taken for a newer one
-        batch = queue[: room - len(witness)]
-        self._awaited |= dict.fromkeys(batch, ())
-        self._awaited |= dict.fromkeys(witness, batch)
-        self._requests.update(batch + witness)
-        return batch, batch + witness
+        count = min(max(1, room - len(queue)), WITNESSES) if repeats else 0
+        witnesses = list(self._witnesses)[:count]
+        self._witnesses.rotate(-count)  # so that a late answer is not taken for a newer one
+        batch = queue[: room - len(witnesses)]
+        shared = list(batch)
+        self._awaited |= {name: shared if name in witnesses else [] for name in batch + witnesses}
+        self._requests.update(batch + witnesses)
+        return batch, witnesses
 
     def count(self, heard: Iterable[str]) -> int:
         """Returns how many of these answer a request of ours."""
         answered = [name for name in heard if name in self._awaited]
         for name in answered:
-            self.silences.update(self._awaited.pop(name))
+            vouched = self._awaited.pop(name)
+            self.silences.update(vouched)
+            vouched.clear()  # the other witnesses of that round share it
             if name not in self._witnesses:
                 self._witnesses.append(name)
         self._answers += len(answered)
@@ -132,15 +136,15 @@ def _window(link: MavlinkLink) -> int:
     return THIN_AT_ONCE if link.thin else AT_ONCE
 
 
-def _ask(link: MavlinkLink, names: Sequence[str]) -> Task[dict[str, Parameter]]:
-    """One round of requests. Answers come in order, so the last one ends it."""
+def _ask(link: MavlinkLink, names: list[str], last: list[str]) -> Task[dict[str, Parameter]]:
+    """One round of requests. Answers come in order, so any of the `last` ends it."""
     for name in names:
         link.channel.send(
             mavlink.MAVLink_param_request_read_message(*link.channel.target, name.encode(), -1)
         )
     heard: dict[str, Parameter] = {}
     sent_s = link.now_s
-    while link.now_s - sent_s < RETRY_S and (link.thin or names[-1] not in heard):
+    while link.now_s - sent_s < RETRY_S and (link.thin or heard.keys().isdisjoint(last)):
         yield
         heard |= _arrivals(link)
     return heard
