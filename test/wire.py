@@ -1,6 +1,7 @@
 """Emulated vehicles and their links on real sockets, in lock-step under one made-up clock."""
 
 import math
+from functools import partial
 from types import SimpleNamespace
 
 import shapely
@@ -11,6 +12,7 @@ from hexpatrol.flight.emulator import EmulatedFleet
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import Request
 from hexpatrol.flight.preflight.preparation import complete
+from hexpatrol.simulation.firmware import FirmwareFleet
 from hexpatrol.world.geo import GeoFrame
 
 AUTOPILOTS = ("px4", "arducopter")
@@ -44,16 +46,24 @@ def make_fleet(*vehicles, limits=None, endurance_s=1200, battery_cells=4):
     )
 
 
+def is_located(seen):
+    return seen.position_ok and not seen.gps_trouble and seen.pose_s > 0
+
+
 class Wire:
     """A context manager. The vehicles have factory settings until `commission`."""
 
-    def __init__(self, fleet, area=FIELD, no_fly=NO_ZONES, geography=GEOGRAPHY, **emulation):
+    def __init__(
+        self, fleet, area=FIELD, no_fly=NO_ZONES, geography=GEOGRAPHY, program=None, **simulation
+    ):
+        """With `program`, that firmware flies in place of the emulator."""
         self.now_s = 1000.0
         self.geography = geography
         pads = [(vehicle.pad.x, vehicle.pad.y) for vehicle in fleet.vehicles]
         self.airspace = Airspace(area, no_fly, pads, fleet.limits)
         anchor = geography.latitude_deg, geography.longitude_deg
-        self.emulator = EmulatedFleet(fleet, pads, anchor, self.clock, **emulation)
+        kind = partial(FirmwareFleet, program) if program else EmulatedFleet
+        self.emulator = kind(fleet, pads, anchor, self.clock, **simulation)
         self.fleet, self.vehicles = self.emulator.fleet, self.emulator.vehicles
         self.links, self.inspectors, self.seen = [], [], []
 
@@ -127,10 +137,15 @@ class Wire:
         self.run(seconds, lambda: [link.send_velocity(velocity, yaw) for link in self.links])
 
     def take_off(self):
-        self.until(lambda: all(seen.position_ok and seen.pose_s > 0 for seen in self.seen))
+        self.until(lambda: all(map(is_located, self.seen)))
         for link in self.links:
             link.vouch(True)
             link.request(Request.TAKE_OFF)
         self.until(lambda: not any(seen.pending for seen in self.seen), each=self.hover)
         assert [seen.failure for seen in self.seen] == [""] * len(self.links)
         return self
+
+    def await_positions(self):
+        """ArduCopter takes most of a minute from boot."""
+        self.connect().until(lambda: all(map(is_located, self.seen)), 120)
+        self.disconnect()

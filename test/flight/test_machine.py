@@ -110,6 +110,8 @@ def bring_to(state):
         field.reach(State.PATROL)
         if state is State.BLIND:
             vehicle.downlink_cut = True
+        elif state is State.GLITCH:
+            vehicle.gps_lost = True
         elif state is State.RESUMING:
             vehicle.pilot_takes_over()
             field.reach(State.OVERRIDDEN)
@@ -137,7 +139,7 @@ def test_the_pilot_wins_in_every_state(state):
         assert field.machines[0].order(order).accepted == (not vehicle.armed)
         if not vehicle.armed:
             break
-    field.machines[0].close_down("Ctrl-C")
+    field.machines[0].close_down()
     field.run(30)
     assert vehicle.commands_received == commands
     assert vehicle.mode is Mode.MANUAL
@@ -196,10 +198,12 @@ def test_an_expired_pose_means_hold_then_the_onboard_return(autopilot):
 
 
 @pytest.mark.parametrize("fault", [{"gps_lost": True}, {"gps_offset": (25.0, 0.0)}])
-def test_without_a_true_position_it_lands(fault):
+def test_without_a_true_position_it_holds_and_then_lands(fault):
     field = Airfield(1).launch()
     vars(field.vehicles[0]).update(fault)
-    field.run(1.2)
+    field.run(4)
+    assert field.state() is State.GLITCH
+    field.run(3.2)
     assert field.vehicles[0].mode is Mode.LAND
 
 
@@ -222,7 +226,7 @@ def test_closing_down_flies_home_and_launches_no_spare():
     field.machines[1].order(Order.RELEASE)
     field.fly_to(0, (100.0, 100.0))
     for machine in field.machines.values():
-        machine.close_down("Ctrl-C")
+        machine.close_down()
     assert not field.machines[0].finished
     assert not field.machines[1].order(Order.RELEASE).accepted
     assert field.run(90, lambda: field.machines[0].finished)

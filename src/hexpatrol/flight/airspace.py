@@ -63,7 +63,7 @@ class Airspace:
         ]
         self.region = shapely.union_all([self.area, *corridors]).difference(self.no_fly)
         self.area_boundary, self.region_boundary = Boundary(self.area), Boundary(self.region)
-        self._distances_m: dict[tuple[int, int, int], float] = {}
+        self._ways_home: dict[tuple[int, int, int], list[Point]] = {}
 
     @classmethod
     def of(cls, site: Site, fleet: Fleet) -> "Airspace":
@@ -91,13 +91,17 @@ class Airspace:
                     return [*((x, y) for x, y in path[:-1]), goal]
         return [goal]  # from outside the region: the fence leads back in first
 
-    def distance_home_m(self, index: int, position: Point) -> float:
-        """The length of the route to a pad, from the nearest point of a coarse grid."""
+    def legs_home_m(self, index: int, position: Point) -> list[Point]:
+        """The legs of the route to a pad, east and north, from about this position."""
         column, row = (round(value / _DISTANCE_GRID_M) for value in position)
-        if (index, column, row) not in self._distances_m:
+        if (index, column, row) not in self._ways_home:
             route = [position, *self.route(position, self.pads[index])]
-            self._distances_m[index, column, row] = sum(math.dist(*leg) for leg in pairwise(route))
-        return self._distances_m[index, column, row]
+            legs = [(bx - ax, by - ay) for (ax, ay), (bx, by) in pairwise(route)]
+            self._ways_home[index, column, row] = legs
+        return self._ways_home[index, column, row]
+
+    def distance_home_m(self, index: int, position: Point) -> float:
+        return sum(math.hypot(*leg) for leg in self.legs_home_m(index, position))
 
     def out_of_reach(self, corners_m: Floats) -> int:
         """How many of these hexes lie wholly in the margin that a patrol keeps from the edge."""

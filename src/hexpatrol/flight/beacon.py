@@ -4,6 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from hexpatrol.flight.link import STILL, Mode, Vector
+from hexpatrol.flight.reasons import Code
 
 SILENCE_S = 1.0  # a beacon or a pose older than this no longer says where a vehicle is
 UNKNOWN_AGE_S = 1e9  # finite, so that it survives JSON
@@ -22,6 +23,7 @@ class State(str, Enum):
     RETURN = "return"
     DESCEND = "descend"
     LANDING = "landing"  # the autopilot's own
+    GLITCH = "glitch"  # its GPS is in doubt: holds, with wider margins
     BLIND = "blind"  # no fresh pose: told to stand still
     FAILSAFE = "failsafe"  # blind for too long: left to the autopilot
     OVERRIDDEN = "overridden"  # a pilot, an onboard failsafe or someone else has it
@@ -64,3 +66,6 @@ class Beacon(NamedTuple):
     on_duty: bool = False  # patrols, or is on its way to
     on_station: bool = False  # watches the area from its layer, so it scores
     relieves: int | None = None
+    code: Code = Code.UNORDERED  # of `reason`
+    waits_for: str = ""
+    alert: str = ""  # what an operator should look at now

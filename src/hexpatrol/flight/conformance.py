@@ -70,7 +70,7 @@ def _probe(link: MavlinkLink) -> Task[Simulator]:
         raise UserError(silence)
     names = {profile.identity: name for name, profile in PROFILES.items()}
     autopilot = names.get(status.heartbeat.autopilot, "px4")
-    link.profile = status.profile = PROFILES[autopilot]
+    status.profile = PROFILES[autopilot]
     if status.wrong_type:
         raise UserError(f"system {link.channel.system_id}: {status.wrong_type}")
     proof = link.profile.simulator_parameter

@@ -68,8 +68,15 @@ def open_links(
                 return_wait_s=returns.waits_s[index],
                 alone=len(fleet.vehicles) == 1,
             )
-            status = Status(PROFILES[vehicle.autopilot], frame, plan.airframe.battery_cells)
-            link = MavlinkLink(channel, status, clock, plan.may_return)
+            status = Status(
+                PROFILES[vehicle.autopilot],
+                frame,
+                plan.airframe.battery_cells,
+                (*pad, vehicle.pad.height_m),
+            )
+            link = MavlinkLink(
+                channel, status, clock, plan.may_return, fleet.limits.coast_s, vehicle.thin_link
+            )
             opened.append((link, Inspector(link, plan)))
         on_failure.pop_all()
     return opened

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 Vector = tuple[float, float, float]
 Clock = Callable[[], float]
@@ -34,13 +34,24 @@ class Request(Enum):
 
     TAKE_OFF = "take off"  # arm, climb TAKEOFF_HEIGHT_M above the pad, end in EXTERNAL
     CONTROL = "control"  # bring a flying vehicle into EXTERNAL; never arms
+    RECLAIM = "reclaim"  # end a link-loss failsafe by set-points alone, which overrule nobody
     RETURN = "return"  # the autopilot's own straight return
     LAND = "land"  # the autopilot's own landing, where it is
-    DISARM = "disarm"  # refused by the vehicle in the air
+    DISARM = "disarm"  # refused in the air
     KILL = "kill"  # stop the motors, even in the air
 
 
 TAKEOFF_HEIGHT_M = 4.0
+GRAVITY_M_S2 = 9.81
+
+
+class Lean(NamedTuple):
+    """The level part of a multicopter's thrust, east and north, and the most that it may be."""
+
+    time_s: float
+    east_m_s2: float
+    north_m_s2: float
+    limit_m_s2: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,12 +63,23 @@ class Telemetry:
     position: Vector = STILL
     velocity: Vector = STILL
     yaw: float = 0.0
-    position_ok: bool = False  # a 3D fix and a healthy estimator
+    position_ok: bool = False  # its estimator has a position
+    gps_trouble: str = ""  # its receiver has no fix, or its estimator rejects the fix
+    height_drift_m: float = 0.0  # between its height sources, since it left the ground
+    lean: Lean | None = None
+    in_touch: bool = True  # False from a silence until we have heard its mode again
+    lag_s: float = 0.0  # what slow rates on its link add to its reaction time
     armed: bool = False
     airborne: bool = False
     mode: Mode = Mode.MANUAL
     mode_name: str = ""  # the autopilot's own word, for people
     mode_asked: bool = True  # False from a mode change we did not request until our next request
+    failsafe: bool = False  # by its own account
+    reclaimable: bool = False  # it returns in a failsafe that RECLAIM may end
+    overruled: bool = False  # our command undid a pilot's takeover; cleared by the next request
+    touched_down: bool = False  # on the ground with its motors on, unknown to its land detector
+    throttle_down: bool = False  # the pilot's stick
+    warnings: tuple[str, ...] = ()  # the autopilot's own words, since the last poll
     battery: float | None = None  # charge left, 0 to 1: the lower of the gauge and the voltage
     boots: int = 0  # goes up when the autopilot is seen to have restarted
     pending: Request | None = None
@@ -76,7 +98,7 @@ class VehicleLink(Protocol):
         """Drop the pending request: from now on nothing is sent that could move the vehicle."""
 
     def send_velocity(self, velocity: Vector, yaw: float) -> None:
-        """Send one set-point. It is never repeated. Ignored while TAKE_OFF is pending."""
+        """Send one set-point. It is never repeated, and is dropped unless the vehicle is ours."""
 
     def vouch(self, alive: bool) -> None:
         """Start or stop the heartbeat that keeps the onboard link-loss failsafe quiet.
@@ -92,7 +114,7 @@ class Preflight(Protocol):
     """The checks that stand between an operator's order and arming."""
 
     def begin(self) -> None:
-        """Start afresh. The work is done during the link's `poll`, and changes nothing on board."""
+        """Start afresh. The work is done during the link's `poll`, and changes no setting."""
 
     def verdict(self) -> list[str] | None:
         """The reasons for no-go: empty for a go, None while the checks still run."""

@@ -8,10 +8,9 @@ import math
 import random
 
 from hexpatrol.flight.fleet import Airframe
-from hexpatrol.flight.link import STILL, Vector
+from hexpatrol.flight.link import GRAVITY_M_S2, STILL, Vector
 from hexpatrol.flight.motion import Point, capped
 
-GRAVITY_M_S2 = 9.81
 FULL_LEAN_M_S2 = GRAVITY_M_S2 * math.tan(math.radians(30))  # ArduCopter's default limit
 CALM: Point = (0.0, 0.0)
 _BRAKING_RESERVE = 1.25  # an airframe's figure is an understatement

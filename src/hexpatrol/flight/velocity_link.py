@@ -93,7 +93,7 @@ class VelocityLink:
         seen = self._seen
         if request is Request.TAKE_OFF:
             self._seen = replace(seen, armed=True, mode=Mode.TAKEOFF, pending=request)
-        elif request is Request.CONTROL:
+        elif request in (Request.CONTROL, Request.RECLAIM):
             self._seen = replace(seen, mode=Mode.EXTERNAL, pending=None)
         elif request in (Request.LAND, Request.RETURN):
             self._seen = replace(seen, mode=Mode.LAND, pending=None)

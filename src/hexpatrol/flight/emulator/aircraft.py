@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hexpatrol.flight.fleet import Airframe
-from hexpatrol.flight.multicopter import GRAVITY_M_S2, Multicopter
+from hexpatrol.flight.link import GRAVITY_M_S2
+from hexpatrol.flight.multicopter import Multicopter
 
 Point = tuple[float, float, float]
 

@@ -15,8 +15,11 @@ from hexpatrol.flight.mavlink.transports import Address
 MEMORY_S = 3.0  # how long a conflict is reported after its last sign
 MOVE_AFTER_S = 2.0  # of silence, before the vehicle may speak from a new address
 _SETUP_SIGNING = 256  # carries a key
-# Heartbeat, status, time, parameters, GPS, position, missions, acks, estimators, landing, text.
-_USED = frozenset({0, 1, 2, 22, 24, 33, 40, 44, 47, 51, 73, 77, 193, 230, 245, 253})
+_USED = frozenset(
+    {0, 22, 40, 44, 47, 51, 73, 77, 253}  # heartbeat, parameters, missions, acks, text
+    | {1, 24, 29, 30, 33, 65, 74}  # status, GPS, pressure, attitude, position, RC, throttle
+    | {193, 230, 242, 245}  # estimators, home, landed state
+)
 
 
 class Channel:
@@ -25,6 +28,7 @@ class Channel:
         self.component_id = 1
         self.rejected_frames = 0  # for want of our signature
         self.vehicle_signs = False
+        self.ids_heard: set[int] = set()  # of the autopilot's messages, used or not
         self.codec = Codec(self.own_id, key)
         self._tlog = tlog
         self._inbox = port.subscribe(system_id, self.own_id)
@@ -52,6 +56,8 @@ class Channel:
                 continue
             if self._tlog and frame.message_id != _SETUP_SIGNING:
                 self._tlog.add(frame.data)
+            if frame.component_id == self.component_id:
+                self.ids_heard.add(frame.message_id)
             if frame.message_id in _USED and (message := self._accept(frame, now_s)):
                 messages.append(message)
         return messages
@@ -68,8 +74,8 @@ class Channel:
             mavlink.MAVLink_command_long_message(*self.target, command, min(attempt, 255), *padded)
         )
 
-    def send_heartbeat(self) -> None:
-        kind = mavlink.MAV_TYPE_ONBOARD_CONTROLLER, mavlink.MAV_AUTOPILOT_INVALID
+    def send_heartbeat(self, posing_as: int = mavlink.MAV_TYPE_ONBOARD_CONTROLLER) -> None:
+        kind = posing_as, mavlink.MAV_AUTOPILOT_INVALID
         self.send(
             mavlink.MAVLink_heartbeat_message(*kind, 0, self._nonce, mavlink.MAV_STATE_ACTIVE, 3)
         )

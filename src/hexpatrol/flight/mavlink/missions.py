@@ -1,6 +1,7 @@
 """Fence and rally points, up and down through the mission protocol."""
 
 import math
+import secrets
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -65,20 +66,27 @@ def _count(link: MavlinkLink, kind: int) -> Task[int]:
     return int(reply.count)
 
 
-def _item(link: MavlinkLink, kind: int, index: int) -> Task[Item]:
+def _item(link: MavlinkLink, kind: int, index: int) -> Task[Any]:
     question = mavlink.MAVLink_mission_request_int_message(*link.channel.target, index, kind)
-    reply = yield from _exchange(
+    return _exchange(
         link, question, lambda m: m.get_type() == "MISSION_ITEM_INT" and m.seq == index
     )
-    return Item(reply.command, reply.param1, reply.x, reply.y)
 
 
-def download(link: MavlinkLink, kind: int) -> Task[list[Item]]:
+def _download(link: MavlinkLink, kind: int) -> Task[list[Any]]:
     items = []
     for index in range((yield from _count(link, kind))):
         items.append((yield from _item(link, kind, index)))
     link.channel.send(mavlink.MAVLink_mission_ack_message(*link.channel.target, 0, kind))
     return items
+
+
+def download(link: MavlinkLink, kind: int) -> Task[list[Item]]:
+    return _items((yield from _download(link, kind)))
+
+
+def _items(messages: Sequence[Any]) -> list[Item]:
+    return [Item(each.command, each.param1, each.x, each.y) for each in messages]
 
 
 def same_fence(first: Sequence[Item], second: Sequence[Item]) -> bool:
@@ -91,17 +99,21 @@ def same_fence(first: Sequence[Item], second: Sequence[Item]) -> bool:
 
 
 def upload_fence(link: MavlinkLink, items: Sequence[Item]) -> Task[None]:
+    """The autopilot loads it afresh, even if it holds the same shapes already."""
+    # PX4 ignores an upload whose checksum it knows. That covers the altitudes, which are unused.
+    mark = secrets.randbelow(2**20) / 2**20 if link.profile.drops_fence_without_home else 0.0
     try:
-        yield from _send_fence(link, items)
+        yield from _send_fence(link, items, mark)
     except NoSpaceError:
         raise
     except LinkError:
         # If only the last acknowledgement was lost, our retry met silence or an error.
-        if not same_fence((yield from download(link, FENCE)), items):
+        held = yield from _download(link, FENCE)
+        if not same_fence(_items(held), items) or any(each.z != mark for each in held):
             raise
 
 
-def _send_fence(link: MavlinkLink, items: Sequence[Item]) -> Task[None]:
+def _send_fence(link: MavlinkLink, items: Sequence[Item], mark: float) -> Task[None]:
     target = link.channel.target
     message = mavlink.MAVLink_mission_count_message(*target, len(items), FENCE)
     sent = -1
@@ -124,6 +136,18 @@ def _send_fence(link: MavlinkLink, items: Sequence[Item]) -> Task[None]:
         sent = reply.seq
         command, size, *place = items[sent]
         message = mavlink.MAVLink_mission_item_int_message(
-            *target, sent, mavlink.MAV_FRAME_GLOBAL, command, 0, 0, size, 0, 0, 0, *place, 0, FENCE
+            *target,
+            sent,
+            mavlink.MAV_FRAME_GLOBAL,
+            command,
+            0,
+            0,
+            size,
+            0,
+            0,
+            0,
+            *place,
+            mark,
+            FENCE,
         )
     raise LinkError("the vehicle keeps asking for the same fence points")

@@ -1,5 +1,6 @@
 """One connection, shared by the vehicles that are heard on it."""
 
+import math
 import re
 from collections import deque
 from typing import NamedTuple
@@ -74,9 +75,16 @@ class Port:
     def __init__(self, connection: str, clock: Clock) -> None:
         self.connection = connection
         self.transport = open_transport(connection, clock)
+        kind, _, rest = connection.partition(":")
+        self.baud = float(rest.rpartition(":")[2]) if kind == "serial" else math.inf
+        self.radio_heard = False  # a telemetry radio reports on itself
         self.system_ids_heard: set[int] = set()
         self._inboxes: dict[int, deque[Frame]] = {}
         self._unfinished: dict[Address, bytes] = {}
+
+    @property
+    def vehicles(self) -> int:
+        return len({id(inbox) for inbox in self._inboxes.values()})
 
     def subscribe(self, *system_ids: int) -> deque[Frame]:
         """A queue of the frames from these systems, and of anyone's set-points."""
@@ -97,6 +105,7 @@ class Port:
                 self._unfinished[address] = tail
             for frame in frames:
                 self.system_ids_heard.add(frame.system_id)
+                self.radio_heard |= frame.message_id == mavlink.MAVLINK_MSG_ID_RADIO_STATUS
                 if frame.message_id in SETPOINT_IDS:
                     for inbox in {id(inbox): inbox for inbox in self._inboxes.values()}.values():
                         inbox.append(frame)

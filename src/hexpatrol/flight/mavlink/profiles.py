@@ -14,8 +14,14 @@ class Profile:
     mode_commands: Mapping[Mode, tuple[int, int]]  # DO_SET_MODE param2 and param3
     estimator_message: int
     glitch_flag: int
+    innovation_ratios: tuple[str, ...]  # fields of that message: over 1, the GPS is rejected
+    foreign_streams: frozenset[int]  # sent by default, and outside the dialect that we can read
+    rate_parameters: str  # what to change when its link is too thin
     bytewise_integers: bool  # an integer parameter's bytes travel inside the float
     climbs_on_setpoints: bool  # otherwise it needs the take-off command, and no set-points
+    setpoints_end_failsafe: bool
+    speaks_to_stations_only: bool  # sends no text to a link without a ground station's heartbeat
+    drops_fence_without_home: bool  # and reads it back all the same
     gauge_assumes_full: bool
     reports_fence_enabled: bool
     fence_capacity: int  # on common boards; a vehicle that holds fewer says so
@@ -33,47 +39,75 @@ PX4 = Profile(
         _px4(1): (Mode.MANUAL, "Manual"),
         _px4(2): (Mode.MANUAL, "Altitude"),
         _px4(3): (Mode.MANUAL, "Position"),
+        _px4(3, 1): (Mode.MANUAL, "Orbit"),
+        _px4(3, 2): (Mode.MANUAL, "Position Slow"),
         _px4(4, 2): (Mode.TAKEOFF, "Takeoff"),
         _px4(4, 3): (Mode.HOLD, "Hold"),
         _px4(4, 4): (Mode.MANUAL, "Mission"),
         _px4(4, 5): (Mode.RETURN, "Return"),
         _px4(4, 6): (Mode.LAND, "Land"),
+        _px4(4, 8): (Mode.MANUAL, "Follow Me"),
+        _px4(4, 9): (Mode.LAND, "Precision Land"),
+        _px4(4, 19): (Mode.MANUAL, "Guided Course"),
+        _px4(4, 20): (Mode.LAND, "Descend"),
         _px4(5): (Mode.MANUAL, "Acro"),
         _px4(6): (Mode.EXTERNAL, "Offboard"),
         _px4(7): (Mode.MANUAL, "Stabilized"),
+        _px4(10): (Mode.MANUAL, "Termination"),
+        _px4(11): (Mode.MANUAL, "Altitude Cruise"),
+        **{_px4(4, 11 + k): (Mode.MANUAL, f"External {k + 1}") for k in range(8)},
     },
-    mode_commands={Mode.EXTERNAL: (6, 0), Mode.RETURN: (4, 5), Mode.LAND: (4, 6)},
+    mode_commands={
+        Mode.EXTERNAL: (6, 0),
+        Mode.RETURN: (4, 5),
+        Mode.LAND: (4, 6),
+        Mode.HOLD: (4, 3),
+    },
     estimator_message=230,
     glitch_flag=1024,
+    innovation_ratios=("vel_ratio", "pos_horiz_ratio"),
+    foreign_streams=frozenset({8, 290, 291, 296, 380, 436, 441, 514}),
+    rate_parameters="that port's MAV_0_RATE (or MAV_1_RATE, MAV_2_RATE) to 1200 or more",
     bytewise_integers=True,
     climbs_on_setpoints=True,
+    setpoints_end_failsafe=True,
+    speaks_to_stations_only=True,
+    drops_fence_without_home=True,
     gauge_assumes_full=False,
     reports_fence_enabled=False,
     fence_capacity=64,
     simulator_parameter="SIM_BAT_DRAIN",
 )
 
+_COPTER_PILOTED = {
+    **{0: "STABILIZE", 1: "ACRO", 2: "ALT_HOLD", 3: "AUTO", 5: "LOITER", 7: "CIRCLE", 11: "DRIFT"},
+    **{13: "SPORT", 14: "FLIP", 15: "AUTOTUNE", 16: "POSHOLD", 18: "THROW", 19: "AVOID_ADSB"},
+    **{20: "GUIDED_NOGPS", 22: "FLOWHOLD", 23: "FOLLOW", 24: "ZIGZAG", 25: "SYSTEMID"},
+    **{26: "AUTOROTATE", 27: "AUTO_RTL", 28: "TURTLE"},
+}
+
 ARDUCOPTER = Profile(
     name="ArduCopter",
     identity=3,
     modes={
-        0: (Mode.MANUAL, "STABILIZE"),
-        1: (Mode.MANUAL, "ACRO"),
-        2: (Mode.MANUAL, "ALT_HOLD"),
-        3: (Mode.MANUAL, "AUTO"),
+        **{number: (Mode.MANUAL, name) for number, name in _COPTER_PILOTED.items()},
         4: (Mode.EXTERNAL, "GUIDED"),
-        5: (Mode.MANUAL, "LOITER"),
         6: (Mode.RETURN, "RTL"),
         9: (Mode.LAND, "LAND"),
-        16: (Mode.MANUAL, "POSHOLD"),
         17: (Mode.HOLD, "BRAKE"),
         21: (Mode.RETURN, "SMART_RTL"),
     },
     mode_commands={Mode.EXTERNAL: (4, 0), Mode.RETURN: (6, 0), Mode.LAND: (9, 0)},
     estimator_message=193,
     glitch_flag=32768,
+    innovation_ratios=("velocity_variance", "pos_horiz_variance"),
+    foreign_streams=frozenset(),
+    rate_parameters="that port's SERIALn_BAUD, and the radio's air speed, to 57,600 baud or more",
     bytewise_integers=False,
     climbs_on_setpoints=False,
+    setpoints_end_failsafe=False,
+    speaks_to_stations_only=False,
+    drops_fence_without_home=False,
     gauge_assumes_full=True,
     reports_fence_enabled=True,
     fence_capacity=70,

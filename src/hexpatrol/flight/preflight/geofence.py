@@ -42,6 +42,8 @@ def onboard_fences(
         for hole in map(Polygon, outline.interiors):
             items += [] if no_fly.covers(hole) else _ring(EXCLUSION, hole, frame)
         items += [item for zone in zones for item in zone or ()]
+        # PX4 reads every polygon that follows a circle as circles too.
+        items.sort(key=lambda item: item.command == EXCLUSION_CIRCLE)
         if not fences or len(items) < len(fences[-1]):
             fences.append(items)
     return fences

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 from shapely import Point
 
-from hexpatrol.flight.link import Mode
+from hexpatrol.flight.mavlink.altimeter import MAX_ERROR_M
 from hexpatrol.flight.mavlink.link import MavlinkLink
-from hexpatrol.flight.mavlink.status import UNKNOWN, Status
+from hexpatrol.flight.mavlink.status import PREARM, UNKNOWN, Status
+from hexpatrol.flight.mavlink.streams import THIN_BUDGET_B_S
 from hexpatrol.flight.preflight.plan import Plan
 
 MIN_SATELLITES = 8
 MAX_HDOP = 2.0
 MIN_POSITION_RATE_HZ = 3.0
 PAD_TOLERANCE_M = 3.0
-_PREARM = 0x1000_0000
+_MIN_THIN_COAST_S = 1.0  # a few set-points must be able to go missing
 _GEOFENCE = 0x10_0000
 
 
@@ -32,10 +33,13 @@ def passing_problems(link: MavlinkLink, position_rate_hz: float) -> Iterator[str
     """Problems that a vehicle which has just started may soon be over."""
     status = link.status
     yield from _gps(status)
-    if not status.estimator_ok:
+    if not status.estimator_ok or status.glitch_flagged:
         yield "its estimator has no sound position"
-    if position_rate_hz < MIN_POSITION_RATE_HZ:
-        yield f"its position comes at {position_rate_hz:.1f} Hz, under {MIN_POSITION_RATE_HZ:g} Hz"
+    elif position_rate_hz < MIN_POSITION_RATE_HZ:
+        yield (
+            f"its link is too thin: its position comes at {position_rate_hz:.1f} Hz, under "
+            f"{MIN_POSITION_RATE_HZ:g} Hz. Raise {status.profile.rate_parameters}"
+        )
     if not status.landed_state:
         yield "it does not say whether it has landed"
     if status.battery is None:
@@ -43,21 +47,13 @@ def passing_problems(link: MavlinkLink, position_rate_hz: float) -> Iterator[str
 
 
 def own_checks(status: Status) -> Iterator[str]:
-    """The autopilot's own verdicts on arming and on its fence."""
+    """What the autopilot says that it has turned off."""
     system = status.latest.get(1)
     if system is None:
         return
     enabled = system.onboard_control_sensors_enabled
-    if system.onboard_control_sensors_present & ~enabled & _PREARM:
+    if system.onboard_control_sensors_present & ~enabled & PREARM:
         yield "its arming checks are turned off"
-    # PX4 answers for its current mode, and after a flight that is one in which it cannot arm.
-    telling = system.onboard_control_sensors_present & _PREARM or status.mode not in (
-        Mode.EXTERNAL,
-        Mode.RETURN,
-        Mode.LAND,
-    )
-    if telling and not system.onboard_control_sensors_health & _PREARM:
-        yield "its own arming checks fail" + (f" (it said: {status.text})" if status.text else "")
     if status.profile.reports_fence_enabled and not enabled & _GEOFENCE:
         yield "it reports that its fence is not enabled"
 
@@ -68,9 +64,24 @@ def lasting_problems(link: MavlinkLink, plan: Plan) -> Iterator[str]:
         yield "it is armed"
     if link.conflict:
         yield link.conflict
+    yield from _radio(link, plan)
     yield from _battery(status, plan)
     if status.has_fix and not status.armed and link.now_s - status.pose_s < 2:
         yield from _place(status, plan)
+
+
+def _radio(link: MavlinkLink, plan: Plan) -> Iterator[str]:
+    port = link.channel.port
+    # Ten bits a byte, and a radio takes turns to send and to listen.
+    needed_baud = 20 * THIN_BUDGET_B_S * port.vehicles
+    if port.baud < needed_baud:
+        yield (
+            f"its link is too thin: {port.baud:,.0f} baud for {port.vehicles} of the fleet, which "
+            f"need {needed_baud:,}. Raise the baud rate of its connection and of the radios, or "
+            "add a radio"
+        )
+    if link.thin and plan.limits.coast_s < _MIN_THIN_COAST_S:
+        yield f"its link is thin: raise limits.coast_s to {_MIN_THIN_COAST_S:g} s or more"
 
 
 def _gps(status: Status) -> Iterator[str]:
@@ -100,14 +111,14 @@ def _battery(status: Status, plan: Plan) -> Iterator[str]:
 
 
 def _place(status: Status, plan: Plan) -> Iterator[str]:
-    x, y, height_m = status.position
+    (x, y, _), height_m = status.position, status.altimeter.read_m
     distance_m, limit_m = plan.area.distance(Point(x, y)), plan.limits.max_pad_distance_m
     if distance_m > limit_m:
         yield f"it is {distance_m:,.0f} m from the site, over the limit of {limit_m:g} m"
     if (off_m := math.dist((x, y), plan.pad)) > PAD_TOLERANCE_M:
         latitude, longitude = (value / 1e7 for value in status.frame.to_global(x, y))
         yield f"it stands {off_m:,.0f} m from its pad, at lat {latitude:.7f}, lon {longitude:.7f}"
-    if abs(height_m - plan.vehicle.pad.height_m) > PAD_TOLERANCE_M:
+    if abs(height_m - plan.vehicle.pad.height_m) > MAX_ERROR_M:
         datum_m = status.frame.datum_amsl_m
         yield (
             f"it reads {datum_m + height_m:.1f} m above sea level, but datum_amsl_m and its "

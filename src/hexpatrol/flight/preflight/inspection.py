@@ -1,18 +1,23 @@
-"""The checks themselves. They run inside the link's polls, and change nothing on board."""
+"""The checks themselves. They run inside the link's polls, and change no setting on board."""
 
+import math
 from dataclasses import dataclass, field
 
+from hexpatrol.flight.mavlink.commands import ask_why_not, stand_idle
 from hexpatrol.flight.mavlink.link import MavlinkLink
-from hexpatrol.flight.mavlink.missions import FENCE, RALLY, Item, download, same_fence
+from hexpatrol.flight.mavlink.missions import FENCE, RALLY, Item, download, same_fence, upload_fence
 from hexpatrol.flight.mavlink.parameters import read_parameters
 from hexpatrol.flight.mavlink.tasks import Job, LinkError, Task
 from hexpatrol.flight.preflight import health
 from hexpatrol.flight.preflight.plan import Plan
 from hexpatrol.flight.preflight.rules import Audit, Unsafe
 
+HOME_POSITION = 242
 HEARTBEAT_WAIT_S = 8.0
-WATCH_S = 1.5
-WATCHES = 4
+WATCH_S = 2.0
+WATCHES = 8
+_HOME_WAIT_S = 8.0
+_HOME_TOLERANCE_M = 4.5  # the onboard fence is at least this far from any pad
 
 
 @dataclass
@@ -49,13 +54,17 @@ class Inspector:
             return Report([problem])
         boots = link.status.boots
         try:
-            yield from self._read_fence(report)
+            if not link.conflict:
+                yield from stand_idle(link)
+            fence = yield from self._read_fence(report)
             yield from self._read_parameters(report)
+            yield from self._watch(report)
+            if link.profile.drops_fence_without_home and not report.reasons:
+                yield from self._prove_fence(fence, report)
         except LinkError as error:
             report.problems.append(_unanswered(link, error))
             report.problems += health.lasting_problems(link, self.plan)
             return report
-        yield from self._watch(report)
         if link.status.boots != boots:
             report.problems.append("it restarted during the checks")
         report.may_change = not (link.status.armed or link.conflict)
@@ -65,12 +74,14 @@ class Inspector:
         wanted = Audit(self.plan, {})
         found = yield from read_parameters(self.link, wanted.missing + wanted.optional)
         audit = Audit(self.plan, found)
-        report.unsafe = audit.unsafe
+        report.unsafe, status = audit.unsafe, self.link.status
+        status.max_lean_rad = audit.max_lean_rad or status.max_lean_rad
+        status.mode_channel, status.throttle_channel = audit.mode_channel, audit.throttle_channel
         if audit.missing:
             names = ", ".join(" or ".join(group) for group in audit.missing)
             report.problems.append(f"could not read {names}")
 
-    def _read_fence(self, report: Report) -> Task[None]:
+    def _read_fence(self, report: Report) -> Task[list[Item]]:
         items = yield from download(self.link, FENCE)
         if not any(same_fence(items, ours) for ours in self.plan.fences):
             report.other_fence = items
@@ -81,6 +92,23 @@ class Inspector:
                 f"it holds {len(rally_points)} rally points, which can draw its return away from "
                 "its pad: clear them"
             )
+        return items
+
+    def _prove_fence(self, fence: list[Item], report: Report) -> Task[None]:
+        """PX4 drops the shapes that its home breaks when it loads them, so it loads them again."""
+        link, status = self.link, self.link.status
+        began_s, off_m = link.now_s, math.inf
+        while off_m > _HOME_TOLERANCE_M:
+            if link.now_s - began_s > _HOME_WAIT_S:
+                found = f"is {off_m:,.0f} m from its pad" if off_m < math.inf else "is not set"
+                report.problems.append(f"its home position {found}: restart it on its pad")
+                return
+            link.prompt(HOME_POSITION, 1.0)
+            yield
+            for home in (each for each in link.arrived if each.get_msgId() == HOME_POSITION):
+                off_m = math.dist(status.frame.to_map(home.latitude, home.longitude), self.plan.pad)
+        if not status.armed:
+            yield from upload_fence(link, fence)
 
     def _watch(self, report: Report) -> Task[None]:
         link = self.link
@@ -92,8 +120,11 @@ class Inspector:
             passing = list(health.passing_problems(link, positions / (link.now_s - began_s)))
             own = list(health.own_checks(link.status))
             # The autopilot's own objections will not pass while their causes stand.
-            if not passing and (report.reasons or not own):
+            if not passing and (report.reasons or (link.status.may_arm and not own)):
                 break
+        if not (link.status.may_arm or link.status.armed or link.conflict):
+            words = yield from ask_why_not(link)
+            own.append("its own arming checks fail" + (f" (it said: {words})" if words else ""))
         report.problems[:0] = [*health.lasting_problems(link, self.plan), *passing, *own]
 
 
@@ -110,4 +141,4 @@ def identify(link: MavlinkLink) -> Task[str]:
 def _unanswered(link: MavlinkLink, error: LinkError) -> str:
     if link.channel.vehicle_signs and not link.channel.codec.signs:
         return "it signs its messages and ignores ours: give it a signing_key_file"
-    return f"could not read its fence and rally points: {error}"
+    return f"the checks broke off: {error}"

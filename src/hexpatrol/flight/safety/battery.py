@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hexpatrol.flight.fleet import Airframe, Limits
 
-_TRIP_MARGIN = 1.2  # for wind and detours
+_TRIP_MARGIN = 1.2  # for gusts, detours and the extra power of flying into the wind
 _LAST_CHARGE = 0.04  # below this a gauge cannot be believed
 _SAMPLE_DROP = 0.019  # two steps of a gauge that reads whole percents
 _SAMPLE_S = 5.0

@@ -17,7 +17,7 @@ from hexpatrol.flight.motion import (
     offset_to_segment,
 )
 from hexpatrol.flight.safety.fence import Fence
-from hexpatrol.flight.safety.separation import KeepOut, Separation
+from hexpatrol.flight.safety.separation import GLITCH_MARGIN_M, KeepOut, Separation
 from hexpatrol.flight.safety.team import Team
 
 _GAIN = 0.6  # m/s for each metre from a point or a height
@@ -34,15 +34,21 @@ _TRAPPED_STALLS = 25  # by then, a guess at where a silent team-mate is has litt
 
 
 class Navigator:
-    def __init__(self, index: int, fleet: Fleet, airspace: Airspace, team: Team) -> None:
+    def __init__(
+        self, index: int, fleet: Fleet, airspace: Airspace, team: Team, lag_s: float = 0.0
+    ) -> None:
+        """`lag_s` is what the vehicle's link adds to its airframe's reaction time."""
         limits = fleet.limits
         self._airframe = airframe = fleet.airframe_of(fleet.vehicles[index])
         self._flies = fleet.vehicles[index].flies
         self._airspace = airspace
-        self._brakes = brakes = Brakes(airframe.braking_m_s2, airframe.reaction_s, limits.coast_s)
+        reaction_s = airframe.reaction_s + lag_s
+        self._brakes = brakes = Brakes(airframe.braking_m_s2, reaction_s, limits.coast_s)
         speed = airframe.max_speed_m_s
         self.area = Fence(airspace.area_boundary, limits.fence_margin_m, brakes, speed)
         self.region = Fence(airspace.region_boundary, limits.fence_margin_m, brakes, speed)
+        wide_m = limits.fence_margin_m + GLITCH_MARGIN_M
+        self._cautious = Fence(airspace.region_boundary, wide_m, brakes, speed)
         fastest = max(fleet.airframe_of(vehicle).max_speed_m_s for vehicle in fleet.vehicles)
         self.separation = Separation(fleet, airspace.pads, team, 2 * brakes.reach_m(fastest))
         # Two vehicles exactly above each other must not both dodge the same way.
@@ -74,6 +80,10 @@ class Navigator:
         )
         return self._steer(seen, wanted, level_m, now_s, self.region, berths=berths)
 
+    def keep_clear(self, seen: Telemetry, now_s: float) -> Vector:
+        """Stand still on a position that is in doubt, but not near the fence or a team-mate."""
+        return self._steer(seen, (0.0, 0.0), seen.position[2], now_s, self._cautious, berths=True)
+
     def travel(self, seen: Telemetry, goal: Point, level_m: float, now_s: float) -> Vector:
         """Fly the shortest way to `goal`, around the no-fly zones."""
         here = seen.position[:2]
@@ -98,6 +108,17 @@ class Navigator:
             and (not zone.yields or zone.low_m < z + _VERTICAL_LOOKAHEAD_M)
             and math.hypot(*offset_to_segment(x, y, zone.start, zone.end)) < zone.radius_m
             for zone in self.separation.keep_outs(position, now_s)
+        )
+
+    def way_down_is_clear(self, spot: Vector, now_s: float) -> bool:
+        """Whether the autopilot, which avoids nobody, may land from here."""
+        x, y, z = spot
+        return not any(
+            zone.core
+            and not zone.guessed
+            and zone.low_m < z
+            and math.hypot(*offset_to_segment(x, y, zone.start, zone.end)) < _TIGHT_RADIUS_M
+            for zone in self.separation.keep_outs(spot, now_s)
         )
 
     def _plan(self, here: Point, goal: Point, now_s: float) -> None:

@@ -7,40 +7,57 @@ from hexpatrol.flight.link import NEVER, STILL, Telemetry
 
 _JUMP_M = 6.0
 _JUMP_GROWTH_M_S = 10.0  # of the allowance, for manoeuvres and delays between two poses
+_BACK_M = 4.0  # of its jumps, that may be left when they have undone each other
 
 
 class PoseMonitor:
-    """Keeps the last position that was believable, and the reason why a later one is not."""
+    """Keeps the last position that was believable, and says what is wrong with a later one."""
 
     def __init__(self) -> None:
         self.position = self.velocity = STILL
         self.time_s = NEVER
-        self.fault = ""
-        self._jumped = False
-        self._read_s = NEVER
+        self.failed = False  # the autopilot's estimator has no position
+        self.glitch = ""
+        self._jumps = STILL  # their sum
+        self._last = Telemetry()
+
+    @property
+    def jumped(self) -> bool:
+        return self._jumps != STILL
+
+    @property
+    def fault(self) -> str:
+        return "it has no position" if self.failed else self.glitch
 
     def age_s(self, now_s: float) -> float:
         return min(now_s - self.time_s, UNKNOWN_AGE_S)
 
     def update(self, seen: Telemetry) -> None:
         if not seen.armed:
-            self._jumped = False  # someone may carry it; pre-flight compares it with its pad
-        if self._jumped:
-            return
-        self.fault = "" if seen.position_ok else "no GPS position"
-        if self.fault or seen.pose_s == self._read_s:
-            return
-        self._read_s = seen.pose_s
-        if not math.isfinite(sum(seen.position) + sum(seen.velocity)):
-            return
-        if seen.armed and self.time_s != NEVER:
-            elapsed_s = seen.pose_s - self.time_s
-            (x, y, z), (vx, vy, vz) = self.position, self.velocity
-            expected = x + vx * elapsed_s, y + vy * elapsed_s, z + vz * elapsed_s
-            error_m = math.dist(expected, seen.position)
-            # Poses can arrive in a burst after a stall, a second of travel apart.
-            allowed_m = _JUMP_M + _JUMP_GROWTH_M_S * elapsed_s + 0.5 * math.hypot(vx, vy)
-            if error_m > allowed_m:
-                self._jumped, self.fault = True, f"its position jumped by {error_m:.0f} m"
-                return
-        self.position, self.velocity, self.time_s = seen.position, seen.velocity, seen.pose_s
+            self._jumps = STILL  # someone may carry it; pre-flight compares it with its pad
+        self.failed = not seen.position_ok
+        fresh = not self.failed and seen.pose_s != self._last.pose_s
+        if fresh and math.isfinite(sum(seen.position) + sum(seen.velocity)):
+            if seen.armed and self._last.pose_s != NEVER:
+                self._add_jump(seen)
+            self._last = seen
+            if not self.jumped:
+                self.position, self.velocity = seen.position, seen.velocity
+                self.time_s = seen.pose_s
+        self.glitch = seen.gps_trouble
+        if self.jumped:
+            self.glitch = f"its position jumped by {math.hypot(*self._jumps):.0f} m"
+
+    def _add_jump(self, seen: Telemetry) -> None:
+        elapsed_s = seen.pose_s - self._last.pose_s
+        # The velocity that came with a false position may be false too.
+        vx, vy, vz = (seen if self.jumped else self._last).velocity
+        (x, y, z), (east, north, up) = self._last.position, seen.position
+        jump = east - x - vx * elapsed_s, north - y - vy * elapsed_s, up - z - vz * elapsed_s
+        # Poses can arrive in a burst after a stall, a second of travel apart.
+        allowed_m = _JUMP_M + _JUMP_GROWTH_M_S * elapsed_s + 0.5 * math.hypot(vx, vy)
+        total = self._jumps[0] + jump[0], self._jumps[1] + jump[1], self._jumps[2] + jump[2]
+        if self.jumped and math.hypot(*total) < _BACK_M:
+            self._jumps = STILL
+        elif self.jumped or math.hypot(*jump) > allowed_m:
+            self._jumps = total

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Beacon, State
 from hexpatrol.flight.fleet import Fleet
+from hexpatrol.flight.reasons import Code, Reason
 from hexpatrol.flight.safety.team import Team
 
 HANDOVER_M = 20.0  # beyond the separation distance
@@ -22,7 +23,7 @@ _LOST_AFTER_S = 3.0
 class Call(NamedTuple):
     """A reason to take off."""
 
-    reason: str
+    reason: Reason
     relieves: int | None
 
 
@@ -33,6 +34,7 @@ class Rotation:
         self._airframe = fleet.airframe_of(self._vehicle)
         self._relief_gap_s = self._plan_relief_gap_s()
         self._short_since_s: float | None = None
+        self._surplus_since_s: float | None = None
 
     def call(self, started: bool, now_s: float) -> Call | None:
         """Whether this vehicle, which stands by, should take off now."""
@@ -50,33 +52,42 @@ class Rotation:
         if self._short_since_s is not None:
             if now_s - self._short_since_s < _VACANCY_S:
                 return None
-            taken = {b.agent for b in heard if b.on_duty} | {b.relieves for b in heard}
-            free = [agent for agent in self._team.posts if agent not in taken]
-            reason = f"filling station {len(staff) + 1} of {self._fleet.on_station}"
-            return Call(reason, free[0] if free else None)
+            return Call(Reason(Code.FILLING, f"{len(staff) + 1} of {self._fleet.on_station}"), None)
         first, due_s = _next_to_leave(staff, self._relief_gap_s)
         if first.on_station and due_s < self._travel_s(first):
-            return Call(f"relieving {self._fleet.vehicles[first.agent].name}", first.agent)
+            return Call(Reason(Code.RELIEVING, self._fleet.vehicles[first.agent].name), first.agent)
         return None
-
-    def stand_down(self) -> None:
-        self._short_since_s = None
 
     def may_take_off(self, now_s: float) -> bool:
         return now_s - self._team.last_takeoff_s >= self._fleet.limits.takeoff_interval_s
 
-    def reason_to_leave(self, own: Beacon, now_s: float) -> str:
+    def reason_to_leave(self, own: Beacon, now_s: float) -> Reason | None:
         """Why this vehicle, which patrols, should go home before its reserve makes it."""
         heard = self._team.heard(now_s)
         for beacon in heard:
             if beacon.relieves == self._index and beacon.on_station:
-                return f"relieved by {self._fleet.vehicles[beacon.agent].name}"
+                return Reason(Code.RELIEVED, self._fleet.vehicles[beacon.agent].name)
+        if self._is_surplus(own, heard, now_s):
+            return Reason(Code.SURPLUS)
         interval_s = self._fleet.limits.return_interval_s
         staff = [own, *(beacon for beacon in heard if beacon.on_duty)]
         first, due_s = _next_to_leave(staff, interval_s)
         if first is own and due_s <= 0 and now_s - self._team.last_departure_s >= interval_s / 2:
-            return "battery: leaving early, so that returns are staggered"
-        return ""
+            return Reason(Code.STAGGERED)
+        return None
+
+    def _is_surplus(self, own: Beacon, heard: Sequence[Beacon], now_s: float) -> bool:
+        """One that came back from a pilot or a silence may find that it has been replaced."""
+        staff = [beacon for beacon in _unrelieved([own, *heard]) if beacon.on_station]
+        if len(staff) <= self._fleet.on_station:
+            self._surplus_since_s = None
+            return False
+        if self._surplus_since_s is None:
+            self._surplus_since_s = now_s
+        # Each waits its turn, so that two with the same charge do not both leave.
+        place = sorted(staff, key=lambda beacon: (beacon.battery, beacon.agent))
+        turn_s = _VACANCY_S * (1 + next((k for k, b in enumerate(place) if b is own), math.inf))
+        return now_s - self._surplus_since_s >= turn_s
 
     def _goes_first(self, beacon: Beacon) -> bool:
         if beacon.state is State.LAUNCH:

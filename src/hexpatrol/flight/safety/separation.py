@@ -17,12 +17,13 @@ from hexpatrol.flight.safety.team import Team
 
 GROWTH_M_S = 1.5
 MAX_GROWTH_M = 40.0
+GLITCH_MARGIN_M = 4.0  # added to the fence margin and the separation while a GPS is in doubt
 _LOOKAHEAD_S = 3.0
 _HEIGHT_ERROR_M = 1.5
 _PARKED_RADIUS_M = 6.0
 # The slowest that an autopilot left alone is taken to act.
 _FAILSAFE_DELAY_S = 20.0
-_RETURN_M_S = 3.0
+SLOWEST_RETURN_M_S = 3.0
 _DESCENT_M_S = 0.7
 
 
@@ -100,6 +101,8 @@ class Separation:
         yield KeepOut(vehicle.name, here, ahead, self._radius_m, low_m, high_m, beacon.velocity)
         # A landing that we asked for goes straight down, so its berth need not grow.
         growing_s = 0.0 if beacon.state is State.LANDING else elapsed_s
+        if beacon.state is State.GLITCH:
+            growing_s += GLITCH_MARGIN_M / GROWTH_M_S
         yield KeepOut(vehicle.name, here, ahead, self._grown_m(growing_s), core=False)
 
     def _silent(self, beacon: Beacon, age_s: float) -> Iterator[KeepOut]:
@@ -118,7 +121,7 @@ class Separation:
         if acting_s < aloft_s or not vehicle.flies:
             yield zone._replace(high_m=top_m + self._depth_m)
             yield zone._replace(radius_m=self._grown_m(age_s), core=False)
-        if acting_s < math.dist(ahead, pad) / _RETURN_M_S and vehicle.flies:
+        if acting_s < math.dist(ahead, pad) / SLOWEST_RETURN_M_S and vehicle.flies:
             low_m, high_m = vehicle.altitude_m - self._depth_m, top_m + self._depth_m
             yield zone._replace(start=ahead, end=pad, low_m=low_m, high_m=high_m)
 

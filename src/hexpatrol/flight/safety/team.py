@@ -17,7 +17,7 @@ class Team:
     def __init__(self, own_index: int, size: int) -> None:
         self._others = set(range(size)) - {own_index}
         self.peers: dict[int, Peer] = {}
-        self.posts: dict[int, Point] = {}  # where each was last on station, until relieved
+        self.posts: dict[int, Point] = {}  # where each was last on station, until it is replaced
         self.last_takeoff_s = NEVER
         self.last_departure_s = NEVER
 
@@ -39,12 +39,22 @@ class Team:
 
         if beacon.state is State.TAKEOFF and before.state is not State.TAKEOFF:
             self.last_takeoff_s = now_s
+            self.posts.pop(beacon.agent, None)
+            if beacon.relieves is None:
+                self.take_vacant_post(now_s)
         if before.on_duty and not beacon.on_duty:
             self.last_departure_s = now_s
         if beacon.on_station:
             self.posts[beacon.agent] = beacon.position[:2]
             if beacon.relieves is not None:
                 self.posts.pop(beacon.relieves, None)
+
+    def take_vacant_post(self, now_s: float) -> Point | None:
+        """Where a vehicle that fills a vacancy should go. Nobody goes there after it."""
+        heard = self.heard(now_s)
+        taken = {b.agent for b in heard if b.on_duty} | {b.relieves for b in heard}
+        vacant = next((agent for agent in self.posts if agent not in taken), None)
+        return None if vacant is None else self.posts.pop(vacant)
 
     def heard(self, now_s: float, within_s: float = 3 * SILENCE_S) -> list[Beacon]:
         return [peer.beacon for peer in self.peers.values() if now_s - peer.heard_s <= within_s]

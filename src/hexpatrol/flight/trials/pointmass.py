@@ -13,6 +13,7 @@ from hexpatrol.flight.link import (
     STILL,
     TAKEOFF_HEIGHT_M,
     Clock,
+    Lean,
     Mode,
     Request,
     Telemetry,
@@ -24,6 +25,7 @@ from hexpatrol.flight.multicopter import CALM, Multicopter
 _GUST_M_S = 0.6  # even in a calm
 _GPS_ERROR_M = 0.4
 _FAILSAFE_DELAY_S = 5.0
+_DEAD_RECKONING_S = 5.0
 _RETURN_M_S = {"px4": 5.0, "arducopter": 10.0}
 _CRITICAL_CHARGE = 0.07
 _GROUND_DISARM_S = 2.0
@@ -68,6 +70,7 @@ class PointMass(Multicopter):
         self._attempts, self._failure = 0, ""
         self._sent: Vector | None = None
         self._setpoint = self._gps_error = STILL
+        self._fix_s = NEVER
         self._setpoint_s = self._vouched_s = self._gps_s = self._holding_until_s = NEVER
         self._grounded_s = 0.0
         self._seen = self._on_the_way = Telemetry()
@@ -168,7 +171,7 @@ class PointMass(Multicopter):
     def _run_failsafes(self, now_s: float) -> None:
         if self.mode in (Mode.LAND, Mode.MANUAL):
             return
-        if self.gps_lost and self._random.random() < 0.1:
+        if self.gps_lost and now_s - self._fix_s > _DEAD_RECKONING_S:
             self.switch_mode(Mode.LAND)
         elif self.mode is Mode.RETURN:
             # Only here, so that the autopilot cannot cover for our own battery rules.
@@ -224,13 +227,17 @@ class PointMass(Multicopter):
         )
 
     def _report(self, now_s: float) -> Telemetry:
+        if not self.gps_lost:
+            self._fix_s = now_s
         (x, y, z), error, offset = self.position, self._gps_error, self.gps_offset
         return Telemetry(
             heard_s=now_s,
             pose_s=now_s,
             position=(x + error[0] + offset[0], y + error[1] + offset[1], z + error[2]),
             velocity=self.velocity,
-            position_ok=not self.gps_lost,
+            position_ok=now_s - self._fix_s < _DEAD_RECKONING_S,
+            gps_trouble="it has no 3D fix" if self.gps_lost else "",
+            lean=Lean(now_s, *self.lean_m_s2, self.max_lean_m_s2),
             armed=self.armed,
             airborne=self.airborne,
             mode=self.mode,

@@ -102,7 +102,7 @@ class Flight:
     @cached_property
     def fingerprint(self) -> str:
         """Equal on two computers only if their layers, pads, limits and fence agree."""
-        local = {"vehicles": {"__all__": {"connection", "signing_key_file"}}}
+        local = {"vehicles": {"__all__": {"connection", "signing_key_file", "thin_link"}}}
         region = self.airspace.region
         shape = [round(value) for value in (*region.bounds, region.length, region.area / 10)]
         text = f"{self.fleet.model_dump_json(exclude=local)} {self.site.frame} {shape}"

@@ -15,8 +15,11 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, Order, State
 from hexpatrol.flight.link import NEVER, Preflight, Vector, VehicleLink
 from hexpatrol.flight.motion import Point
+from hexpatrol.flight.reasons import Code
 from hexpatrol.flight.records import Journal
-from hexpatrol.flight.safety.machine import UNORDERED, Answer, Decision, SafetyMachine
+from hexpatrol.flight.safety.drone import Decision
+from hexpatrol.flight.safety.machine import SafetyMachine
+from hexpatrol.flight.safety.orders import Answer
 from hexpatrol.flight.velocity_link import VelocityLink
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health
@@ -34,7 +37,13 @@ _LISTEN_S = 1.5  # for another node of this vehicle, before speaking for it
 _FAREWELL_S = 1.0  # so that team-mates hear that it is down
 _NOT_READY_LOG_S = 15.0  # what it waits for changes often while the other nodes start
 _READY = "ready for an order"
-_TROUBLE = {State.BLIND: ERROR, State.FAILSAFE: ERROR, State.OVERRIDDEN: WARN, State.HOLD: WARN}
+_TROUBLE = {
+    State.BLIND: ERROR,
+    State.FAILSAFE: ERROR,
+    State.OVERRIDDEN: WARN,
+    State.HOLD: WARN,
+    State.GLITCH: WARN,
+}
 _open_ports: dict[str, Any] = {}  # vehicles on one connection share it within a process
 
 
@@ -63,9 +72,15 @@ class VehicleNode(FlightNode):
         self._link, preflight = self._open_mavlink() if self._pose else self._open_topics()
         self._journal = Journal(flight.out, f"{self.name}.decisions", vehicle=self.name)
         self.machine = SafetyMachine(
-            self._agent, flight.fleet, flight.airspace, self._link, preflight, self.now_s, self._log
+            self._agent,
+            flight.fleet,
+            flight.airspace,
+            self._link,
+            preflight,
+            self.now_s,
+            self._log,
+            self._obstacles,
         )
-        self.machine.obstacles = self._obstacles
         self.born_s = self._readiness_s = self.now_s()
 
         self._beacons = wire.BEACONS.publisher(self, team)
@@ -136,7 +151,7 @@ class VehicleNode(FlightNode):
 
     def interrupt(self) -> None:
         self._closing = True
-        self.machine.close_down("its node was told to stop")
+        self.machine.close_down()
         if not self.machine.finished:
             self.get_logger().warning(
                 f"{self.name} is in the air: this node stays until it is down"
@@ -150,9 +165,12 @@ class VehicleNode(FlightNode):
 
     def health(self) -> list[Health]:
         beacon = self.machine.beacon
-        level = WARN if beacon.reason.startswith("no-go") else _TROUBLE.get(beacon.state, OK)
+        level = WARN if beacon.code is Code.NO_GO else _TROUBLE.get(beacon.state, OK)
         values = {"vehicle": self.name, "battery": beacon.battery, "commands": self._objection}
+        values["waits_for"] = beacon.waits_for
         message = f"{beacon.state.value}: {beacon.reason}"
+        if beacon.alert:
+            level, message = ERROR, f"{message}. ALERT: {beacon.alert}"
         return [Health(self.get_fully_qualified_name(), level, message, values)]
 
     def _obstacles(self) -> list[str]:
@@ -177,7 +195,7 @@ class VehicleNode(FlightNode):
 
     def _announce(self) -> None:
         beacon = self.machine.beacon
-        if beacon.reason == UNORDERED:
+        if beacon.code is Code.UNORDERED:
             beacon = beacon._replace(reason=self._tell_readiness())
         report = wire.Report(
             beacon,
@@ -259,9 +277,14 @@ class VehicleNode(FlightNode):
             time_s=round(decision.time_s - self.born_s, 2),
             state=decision.state.value,
             event=decision.event,
+            code=decision.code.name.lower() if decision.code else None,
             reason=decision.reason,
             position=[round(value, 1) for value in decision.position],
             battery=round(decision.battery, 3),
         )
         if decision.event in ("state", "commands"):
             self.get_logger().info(f"{self.name}: {decision.state.value}: {decision.reason}")
+        elif decision.event in ("autopilot", "failsafe"):
+            self.get_logger().warning(f"{self.name}: {decision.event}: {decision.reason}")
+        elif decision.event == "alert":
+            self.get_logger().error(f"{self.name}: ALERT: {decision.reason}")

@@ -12,9 +12,10 @@ from std_msgs.msg import String
 
 from hexpatrol.flight.beacon import Beacon, State
 from hexpatrol.flight.link import Mode
+from hexpatrol.flight.reasons import Code
 from hexpatrol.nodes.topics import NEWEST, Topic
 
-WIRE_VERSION = 1
+WIRE_VERSION = 2
 # A late copy would pass for a fresh one, and a slow listener must never hold up a vehicle.
 _LOSSY = QoSProfile(depth=30, reliability=ReliabilityPolicy.BEST_EFFORT)
 
@@ -52,7 +53,8 @@ class Pulse(NamedTuple):
 def encode(item: Report | Pulse) -> String:
     fields = item._asdict()
     if isinstance(item, Report):
-        fields["beacon"] = item.beacon._asdict() | {"mode": item.beacon.mode.value}
+        names = {"mode": item.beacon.mode.value, "code": item.beacon.code.name.lower()}
+        fields["beacon"] = item.beacon._asdict() | names
     return String(data=json.dumps({"version": WIRE_VERSION, **fields}))
 
 
@@ -71,7 +73,11 @@ def read_report(text: str) -> Report | None:
         raw = Beacon(**fields["beacon"])
         (x, y, z), (vx, vy, vz) = raw.position, raw.velocity
         beacon = raw._replace(
-            state=State(raw.state), mode=Mode(raw.mode), position=(x, y, z), velocity=(vx, vy, vz)
+            code=Code[str(raw.code).upper()],
+            state=State(raw.state),
+            mode=Mode(raw.mode),
+            position=(x, y, z),
+            velocity=(vx, vy, vz),
         )
         report = Report(**fields | {"beacon": beacon, "names": tuple(map(str, fields["names"]))})
         _finite(x, y, z, vx, vy, vz, raw.yaw, raw.pose_age_s, raw.level_m, raw.battery, raw.slack_s)

@@ -21,12 +21,20 @@ if TYPE_CHECKING:
 
 _REFRESH_S = 0.25
 _SILENT = "silent"
-_STYLES = {_SILENT: "bold red", "blind": "red", "failsafe": "red", "overridden": "yellow"}
+_ROUTINE = ("grounded", "patrol")  # what these wait for goes without saying
+_STYLES = {
+    "glitch": "yellow",
+    _SILENT: "bold red",
+    "blind": "red",
+    "failsafe": "red",
+    "overridden": "yellow",
+}
 
 
 def _row(desk: "Desk", agent: int) -> dict[str, Any]:
     row = dict.fromkeys(("mode", "position_m", "speed_m_s", "battery", "leaves_in_s", "pose_age_s"))
     row = {"name": desk.names[agent], "state": _SILENT, "reason": "its node is not heard", **row}
+    row |= dict.fromkeys(("code", "waits_for", "alert"))
     if agent not in desk.heard:
         return row
     report, heard_s = desk.heard[agent]
@@ -35,6 +43,8 @@ def _row(desk: "Desk", agent: int) -> dict[str, Any]:
         row["reason"] = f"its node was last heard {silent_s:.0f} s ago, in {beacon.state.value}"
     else:
         row |= {"state": beacon.state.value, "reason": beacon.reason, "mode": report.mode_name}
+        row |= {"code": beacon.code.name.lower(), "waits_for": beacon.waits_for}
+        row["alert"] = beacon.alert or None
         row["leaves_in_s"] = max(beacon.slack_s, 0.0) if beacon.on_duty else None
     if beacon.pose_age_s < UNKNOWN_AGE_S:
         row |= {
@@ -44,6 +54,15 @@ def _row(desk: "Desk", agent: int) -> dict[str, Any]:
             "pose_age_s": beacon.pose_age_s + silent_s,
         }
     return row
+
+
+def _why(row: dict[str, Any]) -> str:
+    parts = [f"ALERT: {row['alert']}"] if row.get("alert") else []
+    if row["reason"] != row.get("alert"):
+        parts.append(row["reason"])
+    if row.get("waits_for") and row["state"] not in _ROUTINE:
+        parts.append(f"waits for {row['waits_for']}")
+    return "; ".join(parts)
 
 
 def _table(rows: list[dict[str, Any]], why_width: int | None = None) -> Table:
@@ -65,8 +84,8 @@ def _table(rows: list[dict[str, Any]], why_width: int | None = None) -> Table:
             f"was {position}" if stale else position,
             "" if row["battery"] is None else f"{row['battery']:.0%}",
             "" if leaves_s is None else "{}:{:02}".format(*divmod(int(leaves_s), 60)),
-            row["reason"],
-            style=_STYLES.get(row["state"]),
+            _why(row),
+            style="bold red" if row.get("alert") else _STYLES.get(row["state"]),
         )
     return table
 

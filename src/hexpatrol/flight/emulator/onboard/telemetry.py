@@ -9,7 +9,7 @@ from transforms3d.euler import euler2quat
 from hexpatrol.flight.emulator.aircraft import Point
 from hexpatrol.flight.emulator.onboard.board import Board
 from hexpatrol.flight.emulator.onboard.estimator import Estimator
-from hexpatrol.flight.multicopter import GRAVITY_M_S2
+from hexpatrol.flight.link import GRAVITY_M_S2
 
 # Real sensors never read exactly zero, so MAVLink 2 cannot trim their fields off a message.
 _RIPPLE = 1e-3

@@ -1,0 +1,67 @@
+"""The table of states: what each waits for, for how long, and where it may lead."""
+
+from typing import NamedTuple
+
+from hexpatrol.flight.beacon import STEERED, State
+from hexpatrol.flight.fleet import Fleet
+
+GLITCH_S = 3.0
+_REPORTING_S = 3.0  # a receiver's recovery, and reports that come once a second
+_LANDING_M_S = 0.3  # the slowest that either autopilot can be set to land
+
+
+class Rule(NamedTuple):
+    waits_for: str
+    leads_to: frozenset[State]
+
+
+def _rule(waits_for: str, *leads_to: State) -> Rule:
+    return Rule(waits_for, frozenset(leads_to))
+
+
+_ENDS = State.GROUNDED, State.OVERRIDDEN  # it can disarm, or be taken from us, at any time
+_TOWARDS_A_GOAL = State.CLIMB, State.TRANSIT, State.HOLD, State.RETURN, State.DESCEND
+_FLYING = *_ENDS, *_TOWARDS_A_GOAL, State.LANDING
+_STEERED = *_FLYING, State.GLITCH, State.BLIND
+
+TABLE = {
+    State.GROUNDED: _rule("an order", State.CHECKING, State.OVERRIDDEN),
+    State.CHECKING: _rule("the pre-flight checks", *_ENDS, State.STANDBY),
+    State.STANDBY: _rule("a station to need it", *_ENDS, State.LAUNCH),
+    State.LAUNCH: _rule("its turn to take off", *_ENDS, State.STANDBY, State.TAKEOFF),
+    State.TAKEOFF: _rule("it to arm and lift off", *_FLYING, State.FAILSAFE),
+    State.CLIMB: _rule("it to reach its layer", *_STEERED),
+    State.TRANSIT: _rule("it to reach its station", *_STEERED, State.PATROL),
+    State.PATROL: _rule("a relief or its battery's reserve", *_STEERED),
+    State.HOLD: _rule("an order or its policy", *_STEERED, State.PATROL),
+    State.RETURN: _rule("it to reach its pad", *_STEERED),
+    State.DESCEND: _rule("it to come down", *_STEERED),
+    State.LANDING: _rule("it to land and disarm", *_ENDS, State.FAILSAFE, State.RESUMING),
+    State.GLITCH: _rule("its GPS to recover", *_FLYING, State.BLIND),
+    State.BLIND: _rule("its position", *_FLYING, State.GLITCH, State.FAILSAFE),
+    State.FAILSAFE: _rule("its onboard failsafe", *_ENDS, State.LANDING, State.RESUMING),
+    State.OVERRIDDEN: _rule("it to land, or a resume", *_ENDS, State.LANDING, State.RESUMING),
+    State.RESUMING: _rule("it to follow us again", *_FLYING),
+}
+
+
+def deadlines_s(fleet: Fleet, index: int, extent_m: float) -> dict[State, float]:
+    """How long a vehicle may stay in each state. `extent_m` is the length of its airspace."""
+    vehicle, limits = fleet.vehicles[index], fleet.limits
+    airframe, height_m = fleet.airframe_of(vehicle), vehicle.return_height_m
+    # The battery ends these long before, unless its gauge has stuck.
+    flight_s = 2 * airframe.endurance_s
+    return dict.fromkeys((*STEERED, State.OVERRIDDEN), flight_s) | {
+        State.CHECKING: 120.0,
+        State.STANDBY: max(3600.0, flight_s),
+        State.LAUNCH: 180.0,
+        State.TAKEOFF: 45.0,
+        State.CLIMB: 120 + 2 * height_m / airframe.climb_m_s,
+        State.TRANSIT: 120 + 4 * extent_m / airframe.max_speed_m_s,
+        State.DESCEND: 180 + 2 * height_m / airframe.descent_m_s,
+        State.LANDING: 30 + height_m / _LANDING_M_S,
+        State.GLITCH: GLITCH_S + _REPORTING_S,
+        State.BLIND: limits.hold_timeout_s,
+        State.FAILSAFE: limits.hold_timeout_s,
+        State.RESUMING: 20.0,
+    }

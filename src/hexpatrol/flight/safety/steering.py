@@ -1,0 +1,137 @@
+"""The states in which we send the set-points."""
+
+import math
+
+from hexpatrol.flight.beacon import State
+from hexpatrol.flight.link import STILL, TAKEOFF_HEIGHT_M, Vector
+from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.safety.drone import NEAR_PAD_M, Drone
+from hexpatrol.flight.safety.rotation import HANDOVER_M
+from hexpatrol.flight.safety.sortie import Goal
+
+_OVER_PAD_M = 2.0
+_ON_LAYER_M = 1.0
+_ANNOUNCE_RELIEF_S = 5.0
+_LIMIT_LOG_S = 10.0
+_CALM_S = 1.0  # without a sign of a glitch, before it is over
+
+
+class Steering:
+    def __init__(self, drone: Drone) -> None:
+        self._drone = drone
+        self.step_s = 0.0  # how long the policy's commands are meant to be held
+
+    def climb(self) -> None:
+        drone = self._drone
+        if abs(drone.position[2] - drone.sortie.level_m) < _ON_LAYER_M:
+            drone.proceed()
+        self._stay(berths=False)
+
+    def transit(self) -> None:
+        drone = self._drone
+        sortie, here = drone.sortie, drone.position[:2]
+        post = sortie.post if sortie.relieves is None else drone.team.posts.get(sortie.relieves)
+        if post is None:
+            post, arrived = drone.airspace.entry(drone.index), True
+        else:
+            near = math.dist(here, post) < drone.limits.separation_m + HANDOVER_M
+            arrived = near or sortie.navigator.stalls > 1
+        if arrived and sortie.navigator.area.holds(*here):
+            sortie.post = None
+            drone.enter(State.PATROL, Reason(Code.ON_STATION))
+            self.patrol()
+        else:
+            self._fly(sortie.navigator.travel(drone.seen, post, sortie.level_m, drone.now_s))
+
+    def patrol(self) -> None:
+        drone = self._drone
+        sortie = drone.sortie
+        if drone.waited_s > _ANNOUNCE_RELIEF_S:
+            sortie.relieves = None
+        if self._expired_s() > 0:
+            sortie.spot, sortie.relieves = drone.stopping_point(), None
+            drone.enter(State.HOLD, Reason(Code.COMMAND_EXPIRED))
+            self._stay(berths=True)
+        else:
+            navigator = sortie.navigator
+            self._fly(navigator.cruise(drone.seen, sortie.command, sortie.level_m, drone.now_s))
+
+    def hold(self) -> None:
+        drone = self._drone
+        if drone.sortie.goal is Goal.PATROL:
+            if self._expired_s() <= 0:
+                drone.enter(State.PATROL, Reason(Code.COMMANDS_BACK))
+            elif self._expired_s() > drone.limits.hold_timeout_s:
+                drone.pursue(Goal.HOME, Reason(Code.POLICY_SILENT))
+        self._stay(berths=True)
+
+    def fly_home(self) -> None:
+        drone = self._drone
+        sortie = drone.sortie
+        if math.dist(drone.position[:2], drone.pad) < NEAR_PAD_M:
+            sortie.spot = drone.pad
+            drone.enter(State.DESCEND, drone.reason)
+            self.descend()
+        else:
+            self._fly(sortie.navigator.travel(drone.seen, drone.pad, sortie.level_m, drone.now_s))
+
+    def descend(self) -> None:
+        """We fly it down through the layers. Only the last metres are the autopilot's."""
+        drone = self._drone
+        sortie, (x, y, z) = drone.sortie, drone.position
+        off_m = math.dist((x, y), sortie.spot)
+        if sortie.goal is Goal.LAND or sortie.reserve.stranded:
+            ground_m = max(0.0, *(vehicle.pad.height_m for vehicle in drone.fleet.vehicles))
+            placed = True
+        else:
+            ground_m, placed = drone.vehicle.pad.height_m, off_m < _OVER_PAD_M
+        sortie.level_m = ground_m + (TAKEOFF_HEIGHT_M - 1 if placed else 2 * TAKEOFF_HEIGHT_M)
+        if not placed and off_m < NEAR_PAD_M:
+            sortie.level_m = max(ground_m + TAKEOFF_HEIGHT_M, min(z, sortie.level_m))
+        low = z < ground_m + TAKEOFF_HEIGHT_M + 1 or not drone.vehicle.flies
+        if (placed and low) or not drone.seen.airborne or self._must_hand_over():
+            drone.land_now(drone.reason)
+            drone.send(STILL)
+        else:
+            self._stay(berths=False)
+
+    def ride_out_glitch(self) -> None:
+        drone = self._drone
+        sortie, pose = drone.sortie, drone.senses.pose
+        if drone.now_s - sortie.glitch_seen_s >= _CALM_S:
+            drone.proceed(Reason(Code.POSE_BACK))
+            drone.send(STILL)
+        elif pose.jumped:
+            drone.send(STILL)
+        else:
+            self._fly(sortie.navigator.keep_clear(drone.seen, drone.now_s))
+
+    def _must_hand_over(self) -> bool:
+        """A battery failsafe is near. It turns our descent into a return, but not a landing."""
+        drone = self._drone
+        stopped = math.hypot(*drone.seen.velocity[:2]) < 1
+        return (
+            drone.sortie.reserve.stranded
+            and stopped
+            and drone.sortie.navigator.way_down_is_clear(drone.position, drone.now_s)
+        )
+
+    def _expired_s(self) -> float:
+        """How long ago the policy's last command expired."""
+        drone = self._drone
+        return drone.sortie.unanswered_s - self.step_s - drone.limits.command_timeout_s
+
+    def _stay(self, *, berths: bool) -> None:
+        drone = self._drone
+        sortie = drone.sortie
+        stay = sortie.navigator.stay
+        self._fly(stay(drone.seen, sortie.spot, sortie.level_m, drone.now_s, berths=berths))
+
+    def _fly(self, velocity: Vector) -> None:
+        drone = self._drone
+        if math.hypot(velocity[0], velocity[1]) > 0.5:
+            drone.sortie.yaw = math.atan2(velocity[1], velocity[0])
+        drone.send(velocity)
+        cause = drone.sortie.navigator.limited_by
+        if cause and drone.is_due(cause, _LIMIT_LOG_S):
+            drone.record("limit", f"velocity changed to keep clear of {cause}")
