@@ -1,11 +1,12 @@
 """A short flight that shows whether a simulated autopilot behaves as the link expects."""
 
 import math
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from shapely import Polygon, box
 
 from hexpatrol.errors import UserError
@@ -14,6 +15,7 @@ from hexpatrol.flight.connect import open_links
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import Clock, Mode, Request
 from hexpatrol.flight.mavlink.channel import Channel
+from hexpatrol.flight.mavlink.commands import enter
 from hexpatrol.flight.mavlink.frames import FleetFrame
 from hexpatrol.flight.mavlink.link import MavlinkLink
 from hexpatrol.flight.mavlink.missions import FENCE, download, same_fence, upload_fence
@@ -22,6 +24,7 @@ from hexpatrol.flight.mavlink.port import Port
 from hexpatrol.flight.mavlink.profiles import PROFILES, PX4
 from hexpatrol.flight.mavlink.status import Status
 from hexpatrol.flight.mavlink.tasks import LinkError, Task
+from hexpatrol.flight.mavlink.truth import TRUTH_MESSAGES, TrueState, read_true_state
 from hexpatrol.flight.preflight.inspection import Inspector, Report, identify
 from hexpatrol.flight.preflight.preparation import Wait, complete, prepare
 from hexpatrol.settings import validate
@@ -32,7 +35,11 @@ SPEED_M_S = 2.0
 LEG_S = 4.0
 TOLERANCE_DEG = 20.0
 FIX_WAIT_S = 90.0
+SETTLE_S = 10.0
+PROOFS = 3  # true states that must agree with the estimate
+AGREEMENT_M = 10.0
 _LIMITS = {"takeoff_battery": 0.3}  # PX4's simulated battery runs down to a half
+_MAY_BE_REAL = "this may be a real aircraft"
 
 
 class Check(NamedTuple):
@@ -54,14 +61,37 @@ class Simulator(NamedTuple):
 
 
 def find_simulator(connection: str, system_id: int, clock: Clock, wait: Wait) -> Simulator:
-    """Changes nothing. Refuses a vehicle that lacks the parameters of a SITL build."""
+    """Refuses a vehicle that does not prove to be simulated. Changes no setting."""
     _fleet(Simulator(connection, system_id, "px4", 0, 0, 0, 1))  # checks the first two
     if connection.startswith("serial:"):
         raise UserError("conformance flies simulators only, and a serial port leads to hardware")
     status = Status(PX4, FleetFrame(GeoFrame(0.0, 0.0), 0.0, (0.0, 0.0)), None)
     channel = Channel(Port(connection, clock), system_id, None, None)
-    with closing(MavlinkLink(channel, status, clock, may_return=False)) as link:
+    with _visiting(MavlinkLink(channel, status, clock, may_return=False), wait) as link:
         return complete([(link, _probe(link))], wait)[0]
+
+
+@contextmanager
+def _visiting(link: MavlinkLink, wait: Wait) -> Iterator[MavlinkLink]:
+    with closing(link):
+        try:
+            yield link
+        finally:
+            link.streams.release()
+            _pause(link, 1.0, wait)  # for those commands to arrive
+
+
+def _pause(link: MavlinkLink, seconds: float, wait: Wait) -> None:
+    complete([(link, _await(link, lambda: False, seconds))], wait)
+
+
+def _await(link: MavlinkLink, reached: Callable[[], object], limit_s: float) -> Task[bool]:
+    ends_s = link.now_s + limit_s
+    while not reached():
+        if link.now_s > ends_s:
+            return False
+        yield
+    return True
 
 
 def _probe(link: MavlinkLink) -> Task[Simulator]:
@@ -73,21 +103,60 @@ def _probe(link: MavlinkLink) -> Task[Simulator]:
     status.profile = PROFILES[autopilot]
     if status.wrong_type:
         raise UserError(f"system {link.channel.system_id}: {status.wrong_type}")
-    proof = link.profile.simulator_parameter
-    if proof not in (yield from read_parameters(link, [(proof,), ("MAV_TYPE", "FS_OPTIONS")])):
-        raise UserError(f"this may be a real aircraft: it lacks {proof}, which SITL has")
-    began_s = link.now_s
-    while not (status.has_fix and status.estimator_ok and {1, 33} <= status.latest.keys()):
-        if link.now_s - began_s > FIX_WAIT_S:
-            raise UserError(f"the simulator has no position after {FIX_WAIT_S:g} s")
-        yield
+    yield from _true_state(link, autopilot)
+    yield from _refuse_hardware(link, autopilot)
+
+    def placed() -> bool:
+        return status.has_fix and status.estimator_ok and {1, 33} <= status.latest.keys()
+
+    if not (yield from _await(link, placed, FIX_WAIT_S)):
+        raise UserError(f"the simulator has no position after {FIX_WAIT_S:g} s")
     if status.armed or link.conflict:
         raise UserError(link.conflict or "the simulated vehicle is armed: land it first")
-    place, cells = status.latest[33], round(status.latest[1].voltage_battery / 4100)
+    yield from _await(link, lambda: status.may_arm, SETTLE_S)
+    for _ in range(PROOFS):
+        truth, place = (yield from _true_state(link, autopilot)), status.latest[33]
+        here = FleetFrame(GeoFrame(place.lat / 1e7, place.lon / 1e7), 0.0, (0.0, 0.0))
+        offset = (
+            *here.to_map(truth.latitude_e7, truth.longitude_e7),
+            truth.amsl_m - place.alt / 1000,
+        )
+        if not math.hypot(*offset) <= AGREEMENT_M:
+            raise UserError(
+                f"{_MAY_BE_REAL}: its simulator is {math.hypot(*offset):,.0f} m from where its "
+                "autopilot believes it is"
+            )
+    cells = round(status.latest[1].voltage_battery / 4100)
     where = place.lat / 1e7, place.lon / 1e7, place.alt / 1000
     return Simulator(
         link.channel.port.connection, link.channel.system_id, autopilot, *where, max(1, cells)
     )
+
+
+def _true_state(link: MavlinkLink, autopilot: str) -> Task[TrueState]:
+    """The next one. PX4 answers only if its simulator has moved on since the last."""
+    message_id, ends_s = TRUTH_MESSAGES[autopilot], link.now_s + SETTLE_S
+    while link.now_s < ends_s:
+        link.prompt(message_id, 0.5)
+        yield
+        for message in link.arrived:
+            if message.get_msgId() == message_id and (truth := read_true_state(message)):
+                return truth
+    name = mavlink.mavlink_map[message_id].msgname
+    raise UserError(f"{_MAY_BE_REAL}: it does not send {name}, a running simulator's true state")
+
+
+def _refuse_hardware(link: MavlinkLink, autopilot: str) -> Task[None]:
+    """Both firmwares can also run their simulator on a flight controller, and send its state."""
+    if link.status.heartbeat.base_mode & mavlink.MAV_MODE_FLAG_HIL_ENABLED:
+        raise UserError(f"{_MAY_BE_REAL}: it is a flight controller in hardware-in-the-loop mode")
+    if autopilot == "arducopter":
+        # The other name is always there, which tells a missing parameter from a silent link.
+        found = yield from read_parameters(link, [("SIM_OH_MASK",), ("FS_OPTIONS",)])
+        if not found:
+            raise UserError(f"{_MAY_BE_REAL}: it does not answer for its parameters")
+        if "SIM_OH_MASK" in found and found["SIM_OH_MASK"].value:
+            raise UserError(f"{_MAY_BE_REAL}: its SIM_OH_MASK passes outputs on to real motors")
 
 
 def _fleet(simulator: Simulator) -> Fleet:
@@ -116,12 +185,13 @@ def check_conformance(
     geography = GeoFrame(simulator.latitude, simulator.longitude)
     [(link, inspector)] = open_links(fleet, [0], airspace, geography, clock, out)
     flight = _Flight(link, inspector, wait, tell)
-    with closing(link):
+    with _visiting(link, wait):
         [before] = complete([(link, inspector.inspect())], wait)
+        found_in, could_arm = link.status.mode, link.status.may_arm
         try:
             flight.run(out)
         finally:
-            flight.attempt("restore", lambda: flight.restore(before))
+            flight.attempt("restore", lambda: flight.restore(before, found_in, could_arm))
     return flight.checks
 
 
@@ -154,13 +224,34 @@ class _Flight:
             if not self.attempt(name, step):
                 return
 
-    def restore(self, before: Report) -> str:
-        link = self._link
-        if link.status.armed:
-            self._request(Request.LAND)
+    def restore(self, before: Report, found_in: Mode, could_arm: bool) -> str:
+        link, status = self._link, self._link.status
+        link.cancel()
+        link.vouch(True)
+        # An arming command may still be on its way, if Ctrl-C has cut the take-off short.
+        _pause(link, 2.0, self._wait)
+        if status.armed:
+            self._request(Request.LAND if status.airborne else Request.DISARM)
             self._until(lambda seen: not seen.armed, 90, "it did not land")
+        complete([(link, self._stand_down(found_in))], self._wait)
         complete([(link, self._put_back(before))], self._wait)
-        return f"{len(before.unsafe)} parameters and the fence are as they were"
+        _pause(link, 2.0, self._wait)  # for it to judge them
+        if could_arm:
+            self._until(lambda _: status.may_arm, 2 * SETTLE_S, "it was not ready to arm again")
+        return (
+            f"{len(before.unsafe)} parameters and the fence are as they were, "
+            f"and it stands in {status.mode_name}"
+        )
+
+    def _stand_down(self, found_in: Mode) -> Task[None]:
+        link, status = self._link, self._link.status
+        # ArduCopter ends its link-loss failsafe only while that is still enabled and hears us.
+        # Left latched, it refuses to arm until it restarts.
+        critical = mavlink.MAV_STATE_CRITICAL
+        yield from _await(link, lambda: status.heartbeat.system_status != critical, SETTLE_S)
+        if status.mode is not found_in and status.mode in (Mode.EXTERNAL, Mode.RETURN, Mode.LAND):
+            holds = Mode.HOLD in link.profile.mode_commands
+            yield from enter(link, Mode.HOLD if holds else Mode.EXTERNAL)  # it can arm in these
 
     def _put_back(self, before: Report) -> Task[None]:
         yield from set_parameters(self._link, [item.found for item in before.unsafe])

@@ -66,7 +66,6 @@ ARDUCOPTER: dict[str, float] = {
     "RTL_CLIMB_MIN_M": 0.0,
     "RTL_LOIT_TIME": 5000,
     "RTL_SPEED_MS": 0.0,
-    "SIM_SPEEDUP": 1.0,
     "WP_ACC": 2.5,
     "WP_ACC_Z": 1.0,
     "WP_JERK": 1.0,
@@ -135,5 +134,4 @@ PX4: dict[str, float] = {
     "RTL_PLD_MD": 0,
     "RTL_RETURN_ALT": 30.0,
     "RTL_TYPE": 0,
-    "SIM_BAT_DRAIN": 60.0,
 }

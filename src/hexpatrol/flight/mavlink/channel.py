@@ -18,6 +18,7 @@ _SETUP_SIGNING = 256  # carries a key
 _USED = frozenset(
     {0, 22, 40, 44, 47, 51, 73, 77, 253}  # heartbeat, parameters, missions, acks, text
     | {1, 24, 29, 30, 33, 65, 74}  # status, GPS, pressure, attitude, position, RC, throttle
+    | {108, 115}  # a simulator's true state
     | {193, 230, 242, 245}  # estimators, home, landed state
 )
 

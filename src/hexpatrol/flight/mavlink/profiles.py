@@ -25,7 +25,6 @@ class Profile:
     gauge_assumes_full: bool
     reports_fence_enabled: bool
     fence_capacity: int  # on common boards; a vehicle that holds fewer says so
-    simulator_parameter: str  # exists in SITL builds only
 
 
 def _px4(main: int, sub: int = 0) -> int:
@@ -76,7 +75,6 @@ PX4 = Profile(
     gauge_assumes_full=False,
     reports_fence_enabled=False,
     fence_capacity=64,
-    simulator_parameter="SIM_BAT_DRAIN",
 )
 
 _COPTER_PILOTED = {
@@ -111,7 +109,6 @@ ARDUCOPTER = Profile(
     gauge_assumes_full=True,
     reports_fence_enabled=True,
     fence_capacity=70,
-    simulator_parameter="SIM_SPEEDUP",
 )
 
 PROFILES = {"px4": PX4, "arducopter": ARDUCOPTER}

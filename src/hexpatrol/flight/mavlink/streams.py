@@ -41,6 +41,8 @@ class Streams:
         self.thin = bool(thin) if self._stated else channel.port.baud <= THIN_BAUD
         self.position_rate_hz = 0.0  # over the latest window
         self._starved = 0
+        self._changed: set[int] = set()
+        self._released = False
         self.restart()
 
     @property
@@ -65,7 +67,15 @@ class Streams:
         if message.get_msgId() == POSITION:
             self._stamps_ms.append(message.time_boot_ms)
 
+    def release(self) -> None:
+        """Give every stream that we have changed its default rate, and change no more."""
+        self._released = True
+        for message_id in sorted(self._changed):
+            self._ask(message_id, 0)
+
     def keep(self, now_s: float) -> None:
+        if self._released:
+            return
         wanted = {**_RATES_HZ, self._status.profile.estimator_message: _ESTIMATOR_RATES_HZ}
         for message_id, rates_hz in wanted.items():
             self._keep_one(message_id, rates_hz[self.thin], now_s)
@@ -106,4 +116,5 @@ class Streams:
                 self._ask(message_id, -1)
 
     def _ask(self, message_id: int, interval_us: float) -> None:
+        self._changed.add(message_id)
         self._channel.send_command(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, message_id, interval_us)

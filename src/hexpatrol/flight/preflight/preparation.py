@@ -27,12 +27,16 @@ class Outcome:
 def complete(work: Sequence[tuple[MavlinkLink, Task[T]]], wait: Wait) -> list[T]:
     """Run a task on each link, side by side. Every task here ends by itself."""
     jobs = [link.start(task) for link, task in work]
-    while True:
-        for link, _ in work:
-            link.poll()
-        if all(job.done for job in jobs):
-            return [job.result() for job in jobs]
-        wait()
+    try:
+        while True:
+            for link, _ in work:
+                link.poll()
+            if all(job.done for job in jobs):
+                return [job.result() for job in jobs]
+            wait()
+    finally:  # after Ctrl-C, later polls must not carry them on
+        for job in jobs:
+            job.cancel()
 
 
 def prepare(

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from hexpatrol.errors import UserError
+from hexpatrol.files import check_writable
 from hexpatrol.flight.emulator.aircraft import DEFAULT_CELLS
 from hexpatrol.flight.emulator.geodesy import Ground
 from hexpatrol.flight.emulator.radios import Radio, Radios
@@ -58,7 +59,7 @@ class FirmwareFleet:
             ground = Ground(*anchor_lat_lon, fleet.datum_amsl_m or 0.0)
             scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory())).resolve()
             logs = folder or scratch
-            logs.mkdir(parents=True, exist_ok=True)
+            check_writable(logs / "probe")
             for index, (entry, pad) in enumerate(zip(fleet.vehicles, pads, strict=True)):
                 assert entry.autopilot and entry.system_id
                 airframe = fleet.airframe_of(entry)
