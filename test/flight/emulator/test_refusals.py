@@ -25,6 +25,7 @@ def test_the_emulator_imports_nothing_of_the_client_or_the_projection():
     assert {name for name in ours if "flight.emulator" not in name} == {
         "hexpatrol.errors",
         "hexpatrol.flight.fleet",
+        "hexpatrol.flight.link",
         "hexpatrol.flight.multicopter",
     }
     assert not imported & {"pyproj", "pymavlink.mavutil", "pymavlink"}

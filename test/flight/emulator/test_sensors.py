@@ -99,16 +99,19 @@ def rate_hz(station, name):
 
 
 def test_px4_slows_every_stream_to_fit_its_port_until_some_are_stopped(px4):
-    px4.beat()
+    px4.beat(kind=18)
     px4.vehicle.limit_streams(1200)
+    px4.run(1)
     sent = px4.vehicle.link_bytes
-    assert rate_hz(px4, "GLOBAL_POSITION_INT") == pytest.approx(2, abs=0.4)
-    assert 900 < (px4.vehicle.link_bytes - sent) / 10 < 1200
+    assert rate_hz(px4, "ATTITUDE") == pytest.approx(2.9, abs=0.15)  # as PX4 does, out of 15
+    assert (px4.vehicle.link_bytes - sent) / 10 == pytest.approx(580, rel=0.15)
     assert px4.counts["HEARTBEAT"] == 10
-    for message_id in (30, 31, 65, 74, 83, 85, 24, 291):
+    for message_id in (30, 31, 65, 74, 83, 85, 24, 246, 290, 291, 12901, 25):
         assert px4.command(511, message_id, -1) == ACCEPTED
+    assert rate_hz(px4, "GLOBAL_POSITION_INT") < 3  # unread texts still take their share
+    px4.run(1, px4.beat)
     assert rate_hz(px4, "GLOBAL_POSITION_INT") == pytest.approx(5, abs=0.1)
-    assert not px4.counts["ATTITUDE"]
+    assert not (px4.counts["ATTITUDE"] or px4.counts["BAD_DATA"])
 
 
 def test_arducopter_beats_as_fast_as_it_is_asked_and_has_no_budget(copter):

@@ -41,6 +41,8 @@ _THROTTLE_DOWN_TO_ARM = 32  # RC_OPTIONS
 _FENCE_BIT = 0x10_0000
 _LANDED_LEAN_M_S2 = lean_m_s2(15)
 _LAND_PAUSE_S = 4.0
+_POSITION_FLAGS = 8 | 16 | 256 | 512
+_JUMP_S = 0.2
 _EKF_CHECK_S = 1.0
 _PREARM_DISPLAY_S = 30.0
 _RTL_CONE_SLOPE = 3.0
@@ -67,6 +69,7 @@ class ArduCopter(Autopilot):
     TILT_PARAMETER = "ATC_ANGLE_MAX"
     RC_PARAMETERS = "RCMAP_THROTTLE", "FLTMODE_CH"
     RC_TIMEOUT_S = 1.0
+    LAND_DETECTION_S = 2.0
     STICK_RATES_M_S = 2.5, 2.5
     TUNING = Tuning(
         dead_reckoning_s=7.0,
@@ -112,6 +115,12 @@ class ArduCopter(Autopilot):
         if needs_it_down and self.board.transmitter.throttle is None:
             return 0.0
         return super().throttle_stick
+
+    @property
+    def estimator_flags(self) -> int:
+        # As it jumps to the receiver's position, it disowns its own for a moment.
+        jumping = self.now_s - self.estimator.jumped_s < _JUMP_S
+        return super().estimator_flags & ~(_POSITION_FLAGS if jumping else 0)
 
     def hear_heartbeat(self, system_id: int, kind: int, *, on_link: bool) -> None:
         lowest = self.parameters["MAV_GCS_SYSID"]

@@ -20,7 +20,6 @@ PREARM_BIT = 0x1000_0000
 CRITICAL, WARNING, INFO = 2, 4, 6  # MAV_SEVERITY
 STATION_SYSTEM_ID = 255
 SLOW_LOOP_S = 0.2
-LAND_DETECTION_S = 1.0
 STICK_DEAD_ZONE = 0.1  # either side of the middle
 _INERTIAL_SENSORS = 0x0F  # gyro, accelerometer, compass, barometer
 _GPS_BIT, _RC_BIT = 0x20, 0x1_0000
@@ -43,6 +42,7 @@ class Autopilot(ABC):
     TILT_PARAMETER: ClassVar[str]
     RC_PARAMETERS: ClassVar[tuple[str, str]]  # the channels of the throttle and the mode switch
     RC_TIMEOUT_S: ClassVar[float]
+    LAND_DETECTION_S: ClassVar[float]  # from touch-down
     STICK_RATES_M_S: ClassVar[tuple[float, float]]  # down and up, at full throw
     TUNING: ClassVar[Tuning]
     GLITCH_FLAG: ClassVar[int]
@@ -253,7 +253,7 @@ class Autopilot(ABC):
         elif not self.landed:
             self._touching_s = self._touching_s + dt if self.looks_landed() else 0.0
             stopped = not self.armed or self.aircraft.crashed
-            self.landed = stopped or self._touching_s > LAND_DETECTION_S
+            self.landed = stopped or self._touching_s > self.LAND_DETECTION_S
         self.grounded_s = self.grounded_s + dt if self.armed and self.landed else 0.0
 
     def _serve_parameter(self, message: Any) -> None:

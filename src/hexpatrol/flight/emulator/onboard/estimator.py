@@ -29,7 +29,7 @@ class Estimator:
         self.test_ratio = 0.0  # of the latest fix. Over 1, it was rejected
         self._error_m: Point = (0.0, 0.0, 0.0)
         self._barometer_zero_m = 0.0
-        self._fix_s = self._no_fix_s = self._rejected_s = -math.inf
+        self._fix_s = self._no_fix_s = self._rejected_s = self.jumped_s = -math.inf
         self._accepted_s = uptime_s
         self.origin = self.home = self.position
         self.advance(0.0)
@@ -85,5 +85,5 @@ class Estimator:
             self._rejected_s = now_s
             self.glitching |= now_s - self._accepted_s > self._tuning.glitch_after_s
             if now_s - self._accepted_s > self._tuning.reset_s:
-                east, north, _ = fix
+                east, north, self.jumped_s = fix[0], fix[1], now_s
         self._error_m = east, north, up

@@ -3,6 +3,7 @@
 import math
 import struct
 from collections import deque
+from functools import partial
 from itertools import repeat
 from typing import Any, ClassVar
 
@@ -10,12 +11,14 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from hexpatrol.flight.emulator import factory
 from hexpatrol.flight.emulator.aircraft import Demand, lean_m_s2
+from hexpatrol.flight.emulator.onboard import px4_port
 from hexpatrol.flight.emulator.onboard.autopilot import (
     ACCEPTED,
     CRITICAL,
     DENIED,
     FAILED,
     FORCE,
+    INFO,
     PREARM_BIT,
     TRY_LATER,
     UNAIDED,
@@ -41,15 +44,6 @@ _TEXT_QUEUE = 8
 _NO_FIX = "Preflight: GPS fix too low"  # only a warning
 _HOME_MOVES_M = 1.5
 _SLOW_BELOW_M = 5.0  # MPC_LAND_ALT2
-# The "Normal" mode of a telemetry port, less the streams that a plain multicopter leaves empty.
-_TELEMETRY_PORT_HZ = {
-    **{0: 1, 1: 1, 4: 0.1, 24: 5, 29: 1, 30: 15, 31: 10, 32: 1, 33: 5, 36: 1, 49: 1, 65: 5},
-    **{74: 4, 83: 2, 85: 1.5, 87: 1, 141: 1, 147: 0.5, 230: 0.5, 241: 0.1, 242: 0.5, 245: 1},
-}
-_EMPTY_STREAMS = (
-    *(8, 25, 62, 105, 106, 111, 112, 124, 132, 225, 231, 246, 250, 251, 254, 263, 265, 281, 284),
-    *(285, 290, 291, 330, 331, 339, 350, 360, 361, 371, 380, 435, 436, 441, 12901, 12904, 12918),
-)
 
 
 class Px4(Autopilot):
@@ -71,11 +65,12 @@ class Px4(Autopilot):
         "Stabilized": 0x0007_0000,
         "Termination": 0x000A_0000,
     }
-    DEFAULT_RATES_HZ: ClassVar = {0: 1.0, 1: 1.0, 24: 1.0, 33: 2.0, 242: 0.5, 245: 1.0}
+    DEFAULT_RATES_HZ: ClassVar = {0: 1.0, 1: 1.0, 24: 1.0, 33: 2.0, 242: 0.5, 245: 1.0, 253: 20.0}
     FACTORY_PARAMETERS = factory.PX4
     TILT_PARAMETER = "MPC_TILTMAX_AIR"
     RC_PARAMETERS = "RC_MAP_THROTTLE", "RC_MAP_FLTMODE"
     RC_TIMEOUT_S = 0.5
+    LAND_DETECTION_S = 3.0
     STICK_RATES_M_S = 1.5, 3.0
     TUNING = Tuning(
         dead_reckoning_s=5.0,
@@ -90,6 +85,7 @@ class Px4(Autopilot):
     def __init__(self, board: Board, uptime_s: float) -> None:
         super().__init__(board, uptime_s)
         self._texts: deque[tuple[float, int, bytes]] = deque(maxlen=_TEXT_QUEUE)
+        self._texts.append((-math.inf, INFO, b""))  # those of its start, too old to be sent
         self._text_id = 0
         self._station_s = self._station_on_link_s = -math.inf
         self._failures: list[str] = []  # as last reported
@@ -121,6 +117,9 @@ class Px4(Autopilot):
                 telemetry.boot_us, self.estimator_flags, 0.1, estimator.test_ratio, *[0.1] * 6
             ),
             241: telemetry.vibration,
+            px4_port.ADSB_VEHICLE: lambda: None,
+            px4_port.STATUSTEXT: self._send_text,
+            **{key: partial(px4_port.BallastMessage, key) for key in px4_port.BALLAST},
         }
         self.commands |= {
             20: lambda _: self._answer("Return"),
@@ -133,11 +132,11 @@ class Px4(Autopilot):
 
     def open_port(self) -> None:
         if self.board.port_rate_b_s is not None:
-            self.streams = Streams(_TELEMETRY_PORT_HZ, self.board.port_rate_b_s)
+            self.streams = Streams(px4_port.RATES_HZ, self.board.port_rate_b_s)
 
     def set_interval(self, command: Any) -> int:
         message_id, _, _ = whole_parameters(command)
-        if message_id in _EMPTY_STREAMS:
+        if message_id in px4_port.EMPTY_STREAMS:
             return ACCEPTED
         return super().set_interval(command) if message_id else FAILED
 
@@ -209,8 +208,6 @@ class Px4(Autopilot):
             self.say("Failsafe activated\t")
         if mode != self.mode and self.mode != "Termination":
             self._enter(mode)
-        if self._texts and self.now_s - self._station_on_link_s < _STATION_TIMEOUT_S:
-            self._send_text(*self._texts.popleft())
 
     def slow_loop(self) -> None:
         parameters, aircraft, estimator = self.parameters, self.aircraft, self.estimator
@@ -264,7 +261,7 @@ class Px4(Autopilot):
     @property
     def estimator_flags(self) -> int:
         # It reports "constant position" whenever it is at rest, however good its fix.
-        return super().estimator_flags | (0 if self.aircraft.airborne else UNAIDED)
+        return super().estimator_flags | (UNAIDED if self.landed else 0)
 
     @property
     def _streaming(self) -> bool:
@@ -279,14 +276,17 @@ class Px4(Autopilot):
     def _station_lost(self) -> bool:
         return self.now_s - self._station_s > self.parameters["COM_DL_LOSS_T"]
 
-    def _send_text(self, said_s: float, severity: int, text: bytes) -> None:
-        if self.now_s - said_s < _TEXT_LIFE_S:
-            for chunk, start in enumerate(range(0, len(text), 50)):
-                part = text[start : start + 50]
-                self.board.send(
-                    mavlink.MAVLink_statustext_message(severity, part, self._text_id, chunk)
-                )
-            self._text_id = (self._text_id + 1) % 2**16
+    def _send_text(self) -> None:
+        """Texts wait for a ground station on this link, and take from its budget meanwhile."""
+        while self._texts and self.now_s - self._station_on_link_s < _STATION_TIMEOUT_S:
+            said_s, severity, text = self._texts.popleft()
+            if self.now_s - said_s < _TEXT_LIFE_S:
+                for chunk, start in enumerate(range(0, len(text), 50)):
+                    part = text[start : start + 50], self._text_id, chunk
+                    self.board.send(mavlink.MAVLink_statustext_message(severity, *part))
+                self._text_id = (self._text_id + 1) % 2**16
+                break
+        self.streams.count_as_empty(px4_port.STATUSTEXT, not self._texts)
 
     def _find_breach(self) -> str:
         estimator = self.estimator
