@@ -84,7 +84,7 @@ class Patrol(Wire):
         lines = [str(super().describe())]
         for index, decisions in self.decisions.items():
             told = [decision for decision in decisions if decision.event != "limit"]
-            lines += [f"{index}: {d.time_s:.1f} {d.state.value}: {d.reason}" for d in told[-12:]]
+            lines += [f"{index}: {d.time_s:.1f} {d.state.value}: {d.reason}" for d in told[-16:]]
         return "\n".join(lines)
 
     def circle(self, index):

@@ -29,6 +29,7 @@ def stock(autopilot, on_firmware, request):
         else:
             options["conditions"] = Conditions(wind_m_s=wind_m_s)
         patrol = cleanup.enter_context(Patrol(fleet or make_fleet(autopilot), **options))
+        cleanup.callback(lambda: print(patrol.describe()))  # shown if the test fails
         patrol.await_positions()
         return patrol
 

@@ -44,8 +44,8 @@ def test_a_failsafe_landing_goes_on_when_the_link_returns(ready, autopilot, tell
     vehicle.link_cut = False
     rise_m = rise_until_down(patrol)
     tell(f"rose {rise_m:.1f} m")
-    assert rise_m < 0.5, patrol.describe()
-    assert {Code.FAILSAFE_ACTED, Code.MODE_CHANGED} & set(patrol.codes()), patrol.describe()
+    assert rise_m < 0.5
+    assert {Code.FAILSAFE_ACTED, Code.MODE_CHANGED} & set(patrol.codes())
     assert Code.POLICY_SILENT not in patrol.codes()
 
 
@@ -87,7 +87,7 @@ def test_no_failsafe_turns_an_emergency_landing_into_a_return(ready, autopilot, 
     patrol.until(lambda: patrol.machines[0].state is not State.PATROL, 15)
     took_s = patrol.until(lambda: not vehicle.armed, 90, lambda: modes.add(vehicle.mode_name))
     tell(f"down in {took_s:.0f} s")
-    assert not modes & {"RTL", "Return"}, patrol.describe()
+    assert not modes & {"RTL", "Return"}
     assert math.dist(vehicle.position[:2], (120, 20)) < 15
 
 
@@ -100,7 +100,7 @@ def test_a_failsafe_that_strikes_while_we_steer_it_down_does_not_end_the_landing
     vehicle.parameters["BATT_LOW_VOLT"] = 17.0  # as a sag that only the autopilot minds
     patrol.order(Order.LAND)
     patrol.down()
-    assert math.dist(vehicle.position[:2], (30, 30)) < 8, patrol.describe()
+    assert math.dist(vehicle.position[:2], (30, 30)) < 8
     assert Code.LANDING_KEPT in patrol.codes()
     assert "failsafe" in {decision.event for decision in patrol.decisions[0]}
 
@@ -119,7 +119,7 @@ def test_a_pilot_who_races_our_command_keeps_it_or_is_told(switched, delay_s):
     patrol.run(1)
     assert vehicle.orders == orders
     kept = vehicle.mode_name == vehicle.autopilot.PILOT_MODE
-    assert kept != (Code.PILOT_OVERRULED in patrol.codes(event="alert")), patrol.describe()
+    assert kept != (Code.PILOT_OVERRULED in patrol.codes(event="alert"))
     assert not link.authority.asked
 
 

@@ -58,7 +58,7 @@ def test_the_pilots_radio_is_lost(ready):
     patrol = ready().start()
     patrol.vehicles[0].rc_lost = True
     assert patrol.down() < 3
-    assert Code.FAILSAFE_ACTED in patrol.codes(event="alert"), patrol.describe()
+    assert Code.FAILSAFE_ACTED in patrol.codes(event="alert")
 
 
 @case("signing")

@@ -13,7 +13,7 @@ case = pytest.mark.case
 
 def patrols_on(patrol):
     patrol.run(15)
-    assert patrol.machines[0].state is State.PATROL, patrol.describe()
+    assert patrol.machines[0].state is State.PATROL
     assert not patrol.visited() & {State.LANDING, State.RETURN, State.OVERRIDDEN}
 
 

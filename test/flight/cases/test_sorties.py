@@ -45,7 +45,7 @@ def test_it_leaves_in_time_to_fly_home_into_the_wind(ready, autopilot, tell):
     off_m, [vehicle] = patrol.down(limit_s=700), patrol.vehicles
     left = next(each for each in patrol.decisions[0] if each.state is State.RETURN)
     tell(f"left at {left.battery:.0%}, landed {off_m:.1f} m from its pad with {vehicle.charge:.0%}")
-    assert off_m < 3, patrol.describe()
+    assert off_m < 3
     assert 0.1 < vehicle.charge < 0.5
 
 

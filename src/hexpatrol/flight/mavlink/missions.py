@@ -1,7 +1,6 @@
 """Fence and rally points, up and down through the mission protocol."""
 
 import math
-import secrets
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ RETRY_S = 0.4
 ATTEMPTS = 20
 MAX_ITEMS = 2000
 _SAME_PLACE_E7 = 10
+_RELATIVE_FRAMES = mavlink.MAV_FRAME_GLOBAL_RELATIVE_ALT, mavlink.MAV_FRAME_GLOBAL_RELATIVE_ALT_INT
 
 
 class NoSpaceError(LinkError):
@@ -77,8 +77,12 @@ def _download(link: MavlinkLink, kind: int) -> Task[list[Any]]:
     items = []
     for index in range((yield from _count(link, kind))):
         items.append((yield from _item(link, kind, index)))
-    link.channel.send(mavlink.MAVLink_mission_ack_message(*link.channel.target, 0, kind))
+    _end_download(link, kind)
     return items
+
+
+def _end_download(link: MavlinkLink, kind: int) -> None:
+    link.channel.send(mavlink.MAVLink_mission_ack_message(*link.channel.target, 0, kind))
 
 
 def download(link: MavlinkLink, kind: int) -> Task[list[Item]]:
@@ -100,20 +104,28 @@ def same_fence(first: Sequence[Item], second: Sequence[Item]) -> bool:
 
 def upload_fence(link: MavlinkLink, items: Sequence[Item]) -> Task[None]:
     """The autopilot loads it afresh, even if it holds the same shapes already."""
-    # PX4 ignores an upload whose checksum it knows. That covers the altitudes, which are unused.
-    mark = secrets.randbelow(2**20) / 2**20 if link.profile.drops_fence_without_home else 0.0
+    # PX4 ignores an upload whose checksum it knows. That covers the frame, which a fence's
+    # altitudes would be in if it had any.
+    relative = False
+    if link.profile.drops_fence_without_home:
+        if (yield from _count(link, FENCE)):
+            relative = (yield from _item(link, FENCE, 0)).frame not in _RELATIVE_FRAMES
+        _end_download(link, FENCE)
     try:
-        yield from _send_fence(link, items, mark)
+        yield from _send_fence(
+            link, items, _RELATIVE_FRAMES[0] if relative else mavlink.MAV_FRAME_GLOBAL
+        )
     except NoSpaceError:
         raise
     except LinkError:
         # If only the last acknowledgement was lost, our retry met silence or an error.
         held = yield from _download(link, FENCE)
-        if not same_fence(_items(held), items) or any(each.z != mark for each in held):
+        stale = any((each.frame in _RELATIVE_FRAMES) != relative for each in held)
+        if stale or not same_fence(_items(held), items):
             raise
 
 
-def _send_fence(link: MavlinkLink, items: Sequence[Item], mark: float) -> Task[None]:
+def _send_fence(link: MavlinkLink, items: Sequence[Item], frame: int) -> Task[None]:
     target = link.channel.target
     message = mavlink.MAVLink_mission_count_message(*target, len(items), FENCE)
     sent = -1
@@ -136,18 +148,6 @@ def _send_fence(link: MavlinkLink, items: Sequence[Item], mark: float) -> Task[N
         sent = reply.seq
         command, size, *place = items[sent]
         message = mavlink.MAVLink_mission_item_int_message(
-            *target,
-            sent,
-            mavlink.MAV_FRAME_GLOBAL,
-            command,
-            0,
-            0,
-            size,
-            0,
-            0,
-            0,
-            *place,
-            mark,
-            FENCE,
+            *target, sent, frame, command, 0, 0, size, 0, 0, 0, *place, 0, FENCE
         )
     raise LinkError("the vehicle keeps asking for the same fence points")

@@ -15,7 +15,7 @@ class Profile:
     estimator_message: int
     glitch_flag: int
     innovation_ratios: tuple[str, ...]  # fields of that message: over 1, the GPS is rejected
-    foreign_streams: frozenset[int]  # sent by default, and outside the dialect that we can read
+    unseen_streams: frozenset[int]  # spend its rate budget, though silent or not in our dialect
     rate_parameters: str  # what to change when its link is too thin
     bytewise_integers: bool  # an integer parameter's bytes travel inside the float
     climbs_on_setpoints: bool  # otherwise it needs the take-off command, and no set-points
@@ -65,7 +65,10 @@ PX4 = Profile(
     estimator_message=230,
     glitch_flag=1024,
     innovation_ratios=("vel_ratio", "pos_horiz_ratio"),
-    foreign_streams=frozenset({8, 290, 291, 296, 380, 436, 441, 514}),
+    unseen_streams=frozenset(
+        {8, 25, 62, 124, 225, 231, 246, 253, 263, 265, 281, 284, 285, 290, 291, 292, 296, 330}
+        | {339, 360, 380, 435, 436, 441, 514, 12901, 12904, 12918}
+    ),
     rate_parameters="that port's MAV_0_RATE (or MAV_1_RATE, MAV_2_RATE) to 1200 or more",
     bytewise_integers=True,
     climbs_on_setpoints=True,
@@ -99,7 +102,7 @@ ARDUCOPTER = Profile(
     estimator_message=193,
     glitch_flag=32768,
     innovation_ratios=("velocity_variance", "pos_horiz_variance"),
-    foreign_streams=frozenset(),
+    unseen_streams=frozenset(),
     rate_parameters="that port's SERIALn_BAUD, and the radio's air speed, to 57,600 baud or more",
     bytewise_integers=False,
     climbs_on_setpoints=False,

@@ -14,6 +14,7 @@ THIN_BUDGET_B_S = 900  # for one vehicle, both ways together, signed or not
 THIN_BAUD = 115_200
 THIN_SETPOINT_HZ = 4.0
 POSITION = mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT
+_TEXT = mavlink.MAVLINK_MSG_ID_STATUSTEXT
 _RATES_HZ = {  # on a fast link, and on a thin one
     mavlink.MAVLINK_MSG_ID_SYS_STATUS: (2.0, 1.0),
     mavlink.MAVLINK_MSG_ID_GPS_RAW_INT: (2.0, 1.0),
@@ -28,7 +29,7 @@ _ESTIMATOR_RATES_HZ = 2.0, 1.0
 _NOT_STREAMS = frozenset({0, 22, 40, 44, 47, 51, 73, 77, 109, 253, 410, 411})
 _WINDOW_S = 2.0
 _MAX_BACKOFF = 16
-_STOP_ATTEMPTS = 4
+_STOP_ATTEMPTS, _STOPS_AT_ONCE, _SWEEP_S = 4, 16, 1.0
 _STARVED_SHARE, _STARVED_WINDOWS = 0.45, 3
 
 
@@ -77,13 +78,15 @@ class Streams:
         if self._released:
             return
         wanted = {**_RATES_HZ, self._status.profile.estimator_message: _ESTIMATOR_RATES_HZ}
+        if not (self._began_s or self.thin) and _TEXT in self._status.profile.unseen_streams:
+            self._ask(_TEXT, 0)  # left slowed by pre-flight, it would hide that the port is thin
         for message_id, rates_hz in wanted.items():
             self._keep_one(message_id, rates_hz[self.thin], now_s)
         choked = self._channel.port.radio_heard or self._starved >= _STARVED_WINDOWS
         if choked and not (self.thin or self._stated or self._status.armed):
             self.thin = True
             self.restart()
-        if self.thin and now_s - self._swept_s >= _WINDOW_S:
+        if self.thin and now_s - self._swept_s >= _SWEEP_S:
             self._swept_s = now_s
             self._stop_all_but({*wanted, *_NOT_STREAMS})
 
@@ -102,18 +105,23 @@ class Streams:
         self._backoff[message_id] = min(2 * backoff, _MAX_BACKOFF) if optional else 1
         if message_id == POSITION and not first:
             self.position_rate_hz = count / elapsed_s
-            # Loss leaves some neighbours together. A port that slows its streams leaves none.
-            gap_ms = min((b - a for a, b in pairwise(self._stamps_ms)), default=0)
-            slowed, self._stamps_ms = gap_ms > 1250 / rate_hz, []
+            # Loss leaves many neighbours together. A port that slows its streams leaves none.
+            gaps_ms = sorted(b - a for a, b in pairwise(self._stamps_ms)) or [0]
+            slowed, self._stamps_ms = gaps_ms[len(gaps_ms) // 4] > 1250 / rate_hz, []
             starved = (slowed or 0 < share < _STARVED_SHARE) and not self._status.armed
             self._starved = self._starved + 1 if starved else 0
 
     def _stop_all_but(self, kept: set[int]) -> None:
         heard, self._channel.ids_heard = self._channel.ids_heard, set()
-        for message_id in sorted((heard | self._status.profile.foreign_streams) - kept):
-            if self._stops[message_id] < (_STOP_ATTEMPTS if message_id in heard else 2):
-                self._stops[message_id] += 1
-                self._ask(message_id, -1)
+        due = [
+            message_id
+            for message_id in (heard - kept) | self._status.profile.unseen_streams
+            if self._stops[message_id] < (_STOP_ATTEMPTS if message_id in heard else 2)
+        ]
+        for message_id in sorted(due, key=lambda each: (self._stops[each], each))[:_STOPS_AT_ONCE]:
+            self._stops[message_id] += 1
+            # PX4 budgets 20 Hz for text that waits unsent. Slowed, it still sends all of it.
+            self._ask(message_id, 1e6 if message_id == _TEXT else -1)
 
     def _ask(self, message_id: int, interval_us: float) -> None:
         self._changed.add(message_id)
