@@ -277,3 +277,12 @@ def test_an_absent_name_costs_little_and_only_once_for_each_boot():
         vehicle.reboot()
         wire.until(lambda: wire.seen[0].boots)
         assert "GF_PREDICT" in read(wire, names)
+
+
+def test_reading_leaves_room_on_a_telemetry_radio():
+    with Wire(make_fleet("arducopter")) as wire:
+        [vehicle] = wire.connect(thin_link=True).vehicles
+        wire.run(10)
+        began_s, before = wire.now_s, vehicle.link_bytes
+        assert read(wire, vehicle.parameters).keys() == vehicle.parameters.keys()
+        assert (vehicle.link_bytes - before) / (wire.now_s - began_s) < 900
