@@ -36,6 +36,16 @@ def test_every_order(ready):
     assert patrol.until(lambda: not vehicle.armed) < 2
 
 
+@pytest.mark.parametrize("delay_s", [0.1, 0.3, 0.5, 0.7])
+def test_an_order_that_chases_our_own_landing_command_takes_effect(ready, delay_s):
+    patrol = ready().start()
+    patrol.order(Order.LAND)
+    patrol.reach(State.LANDING)
+    patrol.run(delay_s)
+    assert patrol.order(Order.RETURN) == [True]
+    assert patrol.down() < 2
+
+
 @case("pilot takeover")
 def test_a_pilot_takes_it_and_hands_it_back(ready):
     patrol = ready().start()

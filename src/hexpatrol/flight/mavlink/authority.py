@@ -28,6 +28,13 @@ class Authority:
         if commanded:
             self._latest = mode, now_s
 
+    def awaits_other_than(self, mode: Mode, now_s: float) -> bool:
+        """Whether an earlier command of ours may yet change the mode that we see."""
+        return any(
+            other is not mode and now_s - sent_s < _IN_FLIGHT_S
+            for other, sent_s in self._sent_s.items()
+        )
+
     def pilot_may_be_switching(self, now_s: float) -> bool:
         return now_s - self._switched_s < _DEBOUNCE_S
 

@@ -44,8 +44,11 @@ def enter(link: MavlinkLink, mode: Mode) -> Task[None]:
         if sent or (streams and mode is Mode.EXTERNAL):
             link.authority.expect(mode, link.now_s, commanded=sent)
 
+    def reached() -> bool:
+        return link.status.mode is mode and not link.authority.awaits_other_than(mode, link.now_s)
+
     command = mavlink.MAV_CMD_DO_SET_MODE, 1, *link.profile.mode_commands[mode]
-    yield from _insist(link, lambda: link.status.mode is mode, command, meanwhile)
+    yield from _insist(link, reached, command, meanwhile)
     link.prompt(mavlink.MAVLINK_MSG_ID_RC_CHANNELS)  # has the pilot's switch moved meanwhile?
 
 

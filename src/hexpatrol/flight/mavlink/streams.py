@@ -15,6 +15,7 @@ THIN_BAUD = 115_200
 THIN_SETPOINT_HZ = 4.0
 POSITION = mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT
 _TEXT = mavlink.MAVLINK_MSG_ID_STATUSTEXT
+_TEXT_HZ = 20.0  # on PX4
 _RATES_HZ = {  # on a fast link, and on a thin one
     mavlink.MAVLINK_MSG_ID_SYS_STATUS: (2.0, 1.0),
     mavlink.MAVLINK_MSG_ID_GPS_RAW_INT: (2.0, 1.0),
@@ -79,7 +80,8 @@ class Streams:
             return
         wanted = {**_RATES_HZ, self._status.profile.estimator_message: _ESTIMATOR_RATES_HZ}
         if not (self._began_s or self.thin) and _TEXT in self._status.profile.unseen_streams:
-            self._ask(_TEXT, 0)  # left slowed by pre-flight, it would hide that the port is thin
+            # Left slowed by an earlier pre-flight, it would hide that the port is thin.
+            self._ask(_TEXT, 1e6 / _TEXT_HZ)
         for message_id, rates_hz in wanted.items():
             self._keep_one(message_id, rates_hz[self.thin], now_s)
         choked = self._channel.port.radio_heard or self._starved >= _STARVED_WINDOWS
@@ -120,7 +122,7 @@ class Streams:
         ]
         for message_id in sorted(due, key=lambda each: (self._stops[each], each))[:_STOPS_AT_ONCE]:
             self._stops[message_id] += 1
-            # PX4 budgets 20 Hz for text that waits unsent. Slowed, it still sends all of it.
+            # PX4 budgets for text that waits unsent. Slowed, it still sends all of it.
             self._ask(message_id, 1e6 if message_id == _TEXT else -1)
 
     def _ask(self, message_id: int, interval_us: float) -> None:

@@ -22,7 +22,7 @@ NEAR_PAD_M = 6.0
 OFF_LAYER_M = 3.0
 PLANNING_S = 1.0
 RETRY_S = 2.0  # also lets a command that was already on its way show its effect
-ALERT_S = 30.0  # how long an alert shows after its cause, and how often it is logged
+ALERT_S = 30.0  # how long an alert shows after its cause
 
 
 class Decision(NamedTuple):
@@ -129,6 +129,7 @@ class Drone:
         self._alert, self._alert_s = str(reason), self.now_s
         if self.is_due(reason.code, ALERT_S):
             self.record("alert", self._alert, reason.code)
+        self.sortie.noted_s[reason.code] = self.now_s  # one entry for as long as it stands
 
     # Its link
 

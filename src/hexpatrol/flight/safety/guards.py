@@ -26,6 +26,8 @@ def guard_flight(drone: Drone) -> None:
         drone.stand_aside(Reason(Code.RESTARTED))
     elif not seen.mode_asked and (seen.armed or drone.state is not State.LANDING):
         _give_way(drone)
+    elif drone.state in STEERED and seen.mode is not Mode.EXTERNAL:
+        drone.stand_aside(Reason(Code.NOT_REGAINED, f"it is in {seen.mode_name}"))
     elif drone.state in STEERED or drone.state in (State.BLIND, State.GLITCH):
         _guard_pose(drone)
 

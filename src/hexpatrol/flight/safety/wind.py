@@ -11,15 +11,19 @@ from collections.abc import Sequence
 from hexpatrol.flight.link import NEVER, STILL, Lean, Telemetry, Vector
 from hexpatrol.flight.motion import Point
 
-# ArduCopter's simulated frame. Where drag grows more slowly, this understates the headway.
-_DRAG_EXPONENT = 1.7
+# Rotor drag is linear and a body's is quadratic. The first promises less headway, so it is kept
+# until the second fits better.
+_DRAG_EXPONENTS = 1.7, 1.0
+_TELLING_M2_S2 = 3.0  # the variance of velocity that can tell them apart
 _SPAN_S = 0.35  # velocity is compared this long before and after a lean
 _STEADY_M_S2 = 0.5
 _WIND_MEMORY_S = 40.0
 _AIRSPEED_MEMORY_S = 180.0
 _STATED_WEIGHT_M2_S2 = 0.5  # the stated airspeed counts as much as this variance of velocity
 _AIRSPEEDS_M_S = 3.0, 40.0
-_SHORTFALL_M_S, _SHORTFALL_S, _LABOURING_M_S2 = 1.0, 4.0, 2.0
+# It is at its limit if it leans this hard, and stays this far short of its set-point at one
+# velocity for this long. PX4's integrator alone can take several seconds.
+_LABOURING_M_S2, _SHORTFALL_M_S, _SHORTFALL_S = 2.0, 1.0, 10.0
 _CRAWL_M_S = 0.3  # so that the way home takes long, but not for ever
 
 
@@ -34,24 +38,55 @@ class _Mean:
         self.value += (value - self.value) / self._weight
 
 
-class WindEstimator:
-    """Vectors are complex numbers here: east is real, and north imaginary."""
+class _Fit:
+    """Wind and airspeed under one law of drag. East is real here, and north imaginary."""
 
-    def __init__(self, stated_airspeed_m_s: float) -> None:
+    def __init__(self, exponent: float, stated_airspeed_m_s: float) -> None:
+        self.exponent = exponent
         self.wind_m_s = 0j
-        self.measured = False
-        self._stated_m_s = self._full_lean_m_s = stated_airspeed_m_s
-        self._usable_share = 1.0  # less, where it runs out of thrust before it runs out of lean
+        self.airspeed_m_s = self._stated_m_s = stated_airspeed_m_s  # at full lean
+        self.variance_m2_s2 = self.explained = 0.0
         self._recent = [_Mean(_WIND_MEMORY_S) for _ in range(2)]
-        self._lasting = [_Mean(_AIRSPEED_MEMORY_S) for _ in range(4)]
+        self._lasting = [_Mean(_AIRSPEED_MEMORY_S) for _ in range(5)]
+
+    def add(self, velocity: complex, lean_share: complex, elapsed_s: float) -> None:
+        share = lean_share * (abs(lean_share) or 1.0) ** (1 / self.exponent - 1)
+        values = velocity, share, abs(velocity) ** 2, abs(share) ** 2, share * velocity.conjugate()
+        for mean, value in zip(self._lasting + self._recent, values + values[:2], strict=True):
+            mean.add(value, elapsed_s)
+        velocity, share, velocities, shares, products = (mean.value for mean in self._lasting)
+        self.variance_m2_s2 = velocities.real - abs(velocity) ** 2
+        covariance = (products - share * velocity.conjugate()).real
+        spread = self.variance_m2_s2 * (shares.real - abs(share) ** 2)
+        self.explained = covariance**2 / spread if spread > 0 else 0.0
+        # The share is regressed on the velocity, as gusts and noise are all in the share.
+        slope = (covariance + _STATED_WEIGHT_M2_S2 / self._stated_m_s) / (
+            self.variance_m2_s2 + _STATED_WEIGHT_M2_S2
+        )
+        slowest, fastest = _AIRSPEEDS_M_S
+        self.airspeed_m_s = max(slowest, 1 / max(slope, 1 / fastest))
+        self.wind_m_s = self._recent[0].value - self.airspeed_m_s * self._recent[1].value
+
+
+class WindEstimator:
+    def __init__(self, stated_airspeed_m_s: float) -> None:
+        self.measured = False
+        self._fits = [_Fit(exponent, stated_airspeed_m_s) for exponent in _DRAG_EXPONENTS]
+        self._best = self._fits[0]
+        self._usable_lean = 1.0  # less, where it runs out of thrust before it runs out of lean
         self._velocities: list[tuple[float, complex]] = []
         self._lean: Lean | None = None
         self._lean_s = self._sampled_s = NEVER
-        self._keeping_up_s = math.inf
+        self._keeping_up_s, self._stuck_at = math.inf, 0j
+
+    @property
+    def wind_m_s(self) -> complex:
+        """Where it blows to: east is real, and north imaginary."""
+        return self._best.wind_m_s
 
     @property
     def airspeed_m_s(self) -> float:
-        return self._usable_share * self._full_lean_m_s
+        return self._best.airspeed_m_s * math.pow(self._usable_lean, 1 / self._best.exponent)
 
     @property
     def headway_m_s(self) -> float:
@@ -76,8 +111,9 @@ class WindEstimator:
             return
         self._velocities = [*self._velocities[-24:], (now_s, velocity)]
         wanted = complex(*(setpoint or STILL)[:2])
-        if setpoint is None or abs(wanted - velocity) < _SHORTFALL_M_S:
-            self._keeping_up_s = now_s
+        keeps_up = setpoint is None or abs(wanted - velocity) < _SHORTFALL_M_S
+        if keeps_up or abs(velocity - self._stuck_at) > _SHORTFALL_M_S:
+            self._keeping_up_s, self._stuck_at = now_s, velocity
         if self._lean is not None and now_s >= self._lean.time_s + _SPAN_S:
             self._sample(self._lean, now_s, velocity)
             self._lean = None
@@ -93,25 +129,12 @@ class WindEstimator:
         if abs(acceleration) > _STEADY_M_S2:
             return
         drag = complex(lean.east_m_s2, lean.north_m_s2) - acceleration
-        if not drag:
-            share = 0j
-        else:
-            share = drag / abs(drag) * (abs(drag) / lean.limit_m_s2) ** (1 / _DRAG_EXPONENT)
+        share = drag / lean.limit_m_s2
         labours = now_s - self._keeping_up_s > _SHORTFALL_S and abs(drag) > _LABOURING_M_S2
-        if labours or abs(share) > self._usable_share:
-            self._usable_share += 0.3 * (min(1.0, abs(share)) - self._usable_share)
-        self._fit(velocity, share, min(now_s - self._sampled_s, _WIND_MEMORY_S))
+        if labours or abs(share) > self._usable_lean:
+            self._usable_lean += 0.3 * (min(1.0, abs(share)) - self._usable_lean)
+        for fit in self._fits:
+            fit.add(velocity, share, min(now_s - self._sampled_s, _WIND_MEMORY_S))
+        if self._best.variance_m2_s2 > _TELLING_M2_S2:
+            self._best = max(self._fits, key=lambda fit: fit.explained)
         self._sampled_s, self.measured = now_s, True
-
-    def _fit(self, velocity: complex, share: complex, elapsed_s: float) -> None:
-        # The share is regressed on the velocity, as gusts and noise are all in the share.
-        values = velocity, share, velocity * velocity.conjugate(), share * velocity.conjugate()
-        for mean, value in zip(self._lasting + self._recent, values + values[:2], strict=True):
-            mean.add(value, elapsed_s)
-        mean_velocity, mean_share, squares, products = (mean.value for mean in self._lasting)
-        variance = squares.real - abs(mean_velocity) ** 2 + _STATED_WEIGHT_M2_S2
-        covariance = (products - mean_share * mean_velocity.conjugate()).real
-        slope = (covariance + _STATED_WEIGHT_M2_S2 / self._stated_m_s) / variance
-        slowest, fastest = _AIRSPEEDS_M_S
-        self._full_lean_m_s = max(slowest, 1 / max(slope, 1 / fastest))
-        self.wind_m_s = self._recent[0].value - self._full_lean_m_s * self._recent[1].value
