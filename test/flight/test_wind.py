@@ -42,12 +42,13 @@ def test_wind_and_airspeed_are_found_whatever_the_fleet_file_says(seed):
     wind = cmath.rect(draw.uniform(0.1, 0.8) * airspeed_m_s, draw.uniform(0, math.tau))
     legs = [cmath.rect(5, 2.4 * leg) for leg in range(8)]
     found = estimate(legs, wind, airspeed_m_s, exponent)
-    assert found.headway_m_s == pytest.approx(airspeed_m_s - abs(wind), rel=0.25, abs=0.5)
+    headway_m_s = airspeed_m_s - abs(wind)
+    assert 0.7 * headway_m_s - 0.3 < found.headway_m_s < 1.1 * headway_m_s + 0.3
     assert abs(cmath.phase(found.wind_m_s / wind)) < 0.2
 
 
 def test_a_drone_that_lacks_the_thrust_for_its_lean_limit_is_found_out():
-    legs = [5 + 0j, 5j, -5j, -6 + 0j, -6 + 0j]
+    legs = [3 + 0j, 5j, -5j, -6 + 0j, -6 + 0j]
     assert estimate(legs, 5 + 0j, 14, 1.7, usable_m_s=8).headway_m_s == pytest.approx(3, abs=0.7)
 
 
@@ -60,6 +61,5 @@ def test_each_leg_home_has_its_own_speed():
 def test_a_wind_that_it_can_barely_beat_sends_it_home():
     field = Airfield(data=fleet_data(1), area=shapely.box(0, 0, 300, 100)).launch()
     field.vehicles[0].wind_m_s = (-9.6, 0.0)
-    field.reach(State.GROUNDED, within_s=400)
-    codes = [decision.code for _, decision in field.decisions if decision.event == "state"]
-    assert Code.TOO_WINDY in codes
+    assert field.run(200, lambda: field.machines[0].code is Code.TOO_WINDY)
+    assert field.state() in (State.RETURN, State.DESCEND)

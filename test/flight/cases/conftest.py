@@ -17,11 +17,14 @@ def on_firmware():
 
 
 @pytest.fixture
-def stock(autopilot, on_firmware, request):
+def stock(autopilot, on_firmware, request, record_property):
     """Stands vehicles with stock parameters on their pads, until they have a position."""
     program = os.environ.get(f"HEXPATROL_{autopilot.upper()}")
-    if on_firmware and not (program and request.node.get_closest_marker("case")):
-        pytest.skip("needs the emulator, or the firmware's path")
+    if on_firmware:
+        if not (program and (case := request.node.get_closest_marker("case"))):
+            pytest.skip("needs the emulator, or the firmware's path")
+        record_property("case", case.args[0])
+        record_property("autopilot", autopilot)
 
     def stand(fleet=None, wind_m_s=Conditions().wind_m_s, **options):  # noqa: B008
         if on_firmware:

@@ -29,7 +29,9 @@ def test_it_holds_through_a_dropout(ready):
 
 
 @case("GPS glitches of 8 m for 0.7 s, and 20 m for 3 s")
-def test_it_holds_through_a_false_fix(ready):
+def test_it_holds_through_a_false_fix(ready, autopilot, on_firmware):
+    if on_firmware and autopilot == "px4":
+        pytest.skip("its simulator cannot shift the receiver's position")
     patrol = ready().start()
     for seconds, false_m in ((0.7, 8), (3, 20)):
         patrol.vehicles[0].jump_gps(false_m, 0)
@@ -54,7 +56,7 @@ def test_it_lands_when_the_gps_stays_off_and_every_mode_has_a_name(ready, tell):
     assert modes <= {"GUIDED", "LAND", "Offboard", "Land", "Descend"}
 
 
-@case("heights that are 2.8 m off on the pad")
+@case("heights that are 2.4 m off on the pad")
 def test_the_error_on_the_pad_is_taken_off(stock, autopilot, tell):
     patrol = stock(make_fleet(autopilot, autopilot))
     for vehicle, false_m in zip(patrol.vehicles, (-2.4, 2.4), strict=True):

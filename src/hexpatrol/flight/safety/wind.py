@@ -14,12 +14,11 @@ from hexpatrol.flight.motion import Point
 # Rotor drag is linear and a body's is quadratic. The first promises less headway, so it is kept
 # until the second fits better.
 _DRAG_EXPONENTS = 1.7, 1.0
-_TELLING_M2_S2 = 3.0  # the variance of velocity that can tell them apart
+_TELLING_M2_S2 = 3.0  # the variance of velocity that can tell them apart, and tell the airspeed
 _SPAN_S = 0.35  # velocity is compared this long before and after a lean
 _STEADY_M_S2 = 0.5
 _WIND_MEMORY_S = 40.0
 _AIRSPEED_MEMORY_S = 180.0
-_STATED_WEIGHT_M2_S2 = 0.5  # the stated airspeed counts as much as this variance of velocity
 _AIRSPEEDS_M_S = 3.0, 40.0
 # It is at its limit if it leans this hard, and stays this far short of its set-point at one
 # velocity for this long. PX4's integrator alone can take several seconds.
@@ -44,7 +43,7 @@ class _Fit:
     def __init__(self, exponent: float, stated_airspeed_m_s: float) -> None:
         self.exponent = exponent
         self.wind_m_s = 0j
-        self.airspeed_m_s = self._stated_m_s = stated_airspeed_m_s  # at full lean
+        self.airspeed_m_s = stated_airspeed_m_s  # at full lean
         self.variance_m2_s2 = self.explained = 0.0
         self._recent = [_Mean(_WIND_MEMORY_S) for _ in range(2)]
         self._lasting = [_Mean(_AIRSPEED_MEMORY_S) for _ in range(5)]
@@ -59,12 +58,10 @@ class _Fit:
         covariance = (products - share * velocity.conjugate()).real
         spread = self.variance_m2_s2 * (shares.real - abs(share) ** 2)
         self.explained = covariance**2 / spread if spread > 0 else 0.0
-        # The share is regressed on the velocity, as gusts and noise are all in the share.
-        slope = (covariance + _STATED_WEIGHT_M2_S2 / self._stated_m_s) / (
-            self.variance_m2_s2 + _STATED_WEIGHT_M2_S2
-        )
-        slowest, fastest = _AIRSPEEDS_M_S
-        self.airspeed_m_s = max(slowest, 1 / max(slope, 1 / fastest))
+        # Gusts alone move it downwind as it leans harder, which would pass for endless airspeed.
+        if self.variance_m2_s2 > _TELLING_M2_S2 and covariance > 0:
+            slowest, fastest = _AIRSPEEDS_M_S
+            self.airspeed_m_s = max(slowest, min(fastest, self.variance_m2_s2 / covariance))
         self.wind_m_s = self._recent[0].value - self.airspeed_m_s * self._recent[1].value
 
 
