@@ -13,11 +13,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--missions", type=int, default=1000)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--wind", type=float, default=0, help="m/s, from a new side each time")
     arguments = parser.parse_args()
 
     outcomes = []
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.missions):
-        outcomes.append(outcome := Mission(seed).fly())
+        outcomes.append(outcome := Mission(seed, arguments.wind).fly())
         if outcome.violations:
             print(f"seed {seed}, {outcome.site}: {dict(outcome.violations)} after {outcome.faults}")
 

@@ -24,6 +24,10 @@ _CUT_OFF_SHARE = 0.02
 _DISTANCE_GRID_M = 10.0
 
 
+def farthest_m(region: BaseGeometry, point: tuple[float, float]) -> float:
+    return max(math.dist(corner, point) for corner in shapely.get_coordinates(region))
+
+
 def _inset(shape: BaseGeometry, distance_m: float) -> BaseGeometry:
     return shape.buffer(-distance_m, quad_segs=2).simplify(0.2)
 

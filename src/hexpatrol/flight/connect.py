@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from hexpatrol.errors import UserError
-from hexpatrol.flight.airspace import Airspace
+from hexpatrol.flight.airspace import Airspace, farthest_m
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import Clock
 from hexpatrol.flight.mavlink.channel import Channel
@@ -17,11 +17,11 @@ from hexpatrol.flight.mavlink.port import Port
 from hexpatrol.flight.mavlink.profiles import PROFILES, commander_id
 from hexpatrol.flight.mavlink.status import Status
 from hexpatrol.flight.mavlink.tlog import Tlog
-from hexpatrol.flight.preflight.geofence import farthest_m, onboard_fences
+from hexpatrol.flight.preflight.geofence import onboard_fences
 from hexpatrol.flight.preflight.inspection import Inspector
 from hexpatrol.flight.preflight.plan import Plan
 from hexpatrol.flight.preflight.preparation import Wait, prepare
-from hexpatrol.flight.preflight.returns import plan_returns
+from hexpatrol.flight.returns import plan_returns
 from hexpatrol.world.geo import GeoFrame
 
 

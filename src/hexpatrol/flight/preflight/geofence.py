@@ -7,6 +7,7 @@ import shapely
 from shapely import Polygon
 from shapely.geometry.base import BaseGeometry
 
+from hexpatrol.flight.airspace import farthest_m
 from hexpatrol.flight.mavlink.frames import FleetFrame
 from hexpatrol.flight.mavlink.missions import Item
 
@@ -47,10 +48,6 @@ def onboard_fences(
         if not fences or len(items) < len(fences[-1]):
             fences.append(items)
     return fences
-
-
-def farthest_m(region: BaseGeometry, point: tuple[float, float]) -> float:
-    return max(math.dist(corner, point) for corner in shapely.get_coordinates(region))
 
 
 def _grown(shape: BaseGeometry, distance_m: float) -> BaseGeometry:

@@ -2,8 +2,8 @@
 
 from hexpatrol.flight.beacon import Beacon, State
 from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.returns import RETURN_M_S
 from hexpatrol.flight.safety.drone import Drone
-from hexpatrol.flight.safety.separation import SLOWEST_RETURN_M_S
 from hexpatrol.flight.safety.sortie import Goal
 
 _LANDING_S = 12.0
@@ -52,7 +52,7 @@ def _mind_battery(drone: Drone) -> None:
 def _gale(drone: Drone) -> Reason | None:
     sortie = drone.sortie
     headway_m_s = sortie.wind.headway_m_s
-    if not sortie.wind.measured or headway_m_s >= SLOWEST_RETURN_M_S:
+    if not sortie.wind.measured or headway_m_s >= RETURN_M_S:
         sortie.gale_since_s = None
         return None
     if sortie.gale_since_s is None:

@@ -13,6 +13,7 @@ from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, STEERED, UNKNOWN_AGE_S
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import STILL, Mode, Vector
 from hexpatrol.flight.motion import Point
+from hexpatrol.flight.returns import FAILSAFE_DELAY_S, RETURN_M_S, SETTING_OFF_S
 from hexpatrol.flight.safety.team import Team
 
 GROWTH_M_S = 1.5
@@ -22,8 +23,7 @@ _LOOKAHEAD_S = 3.0
 _HEIGHT_ERROR_M = 1.5
 _PARKED_RADIUS_M = 6.0
 # The slowest that an autopilot left alone is taken to act.
-_FAILSAFE_DELAY_S = 20.0
-SLOWEST_RETURN_M_S = 3.0
+_FAILSAFE_DELAY_S = FAILSAFE_DELAY_S + SETTING_OFF_S
 _DESCENT_M_S = 0.7
 
 
@@ -121,7 +121,7 @@ class Separation:
         if acting_s < aloft_s or not vehicle.flies:
             yield zone._replace(high_m=top_m + self._depth_m)
             yield zone._replace(radius_m=self._grown_m(age_s), core=False)
-        if acting_s < math.dist(ahead, pad) / SLOWEST_RETURN_M_S and vehicle.flies:
+        if acting_s < math.dist(ahead, pad) / RETURN_M_S and vehicle.flies:
             low_m, high_m = vehicle.altitude_m - self._depth_m, top_m + self._depth_m
             yield zone._replace(start=ahead, end=pad, low_m=low_m, high_m=high_m)
 

@@ -9,7 +9,7 @@ from hexpatrol.flight.beacon import Beacon, Order
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.multicopter import CALM
-from hexpatrol.flight.preflight.returns import plan_returns
+from hexpatrol.flight.returns import plan_returns
 from hexpatrol.flight.safety.drone import Decision
 from hexpatrol.flight.safety.machine import SafetyMachine
 from hexpatrol.flight.safety.orders import Answer
@@ -30,7 +30,7 @@ class Field:
         self.beacon_loss = 0.0
         self._random = random.Random(seed)
         self._beacons: list[Beacon] = []
-        returns = plan_returns(fleet, airspace).allowed
+        returns = plan_returns(fleet, airspace)
         self.vehicles = [
             PointMass(
                 fleet,

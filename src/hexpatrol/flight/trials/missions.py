@@ -78,12 +78,13 @@ def _fleet(pads: list[Point], speed_m_s: float, draw: random.Random) -> Fleet:
 
 
 class Mission:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, wind_m_s: float = 0.0) -> None:
         self._draw = draw = random.Random(seed)
         site = draw.choice(sorted(_SITES))
         airspace = _airspace(site, draw.randint(3, 6))
         speed_m_s = _SPEEDS_M_S[seed % len(_SPEEDS_M_S)]
-        self.field = Field(_fleet(airspace.pads, speed_m_s, draw), airspace, seed)
+        wind = wind_m_s * math.cos(seed), wind_m_s * math.sin(seed)
+        self.field = Field(_fleet(airspace.pads, speed_m_s, draw), airspace, seed, wind)
         self.outcome = Outcome(seed, site)
         self._vehicles = self.field.vehicles
         self._policies = {index: draw.choice(POLICIES) for index in range(len(self._vehicles))}

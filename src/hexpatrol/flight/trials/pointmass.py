@@ -21,6 +21,7 @@ from hexpatrol.flight.link import (
 )
 from hexpatrol.flight.motion import Point, capped
 from hexpatrol.flight.multicopter import CALM, Multicopter
+from hexpatrol.flight.returns import Returns
 
 _GUST_M_S = 0.6  # even in a calm
 _GPS_ERROR_M = 0.4
@@ -43,14 +44,14 @@ class PointMass(Multicopter):
         clock: Clock,
         seed: int,
         *,
-        returns: bool,
+        returns: Returns,
         wind_m_s: Point = CALM,
     ) -> None:
-        """`returns` says whether the link-loss failsafe flies straight home, or lands."""
         self._vehicle = vehicle = fleet.vehicles[index]
         self._airframe = fleet.airframe_of(vehicle)
         self._coast_s, self._pad, self._clock = fleet.limits.coast_s, pad, clock
-        self._failsafe = Mode.RETURN if returns else Mode.LAND
+        self._failsafe = Mode.RETURN if returns.allowed else Mode.LAND
+        self._wait_s, self._home_s = returns.waits_s[index], math.inf
         self._random = random.Random(seed)
         place = (*pad, vehicle.pad.height_m)
         super().__init__(self._airframe, place, self._random, wind_m_s, _GUST_M_S)
@@ -116,7 +117,7 @@ class PointMass(Multicopter):
 
     def switch_mode(self, mode: Mode) -> None:
         """A mode change that the link did not ask for."""
-        self.mode, self._asked, self._pending = mode, False, None
+        self.mode, self._asked, self._pending, self._home_s = mode, False, None, math.inf
 
     def reboot(self) -> None:
         self._boots += 1
@@ -200,7 +201,8 @@ class PointMass(Multicopter):
             return (1.5 if self.gps_lost else 0.0), 0.0, sink
         dx, dy = self._pad[0] - x, self._pad[1] - y
         if math.hypot(dx, dy) < 3:
-            return 0.5 * dx, 0.5 * dy, sink
+            self._home_s = min(self._home_s, now_s)
+            return 0.5 * dx, 0.5 * dy, sink if now_s - self._home_s >= self._wait_s else 0.0
         if z < self._vehicle.altitude_m - 1:
             return 0.0, 0.0, 2.0
         speed = _RETURN_M_S[self._vehicle.autopilot or "px4"]

@@ -4,7 +4,6 @@ import math
 
 from hexpatrol.flight.mavlink.profiles import commander_id
 from hexpatrol.flight.preflight.geofence import MARGIN_M
-from hexpatrol.flight.preflight.returns import FAILSAFE_DELAY_S
 from hexpatrol.flight.preflight.rules.audit import (
     EMPTY,
     GRAVITY_M_S2,
@@ -20,6 +19,7 @@ from hexpatrol.flight.preflight.rules.audit import (
     TRAFFIC,
     Findings,
 )
+from hexpatrol.flight.returns import FAILSAFE_DELAY_S
 
 _ACCELERATION = "WP_ACC|WPNAV_ACCEL*100"
 _DESCENT = "WP_SPD_DN|WPNAV_SPEED_DN*100"

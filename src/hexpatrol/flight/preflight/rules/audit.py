@@ -8,7 +8,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from hexpatrol.flight.mavlink.parameters import Parameter
 from hexpatrol.flight.preflight.plan import Plan
-from hexpatrol.flight.preflight.returns import fastest_descent_m_s, slowest_return_m_s
+from hexpatrol.flight.returns import fastest_descent_m_s, slowest_return_m_s
 
 GRAVITY_M_S2 = 9.81
 HEADROOM_M = 5.0  # between a layer and an onboard ceiling

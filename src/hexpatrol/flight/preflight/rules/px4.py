@@ -3,7 +3,6 @@
 import math
 
 from hexpatrol.flight.preflight.geofence import MARGIN_M
-from hexpatrol.flight.preflight.returns import FAILSAFE_DELAY_S
 from hexpatrol.flight.preflight.rules.audit import (
     BREACH,
     EMPTY,
@@ -16,6 +15,7 @@ from hexpatrol.flight.preflight.rules.audit import (
     TRAFFIC,
     Findings,
 )
+from hexpatrol.flight.returns import FAILSAFE_DELAY_S
 
 _SUPPLY_CHECK_OFF = 894281
 

@@ -10,7 +10,7 @@ import shapely
 
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Fleet, Limits, load_fleet
-from hexpatrol.flight.preflight.returns import plan_returns
+from hexpatrol.flight.returns import plan_returns
 from hexpatrol.world.scenario import Scenario
 from hexpatrol.world.site_files import load_site
 from wire import AUTOPILOTS, FIELD, NO_ZONES, Wire, make_fleet

@@ -3,7 +3,7 @@
 Every link fails at one moment, with each drone anywhere in the airspace on its own layer. Each
 flies straight home on that layer, where it meets nobody. The danger is the descent: a drone that is
 over its pad already comes down through the layers on which the lower ones still fly. So it waits on
-its own layer until the last of them must have passed. `rules` holds each autopilot to the bounds.
+its own layer until the last of them must have passed. Pre-flight holds autopilots to the bounds.
 """
 
 import math
@@ -12,10 +12,9 @@ from itertools import permutations
 
 import shapely
 
-from hexpatrol.flight.airspace import PAD_ROOM_M, Airspace
+from hexpatrol.flight.airspace import PAD_ROOM_M, Airspace, farthest_m
 from hexpatrol.flight.fleet import Airframe, Fleet
 from hexpatrol.flight.motion import Point
-from hexpatrol.flight.preflight.geofence import farthest_m
 
 FAILSAFE_DELAY_S = 10.0  # the longest from the last message to the start of a return
 SETTING_OFF_S = 10.0  # to stop, turn and gather speed, and to slow down at the pad
