@@ -172,3 +172,9 @@ def test_it_lands_at_the_speed_of_its_parameter(either):
     either.take_off().command(21)
     either.run(7)
     assert either.vehicle.velocity[2] == pytest.approx(-0.9, abs=0.05)
+
+
+def test_arducopters_speed_parameters_do_not_limit_a_velocity_that_it_is_told(copter):
+    copter.vehicle.parameters["WP_SPD"] = 3.0
+    copter.take_off().stream(6, (5, 0, -4))
+    assert copter.vehicle.velocity[1:] == pytest.approx((5, 4), abs=0.4)

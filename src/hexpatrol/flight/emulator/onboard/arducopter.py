@@ -83,6 +83,8 @@ class ArduCopter(Autopilot):
 
     def __init__(self, board: Board, uptime_s: float) -> None:
         super().__init__(board, uptime_s)
+        # Its speed parameters bind its own manoeuvres, but not a velocity that it is told.
+        self.aircraft.climb_m_s = self.aircraft.descent_m_s = math.inf
         self.load_fence()
         self._fence = ArduCopterFence(board, self.estimator)
         self._breach = ""
@@ -186,10 +188,10 @@ class ArduCopter(Autopilot):
         navigator.flare_m = parameters["LAND_ALT_LOW_M"]
         navigator.touchdown_m_s = parameters["LAND_SPD_MS"]
         navigator.sink_m_s = parameters["LAND_SPD_HIGH_MS"] or parameters["WP_SPD_DN"]
-        descent_m_s = navigator.sink_m_s if self._landing else parameters["WP_SPD_DN"]
-        own_rates = descent_m_s, parameters["WP_SPD_UP"]
-        rates = self.STICK_RATES_M_S if self.mode in _PILOTED else own_rates
-        aircraft.descent_m_s, aircraft.climb_m_s = rates
+        navigator.descent_m_s, navigator.climb_m_s = (
+            parameters["WP_SPD_DN"],
+            parameters["WP_SPD_UP"],
+        )
         return_m_s = parameters["RTL_SPEED_MS"] if self.mode == "RTL" else 0
         navigator.cruise_m_s = return_m_s or parameters["WP_SPD"]
 

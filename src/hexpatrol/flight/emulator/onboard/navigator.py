@@ -16,6 +16,7 @@ class Navigator:
         self._aircraft, self._estimator = aircraft, estimator
         # The autopilot keeps these at its parameters.
         self.cruise_m_s = self.sink_m_s = 0.0
+        self.climb_m_s = self.descent_m_s = math.inf
         self.flare_m = self.touchdown_m_s = 0.0  # below this height, it lands at this speed
 
     def towards(self, target: Point) -> Demand:
@@ -25,7 +26,8 @@ class Navigator:
         braking_m_s2 = 0.4 * self._aircraft.acceleration_m_s2
         speed = min(distance_m, math.sqrt(2 * braking_m_s2 * distance_m), self.cruise_m_s)
         gain, adrift = speed / distance_m, not self._estimator.knows_position
-        return Demand(east * gain, north * gain, target[2] - here[2], None, adrift)
+        up_m_s = max(-self.descent_m_s, min(self.climb_m_s, target[2] - here[2]))
+        return Demand(east * gain, north * gain, up_m_s, None, adrift)
 
     def hold(self) -> Manoeuvre:
         while not self._aircraft.airborne:
