@@ -61,7 +61,7 @@ class Station:
     def beat(self, kind=mavlink.MAV_TYPE_GCS):
         self.mav.heartbeat_send(kind, 8, 0, 0, 4)
 
-    def upload_fence(self, *shapes, altitude=0):
+    def upload_fence(self, *shapes, frame=0):
         """A shape is its command and its corners, or its command, its centre and its radius."""
         items = []
         for command, *rest in shapes:
@@ -70,7 +70,7 @@ class Station:
         self.mav.mission_count_send(1, 1, len(items), 1)
         for index, (command, size, place) in enumerate(items):
             assert self.answer("MISSION_REQUEST_INT").seq == index
-            item = index, 0, command, 0, 0, size, 0, 0, 0, *place, altitude
+            item = index, frame, command, 0, 0, size, 0, 0, 0, *place, 0
             self.mav.mission_item_int_send(1, 1, *item, 1)
         assert self.answer("MISSION_ACK").type == mavlink.MAV_MISSION_ACCEPTED
 

@@ -38,7 +38,7 @@ def test_px4_drops_a_polygon_without_home_and_reloads_only_a_changed_fence(px4):
     assert GROUND.from_e7(home.latitude, home.longitude) == pytest.approx((0, 0), abs=2)
     px4.upload_fence(fence)
     assert not breaches()
-    px4.upload_fence(fence, altitude=1)
+    px4.upload_fence(fence, frame=3)
     assert breaches()
 
 
@@ -49,6 +49,13 @@ def test_arducopter_stops_short_of_its_fence(copter, avoidance, mode):
     copter.take_off().stream(20, (0, 6, 0))
     assert copter.vehicle.mode_name == mode
     assert mode == "RTL" or copter.vehicle.position[0] == pytest.approx(18, abs=1)
+
+
+def test_px4_refuses_a_fence_item_with_an_altitude(px4):
+    px4.mav.mission_count_send(1, 1, 1, 1)
+    px4.run(0.3)
+    px4.mav.mission_item_int_send(1, 1, 0, 0, ROUND_ZONE, 0, 0, 5, 0, 0, 0, 1, 1, 1.0, 1)
+    assert px4.answer("MISSION_ACK").type == 12  # MAV_MISSION_INVALID_PARAM7
 
 
 def test_arducopter_will_not_descend_through_its_floor_except_to_land(copter):

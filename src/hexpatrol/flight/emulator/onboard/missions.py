@@ -1,5 +1,6 @@
 """The vehicle's end of the mission protocol, and the fence that it stores."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from hexpatrol.flight.emulator.geodesy import Ground
 from hexpatrol.flight.emulator.onboard.fence import Shape, read_shapes
 
+_FENCE_SHAPES = range(5001, 5005)
 _GLOBAL_FRAMES = (0, 3, 5, 6, 10, 11)
 REQUEST_AGAIN_S = 0.5
 ABANDON_S = 8.0
@@ -18,6 +20,7 @@ class MissionStore:
 
     def __init__(self, capacity: int, ground: Ground, send: Callable[[Any], None]) -> None:
         self.capacity = capacity
+        self.refuses_unused_fields = False  # of a fence's items, unless they are zero or NaN
         self.items: dict[int, list[Any]] = {0: [], 1: [], 2: []}  # by MAV_MISSION_TYPE
         self.fence: list[Shape] = []  # as the autopilot has loaded it, which may not be as stored
         self.fence_changed = False  # since it was loaded
@@ -67,10 +70,24 @@ class MissionStore:
         self._progress_s = now_s
         if self._received and self._received[-1].frame not in _GLOBAL_FRAMES:
             self._finish(mavlink.MAV_MISSION_UNSUPPORTED_FRAME)
+        elif self._received and (refusal := self._refusal(self._received[-1])):
+            self._finish(refusal)
         elif len(self._received) < self._upload.count:
             self._ask(now_s)
         else:
             self._finish(self._store())
+
+    def _refusal(self, item: Any) -> int:
+        if self.refuses_unused_fields and item.command in _FENCE_SHAPES:
+            for number, value in (
+                (2, item.param2),
+                (3, item.param3),
+                (4, item.param4),
+                (7, item.z),
+            ):
+                if value and not math.isnan(value):
+                    return int(mavlink.MAV_MISSION_INVALID_PARAM1) + number - 1
+        return 0
 
     def _store(self) -> int:
         if self._upload.mission_type == mavlink.MAV_MISSION_TYPE_FENCE:

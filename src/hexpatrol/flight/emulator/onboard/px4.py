@@ -91,6 +91,7 @@ class Px4(Autopilot):
         self._failures: list[str] = []  # as last reported
         self._breach = ""
         self._failsafe = self._armed_without_rc = False
+        board.missions.refuses_unused_fields = True
         self.load_fence()
         self.open_port()
         # A failsafe overrides the intended mode only while its cause lasts.
