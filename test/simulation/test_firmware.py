@@ -13,7 +13,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.link import Mode, Request
 from hexpatrol.simulation.firmware import FirmwareFleet
 from hexpatrol.simulation.firmware.station import decode
-from wire import AUTOPILOTS, Wire, make_fleet
+from wire import AUTOPILOTS, DATUM_AMSL_M, Wire, make_fleet
 
 both = pytest.mark.parametrize("autopilot", AUTOPILOTS)
 
@@ -129,7 +129,7 @@ def test_faults_of_the_link_and_the_sensors(ready, autopilot):
     vehicle.offset_gps_height(5)
     vehicle.swap_battery()
     settle(wire)
-    assert status.position[2] - vehicle.position[2] == pytest.approx(5, abs=1)
+    assert status.latest[33].alt / 1000 == pytest.approx(DATUM_AMSL_M + 5, abs=1)
     assert vehicle.position[2] == pytest.approx(0, abs=0.3)
     if autopilot == "px4":
         with pytest.raises(UserError, match="PX4 SITL cannot"):
@@ -174,12 +174,12 @@ def test_px4_thins_its_streams_and_counts_only_a_ground_station(ready):
     vehicle.ground_station = True
     wire.until(may_arm, 10)
 
-    vehicle.limit_streams(1200)
-    settle(wire)
     wire.disconnect()
+    vehicle.limit_streams(1200)
+    wire.run(15)
     link_bytes = vehicle.link_bytes
     wire.run(10)
-    assert 300 < (vehicle.link_bytes - link_bytes) / 10 < 1400
+    assert 600 < (vehicle.link_bytes - link_bytes) / 10 < 1400
 
 
 @both
