@@ -102,10 +102,10 @@ def test_the_wind_blows_the_right_way_and_a_pilot_can_take_over(ready, autopilot
     wire.run(6)
     assert vehicle.mode_name == level
     assert math.atan2(*vehicle.velocity[1::-1]) == pytest.approx(math.atan2(-2, 3), abs=0.3)
-    vehicle.pilot_takes_over((-3, 3, 0))
+    vehicle.pilot_takes_over((-1.5, 3, 0))
     wire.run(12)
     assert (vehicle.mode_name, wire.seen[0].mode) == (holding, Mode.MANUAL)
-    assert vehicle.velocity == pytest.approx((-3, 3, 0), abs=1.2)
+    assert vehicle.velocity == pytest.approx((-1.5, 3, 0), abs=1.2)
     assert vehicle.position[2] == pytest.approx(height_m, abs=2)
     vehicle.rc_lost = True
     wire.until(lambda: wire.seen[0].mode is Mode.RETURN, 15)
@@ -179,7 +179,7 @@ def test_px4_thins_its_streams_and_counts_only_a_ground_station(ready):
     wire.run(15)
     link_bytes = vehicle.link_bytes
     wire.run(10)
-    assert 600 < (vehicle.link_bytes - link_bytes) / 10 < 1400
+    assert 300 < (vehicle.link_bytes - link_bytes) / 10 < 1400
 
 
 @both

@@ -7,7 +7,8 @@ from hexpatrol.flight.emulator.aircraft import clamp
 from hexpatrol.flight.link import STILL, Vector
 
 FULL_STICK_M_S = 10.0, 10.0, 2.5  # about what both firmwares fly
-CORRECTION_S = 1.5  # in which the pilot makes up for a wrong speed
+GAIN = 2.0  # of the pilot's answer to a wrong speed
+TRIM_S = 1.5  # in which the pilot learns the push that holds a speed
 SWITCH_US = 1100, 1290, 1420, 1560, 1690, 1900  # both firmwares read these as positions 1 to 6
 
 
@@ -22,13 +23,15 @@ class Transmitter:
     def steer_for(self, velocity: Vector) -> None:
         """Along an axis on which it is zero, the pilot leaves the sticks centred."""
         self._wanted = velocity
-        self._push = [speed / full for speed, full in zip(velocity, FULL_STICK_M_S, strict=True)]
+        self._trim = [speed / full for speed, full in zip(velocity, FULL_STICK_M_S, strict=True)]
+        self._push = list(self._trim)
 
     def watch(self, velocity: Vector, passed_s: float) -> None:
         for axis, wanted in enumerate(self._wanted):
             if wanted:
                 error = (wanted - velocity[axis]) / FULL_STICK_M_S[axis]
-                self._push[axis] = clamp(self._push[axis] + error * passed_s / CORRECTION_S, 1)
+                self._trim[axis] = clamp(self._trim[axis] + error * passed_s / TRIM_S, 1)
+                self._push[axis] = self._trim[axis] + GAIN * error
 
     def select(self, mode: str) -> bool:
         """Move the switch, if another of its positions has that mode."""
