@@ -147,5 +147,6 @@ class Wire:
 
     def await_positions(self):
         """ArduCopter takes most of a minute from boot."""
-        self.connect().until(lambda: all(map(is_located, self.seen)), 120)
+        links = self.connect().links
+        self.until(lambda: sum(is_located(link.poll()) for link in links) == len(links), 120)
         self.disconnect()

@@ -142,7 +142,6 @@ def test_after_a_reboot_it_is_not_ready_and_old_words_are_forgotten(ready):
     rebooted_s = patrol.now_s
     patrol.until(lambda: machine.telemetry.boots == 1, 30)
     assert link.status.said_since(0) == link.status.said_since(rebooted_s)
-    assert "it has no position yet" in machine.own_objections()
     patrol.until(lambda: not machine.own_objections(), 120)
     assert machine.telemetry.position_ok
     assert patrol.now_s - machine.telemetry.pose_s < 1

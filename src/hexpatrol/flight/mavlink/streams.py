@@ -17,13 +17,13 @@ POSITION = mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT
 _TEXT = mavlink.MAVLINK_MSG_ID_STATUSTEXT
 _TEXT_HZ = 20.0  # on PX4
 _RATES_HZ = {  # on a fast link, and on a thin one
-    mavlink.MAVLINK_MSG_ID_SYS_STATUS: (2.0, 1.0),
+    mavlink.MAVLINK_MSG_ID_SYS_STATUS: (2.0, 2 / 3),
     mavlink.MAVLINK_MSG_ID_GPS_RAW_INT: (2.0, 1.0),
     mavlink.MAVLINK_MSG_ID_SCALED_PRESSURE: (1.0, 0.2),
-    mavlink.MAVLINK_MSG_ID_ATTITUDE: (2.0, 0.5),
+    mavlink.MAVLINK_MSG_ID_ATTITUDE: (2.0, 0.4),
     POSITION: (10.0, 4.0),
     mavlink.MAVLINK_MSG_ID_RC_CHANNELS: (2.0, 0.1),
-    mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE: (2.0, 1.0),
+    mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE: (2.0, 2 / 3),
 }
 _ESTIMATOR_RATES_HZ = 2.0, 1.0
 # Heartbeats, parameters, missions, acknowledgements, radios, text and events are no streams.

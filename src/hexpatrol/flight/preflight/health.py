@@ -29,7 +29,7 @@ def silence(link: MavlinkLink) -> str:
     return f"no heartbeat from system {channel.system_id} on {channel.port.connection}{hint}"
 
 
-def passing_problems(link: MavlinkLink, position_rate_hz: float) -> Iterator[str]:
+def passing_problems(link: MavlinkLink, plan: Plan, position_rate_hz: float) -> Iterator[str]:
     """Problems that a vehicle which has just started may soon be over."""
     status = link.status
     yield from _gps(status)
@@ -40,6 +40,8 @@ def passing_problems(link: MavlinkLink, position_rate_hz: float) -> Iterator[str
             f"its link is too thin: its position comes at {position_rate_hz:.1f} Hz, under "
             f"{MIN_POSITION_RATE_HZ:g} Hz. Raise {status.profile.rate_parameters}"
         )
+    if position_rate_hz and not status.armed:
+        yield from _height(status, plan)
     if not status.landed_state:
         yield "it does not say whether it has landed"
     if status.battery is None:
@@ -111,13 +113,17 @@ def _battery(status: Status, plan: Plan) -> Iterator[str]:
 
 
 def _place(status: Status, plan: Plan) -> Iterator[str]:
-    (x, y, _), height_m = status.position, status.altimeter.read_m
+    x, y, _ = status.position
     distance_m, limit_m = plan.area.distance(Point(x, y)), plan.limits.max_pad_distance_m
     if distance_m > limit_m:
         yield f"it is {distance_m:,.0f} m from the site, over the limit of {limit_m:g} m"
     if (off_m := math.dist((x, y), plan.pad)) > PAD_TOLERANCE_M:
         latitude, longitude = (value / 1e7 for value in status.frame.to_global(x, y))
         yield f"it stands {off_m:,.0f} m from its pad, at lat {latitude:.7f}, lon {longitude:.7f}"
+
+
+def _height(status: Status, plan: Plan) -> Iterator[str]:
+    height_m = status.altimeter.read_m
     if abs(height_m - plan.vehicle.pad.height_m) > MAX_ERROR_M:
         datum_m = status.frame.datum_amsl_m
         yield (

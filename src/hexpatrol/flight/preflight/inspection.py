@@ -117,14 +117,16 @@ class Inspector:
             while link.now_s - began_s < WATCH_S:
                 yield
                 positions += sum(message.get_msgId() == 33 for message in link.arrived)
-            passing = list(health.passing_problems(link, positions / (link.now_s - began_s)))
+            rate_hz = positions / (link.now_s - began_s)
+            passing = list(health.passing_problems(link, self.plan, rate_hz))
             own = list(health.own_checks(link.status))
             # The autopilot's own objections will not pass while their causes stand.
             if not passing and (report.reasons or (link.status.may_arm and not own)):
                 break
         if not (link.status.may_arm or link.status.armed or link.conflict):
             words = yield from ask_why_not(link)
-            own.append("its own arming checks fail" + (f" (it said: {words})" if words else ""))
+            if words or not link.status.may_arm:  # or they have come right meanwhile
+                own.append("its own arming checks fail" + (f" (it said: {words})" if words else ""))
         report.problems[:0] = [*health.lasting_problems(link, self.plan), *passing, *own]
 
 
