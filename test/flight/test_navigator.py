@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 
 from airfield import SQUARE, Airfield, fleet_data
 from hexpatrol.flight.beacon import Order, State
+from hexpatrol.flight.link import Telemetry
 from hexpatrol.flight.motion import SpeedLimit, first_broken, nearest_allowed
+from hexpatrol.flight.safety.navigator import Navigator
+from hexpatrol.flight.safety.team import Team
 
 WALLED = SQUARE - shapely.box(15, 90, 185, 90.5)
 angles = st.floats(0, math.tau)
@@ -132,3 +135,15 @@ def test_a_fast_drone_that_turns_back_along_the_fence_still_brakes_for_it(speed)
     field.policies[0] = (0.0, -speed)
     field.run(12)
     assert field.clearance_m > 3
+
+
+def test_a_slow_link_brakes_as_if_it_were_nearer_by_its_lag():
+    field = Airfield(1)
+
+    def allowed_m_s(x, lag_s):
+        navigator = Navigator(0, field.fleet, field.airspace, Team(0, 1), lag_s)
+        seen = Telemetry(position=(x, 100.0, 15.0), velocity=(5.0, 0.0, 0.0))
+        return navigator.cruise(seen, (6.0, 0.0), 15.0, 0.0)[0]
+
+    assert allowed_m_s(183, 0.4) == pytest.approx(allowed_m_s(185, 0.0))
+    assert allowed_m_s(183, 0.4) < allowed_m_s(183, 0.0) - 0.5

@@ -134,4 +134,6 @@ def test_the_example_fleet_gets_a_go_and_lands_because_of_the_zone():
     for vehicle, (x, y) in zip(data["vehicles"], airspace.pads, strict=True):
         vehicle["pad"] |= {"lat": None, "lon": None, "x": x, "y": y}
     with Wire(Fleet.model_validate(data), site.outline, airspace.no_fly, site.frame) as wire:
-        assert [link.may_return for link in wire.commission().connect().links] == [False] * 4
+        assert [each.plan.may_return for each in wire.commission().connect().inspectors] == [
+            False
+        ] * 4

@@ -67,7 +67,7 @@ def find_simulator(connection: str, system_id: int, clock: Clock, wait: Wait) ->
         raise UserError("conformance flies simulators only, and a serial port leads to hardware")
     status = Status(PX4, FleetFrame(GeoFrame(0.0, 0.0), 0.0, (0.0, 0.0)), None)
     channel = Channel(Port(connection, clock), system_id, None, None)
-    with _visiting(MavlinkLink(channel, status, clock, may_return=False), wait) as link:
+    with _visiting(MavlinkLink(channel, status, clock), wait) as link:
         return complete([(link, _probe(link))], wait)[0]
 
 

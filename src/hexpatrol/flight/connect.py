@@ -74,9 +74,7 @@ def open_links(
                 plan.airframe.battery_cells,
                 (*pad, vehicle.pad.height_m),
             )
-            link = MavlinkLink(
-                channel, status, clock, plan.may_return, fleet.limits.coast_s, vehicle.thin_link
-            )
+            link = MavlinkLink(channel, status, clock, fleet.limits.coast_s, vehicle.thin_link)
             opened.append((link, Inspector(link, plan)))
         on_failure.pop_all()
     return opened

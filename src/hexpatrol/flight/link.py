@@ -35,7 +35,6 @@ class Request(Enum):
     TAKE_OFF = "take off"  # arm, climb TAKEOFF_HEIGHT_M above the pad, end in EXTERNAL
     CONTROL = "control"  # bring a flying vehicle into EXTERNAL; never arms
     RECLAIM = "reclaim"  # end a link-loss failsafe by set-points alone, which overrule nobody
-    RETURN = "return"  # the autopilot's own straight return
     LAND = "land"  # the autopilot's own landing, where it is
     DISARM = "disarm"  # refused in the air
     KILL = "kill"  # stop the motors, even in the air
@@ -74,7 +73,8 @@ class Telemetry:
     mode: Mode = Mode.MANUAL
     mode_name: str = ""  # the autopilot's own word, for people
     mode_asked: bool = True  # False from a mode change we did not request until our next request
-    failsafe: bool = False  # by its own account
+    failsafe_s: float = NEVER  # when it last told of a failsafe, by its flag or in words
+    switched_s: float = NEVER  # when the pilot last moved the mode switch
     reclaimable: bool = False  # it returns in a failsafe that RECLAIM may end
     overruled: bool = False  # our command undid a pilot's takeover; cleared by the next request
     touched_down: bool = False  # on the ground with its motors on, unknown to its land detector

@@ -51,6 +51,7 @@ class Code(Enum):
     RECLAIMING = "the link is back: taking it from its link-loss failsafe"
     NOT_REGAINED = "could not take control: {}"
     ARMED_BY_OTHERS = "it is armed, and not by us"
+    UNCHECKED = "this node did not check it before take-off"
     RESTARTED = "the autopilot restarted in flight"
     KILLED = "motors killed by the operator"
     KILL_EXPIRED = "the kill did not get through in time"

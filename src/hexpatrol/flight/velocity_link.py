@@ -95,7 +95,7 @@ class VelocityLink:
             self._seen = replace(seen, armed=True, mode=Mode.TAKEOFF, pending=request)
         elif request in (Request.CONTROL, Request.RECLAIM):
             self._seen = replace(seen, mode=Mode.EXTERNAL, pending=None)
-        elif request in (Request.LAND, Request.RETURN):
+        elif request is Request.LAND:
             self._seen = replace(seen, mode=Mode.LAND, pending=None)
             self._lowest = self._clock(), math.inf
         else:

@@ -91,18 +91,70 @@ def test_no_failsafe_turns_an_emergency_landing_into_a_return(ready, autopilot, 
     assert math.dist(vehicle.position[:2], (120, 20)) < 15
 
 
-@case("a battery failsafe during an ordered landing")
 @pytest.mark.parametrize("autopilot", ["arducopter"])
-def test_a_failsafe_that_strikes_while_we_steer_it_down_does_not_end_the_landing(ready, autopilot):
-    patrol = ready(make_fleet({"autopilot": autopilot, "altitude_m": 40})).start()
+@pytest.mark.parametrize(
+    "rc_lost",
+    [
+        pytest.param(False, marks=case("a battery failsafe during an ordered landing")),
+        pytest.param(True, marks=case("the same, with another failsafe already on")),
+    ],
+)
+def test_a_failsafe_that_strikes_while_we_brake_does_not_end_the_landing(ready, autopilot, rc_lost):
+    fleet = make_fleet({"autopilot": autopilot, "altitude_m": 25})
+    patrol = ready(fleet, area=shapely.box(-50, -50, 200, 50)).start()
+    [vehicle] = patrol.vehicles
+    patrol.aim(0, 190, 20)
+    vehicle.parameters["FS_OPTIONS"] = 28  # GUIDED goes on without the pilot's radio
+    vehicle.rc_lost = rc_lost
+    patrol.run(5)
+    vehicle.parameters["BATT_LOW_VOLT"] = 17.0  # as a sag that only the autopilot minds
+    patrol.run(9)
+    patrol.order(Order.LAND)
+    there = vehicle.position[:2]
+    patrol.down()
+    assert math.dist(vehicle.position[:2], there) < 20
+    assert Code.LANDING_KEPT in patrol.codes(event="alert")
+    assert sum(decision.event == "failsafe" for decision in patrol.decisions[0]) == 1 + rc_lost
+
+
+@both
+@pytest.mark.parametrize("after_s", [0.5, 8])
+def test_a_cut_link_does_not_turn_an_ordered_landing_into_a_return(ready, autopilot, after_s):
+    patrol = ready(make_fleet({"autopilot": autopilot, "altitude_m": 30})).start()
     patrol.fly_to(0, 30, 30)
     [vehicle] = patrol.vehicles
-    vehicle.parameters["BATT_LOW_VOLT"] = 17.0  # as a sag that only the autopilot minds
+    patrol.order(Order.LAND)
+    patrol.run(after_s)
+    vehicle.link_cut = True
+    patrol.run(2 if autopilot == "px4" else 6)
+    vehicle.link_cut = False
+    assert rise_until_down(patrol) < 3  # it may begin to climb before the link is back
+    assert math.dist(vehicle.position[:2], (30, 30)) < 20
+
+
+@pytest.mark.parametrize("autopilot", ["arducopter"])
+def test_a_return_flown_unheard_is_no_gps_jump(ready):
+    patrol = ready(area=shapely.box(-50, -50, 500, 50)).start()
+    patrol.aim(0, 490, 0)
+    patrol.run(70)
+    patrol.vehicles[0].link_cut = True
+    patrol.run(25)
+    patrol.vehicles[0].link_cut = False
+    patrol.run(2)
+    assert math.dist(patrol.machines[0].beacon.position, patrol.vehicles[0].position) < 5
+    assert patrol.order(Order.RESUME) == [True]
+
+
+@px4
+def test_a_failsafe_that_follows_our_command_is_no_overruled_pilot(ready):
+    patrol = ready().start()
+    patrol.exempt.add(0)
+    patrol.vehicles[0].gps_lost = True
+    patrol.run(3)
     patrol.order(Order.LAND)
     patrol.down()
-    assert math.dist(vehicle.position[:2], (30, 30)) < 8
-    assert Code.LANDING_KEPT in patrol.codes()
-    assert "failsafe" in {decision.event for decision in patrol.decisions[0]}
+    assert Code.FAILSAFE_ACTED in patrol.codes()
+    assert Code.PILOT_OVERRULED not in patrol.codes()
 
 
 @both

@@ -1,10 +1,14 @@
 """Every state ends, the way home counts the wind, and nothing leaks into the next sortie."""
 
+import random
+from itertools import pairwise
+
 import pytest
 import shapely
 
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.reasons import Code
+from hexpatrol.flight.safety.states import TABLE
 from wire import AUTOPILOTS, make_fleet
 
 pytestmark = pytest.mark.parametrize("autopilot", AUTOPILOTS)
@@ -59,3 +63,52 @@ def test_the_motors_stop_after_a_landing_in_wind(ready, tell):
     took_s = patrol.until(lambda: not vehicle.armed, 25)
     tell(f"disarmed {took_s:.0f} s after touch-down")
     patrol.until(lambda: machine.finished, 3)
+
+
+@pytest.mark.parametrize("cut_during", [State.PATROL, State.LANDING])
+def test_the_motors_also_stop_when_a_link_cut_came_between(ready, cut_during):
+    patrol = ready(wind_m_s=(7.0, 0.0)).start()
+    [vehicle] = patrol.vehicles
+    if cut_during is State.LANDING:
+        patrol.order(Order.RETURN)
+    patrol.reach(cut_during)
+    patrol.run(1)
+    vehicle.link_cut = True
+    patrol.run(6)
+    vehicle.link_cut = False
+    patrol.run(3)
+    patrol.order(Order.RETURN)
+    assert patrol.down() < 3
+
+
+def test_a_flight_that_this_node_did_not_check_is_only_brought_home(ready):
+    patrol = ready().start()
+    patrol.fly_to(0, 30, 30)
+    patrol.vehicles[0].pilot_takes_over()
+    patrol.run(2)
+    patrol.restart_node(0)
+    patrol.run(3)
+    answer = patrol.machines[0].order(Order.RESUME)
+    assert answer == (True, "flying home: this node did not check it before take-off")
+    assert patrol.down() < 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_run_of_orders_and_faults_leaves_the_table_of_states(ready, seed):
+    patrol, draw = ready().start(), random.Random(seed)
+    [vehicle] = patrol.vehicles
+    patrol.exempt.add(0)
+    mishaps = [
+        lambda: patrol.order(draw.choice(sorted(set(Order) - {Order.KILL}))),
+        lambda: patrol.order(Order.RESUME),
+        lambda: setattr(vehicle, draw.choice(["link_cut", "gps_lost", "rc_lost"]), True),
+        lambda: [setattr(vehicle, name, False) for name in ("link_cut", "gps_lost", "rc_lost")],
+        lambda: patrol.order(Order.START),
+        vehicle.pilot_takes_over,
+    ]
+    for _ in range(60):
+        draw.choices(mishaps, [4, 2, 2, 4, 1, 0.5])[0]()
+        patrol.run(draw.choice([0.1, 0.5, 2, 6]))
+    states = [decision.state for decision in patrol.decisions[0] if decision.event == "state"]
+    assert len(set(states)) > 7
+    assert all(b is a or b in TABLE[a].leads_to for a, b in pairwise(states))

@@ -22,7 +22,7 @@ def bytes_a_second(patrol, seconds=30):
 
 @case("a thin link, signed, with a policy that rams the fence")
 @both
-def test_a_signed_thin_link_keeps_its_budget_and_its_margins(stock, autopilot, tmp_path, tell):
+def test_a_signed_thin_link_keeps_its_budget_and_the_fence(stock, autopilot, tmp_path, tell):
     patrol, key = stock(make_fleet({"autopilot": autopilot, "thin_link": True})), bytes(range(32))
     patrol.commission().vehicles[0].require_signing(key)
     (tmp_path / "key").write_text(key.hex())

@@ -8,8 +8,11 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from hexpatrol.errors import UserError
 from hexpatrol.flight.emulator import Conditions
 from hexpatrol.flight.link import Mode, Request
+from hexpatrol.flight.mavlink.frames import FleetFrame
+from hexpatrol.flight.mavlink.profiles import ARDUCOPTER
+from hexpatrol.flight.mavlink.status import Status
 from hexpatrol.world.geo import GeoFrame
-from wire import AUTOPILOTS, Wire, make_fleet
+from wire import AUTOPILOTS, GEOGRAPHY, Wire, make_fleet
 
 both = pytest.mark.parametrize("autopilot", AUTOPILOTS)
 CALM = Conditions(wind_m_s=(0, 0), gps_noise_m=0)
@@ -178,9 +181,11 @@ def test_a_whole_flight_succeeds_on_a_bad_link(autopilot, fault):
         [vehicle] = wire.vehicles
         vars(vehicle).update(fault)
         wire.commission().connect().take_off().fly((2, 0, 0), 5)
-        wire.links[0].request(Request.RETURN)
+        wire.fly((0, 0, 0), 3)
+        there = vehicle.position[:2]
+        wire.links[0].request(Request.LAND)
         wire.until(lambda: not wire.seen[0].armed)
-        assert math.dist(vehicle.position, (*wire.airspace.pads[0], 0)) < 2
+        assert math.dist(vehicle.position, (*there, 0)) < 2
         assert (vehicle.crashed, wire.seen[0].mode_asked, wire.seen[0].failure) == (False, True, "")
 
 
@@ -198,15 +203,14 @@ def test_a_velocity_that_is_no_number_is_not_sent(flying):
     assert flying.vehicles[0].last_setpoint.vy == 0
 
 
-@pytest.mark.parametrize("request_", [Request.LAND, Request.RETURN])
-def test_a_command_cannot_undo_a_takeover_that_we_have_yet_to_hear_of(flying, request_):
+def test_a_command_cannot_undo_a_takeover_that_we_have_yet_to_hear_of(flying):
     [vehicle] = flying.vehicles
     flying.until(lambda: flying.now_s - flying.seen[0].heard_s > 0.25, each=flying.hover)
     vehicle.link_cut = True
     vehicle.pilot_takes_over()
     flying.tick()
     vehicle.link_cut = False
-    flying.links[0].request(request_)
+    flying.links[0].request(Request.LAND)
     flying.run(1, flying.hover)
     orders = vehicle.orders
     flying.run(3, flying.hover)
@@ -312,10 +316,21 @@ def test_the_tlog_is_readable_without_being_closed_and_never_overwritten(tmp_pat
         assert (tmp_path / "uav0.2.tlog").stat().st_size > 0
 
 
-def test_a_return_that_could_leave_the_airspace_becomes_a_landing():
-    with Wire(make_fleet("px4")) as wire:
-        link = wire.connect().take_off().links[0]
-        link.may_return = False
-        link.request(Request.RETURN)
-        wire.until(lambda: not wire.seen[0].pending)
-        assert wire.vehicles[0].mode_name == "Land"
+@pytest.mark.parametrize(
+    ("throttle_percent", "positions", "down"),
+    [(0, True, True), (35, True, False), (0, False, False)],
+)
+def test_only_a_fresh_height_that_stays_at_idle_throttle_is_a_touch_down(
+    throttle_percent, positions, down
+):
+    status = Status(ARDUCOPTER, FleetFrame(GEOGRAPHY, 0.0, (0.0, 0.0)), None)
+    status.read(mavlink.MAVLink_heartbeat_message(2, 3, 129, 9, 4, 3), 0.0)
+    status.read(mavlink.MAVLink_extended_sys_state_message(0, 4), 0.0)
+    for second in range(30):
+        if positions or second < 10:
+            place = 465_500_000, 79_800_000, 40_000, 40_000
+            pose = mavlink.MAVLink_global_position_int_message(1000 * second, *place, 0, 0, 0, 0)
+            status.read(pose, second)
+        if second >= 10:
+            status.read(mavlink.MAVLink_vfr_hud_message(0, 0, 0, throttle_percent, 40, 0), second)
+    assert (status.touched_down, status.airborne) == (down, not down)

@@ -16,7 +16,7 @@ class Authority:
         self.overruled = False
         self._sent_s: dict[Mode, float] = {}
         self._latest: tuple[Mode | None, float] = None, NEVER  # our last command
-        self._lost_s = self._armed_s = self._switched_s = NEVER
+        self._lost_s = self._armed_s = self.switched_s = NEVER
         self._custom_mode: int | None = None
         self._switch_us: int | None = None
 
@@ -36,7 +36,7 @@ class Authority:
         )
 
     def pilot_may_be_switching(self, now_s: float) -> bool:
-        return now_s - self._switched_s < _DEBOUNCE_S
+        return now_s - self.switched_s < _DEBOUNCE_S
 
     def hear_heartbeat(self, now_s: float) -> str:
         """Says what ended our authority, if this heartbeat did."""
@@ -57,6 +57,8 @@ class Authority:
         if not status.armed and now_s - self._armed_s < _DISARMING_S:
             return ""  # on disarming, PX4 goes back to an earlier mode by itself
         self.overruled &= status.mode is mode
+        if self.asked and status.mode is not Mode.MANUAL and status.failsafe:
+            self._latest = None, NEVER  # it was no pilot, so there is none to overrule
         return self._lose(f"the mode changed to {status.mode_name}", now_s)
 
     def hear_switch(self, now_s: float) -> str:
@@ -65,7 +67,7 @@ class Authority:
         self._switch_us = switch_us
         if switch_us is None or before is None or abs(switch_us - before) < _SWITCH_STEP_US:
             return ""
-        self._switched_s = now_s
+        self.switched_s = now_s
         if self._status.armed and now_s - self._latest[1] < _IN_FLIGHT_S:
             return self._lose("the pilot moved the mode switch", now_s)
         return ""

@@ -28,7 +28,6 @@ def pursue(link: MavlinkLink, request: Request) -> Task[None]:
         Request.TAKE_OFF: lambda: _take_off(link),
         Request.CONTROL: lambda: _take_control(link),
         Request.RECLAIM: lambda: _reclaim(link),
-        Request.RETURN: lambda: enter(link, Mode.RETURN if link.may_return else Mode.LAND),
         Request.LAND: lambda: enter(link, Mode.LAND),
         Request.DISARM: lambda: _disarm(link),
         Request.KILL: lambda: _kill(link),

@@ -29,14 +29,11 @@ class MavlinkLink:
         channel: Channel,
         status: Status,
         clock: Clock,
-        may_return: bool,
         coast_s: float = 1.0,
         thin: bool | None = None,
     ) -> None:
-        """`may_return` is false where the autopilot's own return is not safe."""
         self.channel, self.status = channel, status
         self.authority, self.streams = Authority(status), Streams(channel, status, thin)
-        self.may_return = may_return
         self.now_s = clock()
         self.arrived: list[Any] = []  # in this poll, for tasks to read
         self._clock, self._coast_s = clock, coast_s
@@ -85,7 +82,8 @@ class MavlinkLink:
             mode=status.mode,
             mode_name=status.mode_name,
             mode_asked=self.authority.asked,
-            failsafe=status.failsafe,
+            failsafe_s=status.failsafe_s,
+            switched_s=self.authority.switched_s,
             reclaimable=self.reclaimable,
             overruled=self.authority.overruled,
             touched_down=status.touched_down,

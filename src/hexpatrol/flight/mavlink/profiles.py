@@ -58,7 +58,6 @@ PX4 = Profile(
     },
     mode_commands={
         Mode.EXTERNAL: (6, 0),
-        Mode.RETURN: (4, 5),
         Mode.LAND: (4, 6),
         Mode.HOLD: (4, 3),
     },
@@ -98,7 +97,7 @@ ARDUCOPTER = Profile(
         17: (Mode.HOLD, "BRAKE"),
         21: (Mode.RETURN, "SMART_RTL"),
     },
-    mode_commands={Mode.EXTERNAL: (4, 0), Mode.RETURN: (6, 0), Mode.LAND: (9, 0)},
+    mode_commands={Mode.EXTERNAL: (4, 0), Mode.LAND: (9, 0)},
     estimator_message=193,
     glitch_flag=32768,
     innovation_ratios=("velocity_variance", "pos_horiz_variance"),

@@ -41,7 +41,7 @@ class Status:
     ) -> None:
         self.profile, self.frame, self.battery_cells = profile, frame, battery_cells
         self.heartbeat: Any = None
-        self.heard_s = self.pose_s = NEVER
+        self.heard_s = self.pose_s = self.failsafe_s = NEVER
         self.armed = False
         self.mode, self.mode_name = Mode.MANUAL, ""
         self.position = self.velocity = STILL
@@ -95,7 +95,7 @@ class Status:
     @property
     def touched_down(self) -> bool:
         """In a wind, ArduCopter's land detector can wait for ever for a lean under 15 degrees."""
-        resting = self.rests_in_landing(self.pose_s) and self.pose_s - self._idle_s[1] < 2.5
+        resting = self.rests_in_landing(self.pose_s) and abs(self.pose_s - self._idle_s[1]) < 2.5
         return resting and self._idle_s[1] - self._idle_s[0] >= _RESTING_S
 
     def rests_in_landing(self, now_s: float) -> bool:
@@ -171,8 +171,11 @@ class Status:
         self._cell_volts: deque[float] = deque(maxlen=VOLTAGE_READINGS)
 
     def _read_heartbeat(self, message: Any, now_s: float) -> None:
+        in_failsafe = self.failsafe
         self.heartbeat, self.heard_s = message, now_s
         self.armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
+        if self.failsafe and not in_failsafe:
+            self.failsafe_s = now_s
         unknown = Mode.MANUAL, f"mode {message.custom_mode}"
         known = {} if self.wrong_type else self.profile.modes
         self.mode, self.mode_name = known.get(message.custom_mode, unknown)
@@ -256,3 +259,6 @@ class Status:
             self._unread = max(0, self._unread - 1)
         self._said.append((now_s, text))
         self._unread += 1
+        # ArduCopter has one flag for all its failsafes, so a second shows only in its words.
+        if self.armed and "failsafe" in text.lower() and not text.startswith("PreArm"):
+            self.failsafe_s = now_s

@@ -25,7 +25,7 @@ def guard_flight(drone: Drone) -> None:
     elif seen.boots != drone.at_entry.boots:
         drone.stand_aside(Reason(Code.RESTARTED))
     elif not seen.mode_asked and (seen.armed or drone.state is not State.LANDING):
-        _give_way(drone)
+        _give_way(drone, _who_has_it(drone))
     elif drone.state in STEERED and seen.mode is not Mode.EXTERNAL:
         drone.stand_aside(Reason(Code.NOT_REGAINED, f"it is in {seen.mode_name}"))
     elif drone.state in STEERED or drone.state in (State.BLIND, State.GLITCH):
@@ -36,7 +36,7 @@ def _report(drone: Drone) -> None:
     seen = drone.seen
     for warning in seen.warnings:
         drone.record("autopilot", warning)
-    if seen.failsafe and not drone.senses.before.failsafe:
+    if seen.failsafe_s - drone.senses.before.failsafe_s > _AT_ONCE_S:
         drone.record("failsafe", f"the autopilot reports a failsafe, in {seen.mode_name}")
     if seen.touched_down:
         drone.alert(Reason(Code.MOTORS_RUN_ON))
@@ -56,19 +56,23 @@ def _who_has_it(drone: Drone) -> Reason:
         return Reason(Code.PILOT_OVERRULED, seen.mode_name)
     if seen.mode_name == senses.before.mode_name:
         return Reason(Code.SWITCH_MOVED)
-    began = seen.failsafe and drone.now_s - senses.failsafe_s < _AT_ONCE_S
-    automatic = began and seen.mode is not Mode.MANUAL
-    return Reason(Code.FAILSAFE_ACTED if automatic else Code.MODE_CHANGED, seen.mode_name)
+    return Reason(Code.FAILSAFE_ACTED if _by_failsafe(drone) else Code.MODE_CHANGED, seen.mode_name)
 
 
-def _give_way(drone: Drone) -> None:
-    sortie, reason = drone.sortie, _who_has_it(drone)
-    by_failsafe = reason.code is Code.FAILSAFE_ACTED
-    landing = sortie.goal is Goal.LAND and drone.state in (State.DESCEND, State.LANDING)
+def _by_failsafe(drone: Drone) -> bool:
+    seen, since_s = drone.seen, drone.now_s - _AT_ONCE_S
+    return seen.switched_s < since_s < seen.failsafe_s and seen.mode is not Mode.MANUAL
+
+
+def _give_way(drone: Drone, reason: Reason) -> None:
+    sortie, by_failsafe = drone.sortie, reason.code is Code.FAILSAFE_ACTED
+    # After a long silence it is far on its way home, and is best left to finish.
+    landing = sortie.goal is Goal.LAND and drone.state is not State.FAILSAFE
     turned_back = by_failsafe and landing and drone.seen.mode in (Mode.RETURN, Mode.HOLD)
     if turned_back and sortie.landings_kept < _MAX_LANDINGS_KEPT:
         sortie.landings_kept += 1
         drone.land_now(Reason(Code.LANDING_KEPT, reason.detail))
+        drone.alert(drone.reason)
         return
     after_silence = drone.now_s - drone.senses.silence_s < _AT_ONCE_S
     sortie.may_reclaim = by_failsafe and after_silence and drone.state is State.BLIND
@@ -82,6 +86,11 @@ def _watch_others_fly(drone: Drone) -> None:
     if seen.mode_name != before.mode_name or (seen.overruled and not before.overruled):
         drone.sortie.may_reclaim = False
         drone.enter(State.OVERRIDDEN, _who_has_it(drone))
+    elif drone.reason.code is Code.MODE_CHANGED and drone.waited_s < _AT_ONCE_S:
+        if _by_failsafe(drone):  # its words can follow its heartbeat
+            _give_way(drone, Reason(Code.FAILSAFE_ACTED, seen.mode_name))
+    elif drone.reason.code is Code.FAILSAFE_ACTED and seen.touched_down:
+        drone.land_now(drone.reason)
     if drone.reason.code is Code.PILOT_OVERRULED:
         drone.alert(drone.reason)
 
@@ -107,8 +116,9 @@ def _begin_glitch(drone: Drone) -> None:
     drone.enter(State.GLITCH, Reason(Code.GPS_GLITCH, drone.senses.pose.glitch))
     sortie.glitches_s = [s for s in sortie.glitches_s if drone.now_s - s < _GLITCHES_S]
     sortie.glitches_s.append(drone.now_s)
-    if sortie.goal is Goal.LAND or len(sortie.glitches_s) >= 2 * _GLITCHES:
-        drone.land_now(sortie.why if sortie.goal is Goal.LAND else Reason(Code.GLITCHES_RECUR))
+    if len(sortie.glitches_s) >= 2 * _GLITCHES:
+        drone.land_now(Reason(Code.GLITCHES_RECUR))
+        drone.alert(drone.reason)
     elif len(sortie.glitches_s) >= _GLITCHES and sortie.goal is Goal.PATROL:
         drone.retire(Reason(Code.GLITCHES_RECUR))
         drone.alert(sortie.why)

@@ -38,7 +38,11 @@ def wait_blind(drone: Drone) -> None:
 
 def await_failsafe(drone: Drone) -> None:
     seen = drone.seen
-    if drone.senses.heard and seen.mode in _OUR_MODES and seen.airborne and not drone.senses.doubt:
+    if not (drone.senses.heard and seen.in_touch):
+        return
+    if seen.mode is Mode.LAND:  # still the landing that we asked for
+        drone.enter(State.LANDING, Reason(Code.POSE_BACK))
+    elif seen.mode in _OUR_MODES and seen.airborne and not drone.senses.doubt:
         take_back(drone, Request.CONTROL, Reason(Code.POSE_BACK))
 
 
@@ -82,6 +86,6 @@ def resume(drone: Drone) -> None:
     if seen.failure or not drone.senses.heard:
         drone.stand_aside(Reason(Code.NOT_REGAINED, seen.failure or "the link went silent"))
     elif seen.pending is None and seen.mode is Mode.EXTERNAL:
-        drone.sortie.yaw = seen.yaw
+        drone.sortie.yaw, drone.sortie.navigator = seen.yaw, drone.new_navigator()
         drone.proceed()
         drone.send(STILL)

@@ -38,6 +38,8 @@ class Launching:
         drone = self._drone
         seen = drone.seen
         if seen.armed or seen.airborne:
+            drone.begin_sortie()
+            drone.sortie.retired = Reason(Code.UNCHECKED)
             drone.stand_aside(Reason(Code.ARMED_BY_OTHERS))
             return
         if drone.senses.heard:

@@ -115,7 +115,7 @@ class Navigator:
         x, y, z = spot
         return not any(
             zone.core
-            and not zone.guessed
+            and not (zone.guessed and self.urgent)
             and zone.low_m < z
             and math.hypot(*offset_to_segment(x, y, zone.start, zone.end)) < _TIGHT_RADIUS_M
             for zone in self.separation.keep_outs(spot, now_s)

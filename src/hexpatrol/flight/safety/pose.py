@@ -7,6 +7,7 @@ from hexpatrol.flight.link import NEVER, STILL, Telemetry
 
 _JUMP_M = 6.0
 _JUMP_GROWTH_M_S = 10.0  # of the allowance, for manoeuvres and delays between two poses
+_UNSEEN_S = 3.0  # after so long, its autopilot may have flown it anywhere
 _BACK_M = 4.0  # of its jumps, that may be left when they have undone each other
 
 
@@ -38,7 +39,7 @@ class PoseMonitor:
         self.failed = not seen.position_ok
         fresh = not self.failed and seen.pose_s != self._last.pose_s
         if fresh and math.isfinite(sum(seen.position) + sum(seen.velocity)):
-            if seen.armed and self._last.pose_s != NEVER:
+            if seen.armed and seen.pose_s - self._last.pose_s < _UNSEEN_S:
                 self._add_jump(seen)
             self._last = seen
             if not self.jumped:

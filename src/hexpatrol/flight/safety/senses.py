@@ -17,7 +17,6 @@ class Senses:
         self.pose = PoseMonitor()
         self.battery = Battery(airframe, limits)
         self.silence_s = NEVER  # the last moment at which we were out of touch
-        self.failsafe_s = NEVER  # when its latest failsafe began
 
     def update(self, flying: bool) -> None:
         self.before, self.seen = self.seen, self._link.poll()
@@ -27,8 +26,6 @@ class Senses:
         self.battery.update(seen.battery, flying, now_s)
         if not seen.in_touch:
             self.silence_s = now_s
-        if seen.failsafe and not self.before.failsafe:
-            self.failsafe_s = now_s
 
     @property
     def heard(self) -> bool:

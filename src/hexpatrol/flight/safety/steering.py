@@ -107,11 +107,11 @@ class Steering:
             self._fly(sortie.navigator.keep_clear(drone.seen, drone.now_s))
 
     def _must_hand_over(self) -> bool:
-        """A battery failsafe is near. It turns our descent into a return, but not a landing."""
+        """A failsafe would turn our descent into a return, but not the autopilot's landing."""
         drone = self._drone
         stopped = math.hypot(*drone.seen.velocity[:2]) < 1
         return (
-            drone.sortie.reserve.stranded
+            (drone.sortie.goal is Goal.LAND or drone.sortie.reserve.stranded)
             and stopped
             and drone.sortie.navigator.way_down_is_clear(drone.position, drone.now_s)
         )

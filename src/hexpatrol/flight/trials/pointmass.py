@@ -166,8 +166,8 @@ class PointMass(Multicopter):
             self.armed = False
         elif request is Request.CONTROL:
             self.mode, self._setpoint, self._setpoint_s = Mode.EXTERNAL, STILL, now_s
-        elif request is not Request.DISARM:
-            self.mode = Mode.LAND if request is Request.LAND else self._failsafe
+        elif request is Request.LAND:
+            self.mode = Mode.LAND
 
     def _run_failsafes(self, now_s: float) -> None:
         if self.mode in (Mode.LAND, Mode.MANUAL):

@@ -2,11 +2,11 @@
 
 import math
 
+from hexpatrol.flight.link import GRAVITY_M_S2
 from hexpatrol.flight.mavlink.profiles import commander_id
 from hexpatrol.flight.preflight.geofence import MARGIN_M
 from hexpatrol.flight.preflight.rules.audit import (
     EMPTY,
-    GRAVITY_M_S2,
     HEADROOM_M,
     HEIGHT,
     LANDS,

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
+from hexpatrol.flight.link import GRAVITY_M_S2
 from hexpatrol.flight.mavlink.parameters import Parameter
 from hexpatrol.flight.preflight.plan import Plan
 from hexpatrol.flight.returns import fastest_descent_m_s, slowest_return_m_s
 
-GRAVITY_M_S2 = 9.81
 HEADROOM_M = 5.0  # between a layer and an onboard ceiling
 _LAYER_TOLERANCE_M = 0.5
 _EXTRA_WAIT_S = 30.0

@@ -62,6 +62,8 @@ def _failsafes(audit: Findings) -> None:
     audit.ends_all_flights("COM_OBL_RC_ACT", 3, 4, NODE_DIES)
     audit.ends_all_flights("NAV_RCL_ACT", 2, 3, RADIO)
     audit.ends_all_flights("NAV_DLL_ACT", 2, 3, "losing a ground station must not strand it", 0)
+    why = "it would take our question for a ground station for too long"
+    audit.within("COM_DL_LOSS_T", 0, 30 if audit.value("NAV_DLL_ACT") else math.inf, 10, why)
     longest_s = FAILSAFE_DELAY_S - audit.plan.limits.coast_s
     audit.within("COM_FAIL_ACT_T", 0, longest_s, 5, "it hovers this long before a failsafe acts")
     audit.one_of("COM_POS_FS_ACT?", (0,), NO_POSITION)
