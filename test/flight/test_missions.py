@@ -13,6 +13,12 @@ def test_a_mission_with_random_faults_stays_safe(seed):
     assert outcome.flown_s > 0
 
 
+# In 123, lost poses hide how near an edge is.
+@pytest.mark.parametrize("seed", [0, 1, 123])
+def test_a_mission_in_wind_stays_safe(seed):
+    assert not Mission(seed, wind_m_s=6).fly().violations
+
+
 @pytest.mark.parametrize(
     ("owner", "method", "result", "violation"),
     [

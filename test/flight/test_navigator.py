@@ -142,8 +142,20 @@ def test_a_slow_link_brakes_as_if_it_were_nearer_by_its_lag():
 
     def allowed_m_s(x, lag_s):
         navigator = Navigator(0, field.fleet, field.airspace, Team(0, 1), lag_s)
-        seen = Telemetry(position=(x, 100.0, 15.0), velocity=(5.0, 0.0, 0.0))
+        seen = Telemetry(pose_s=0.0, position=(x, 100.0, 15.0), velocity=(5.0, 0.0, 0.0))
         return navigator.cruise(seen, (6.0, 0.0), 15.0, 0.0)[0]
 
     assert allowed_m_s(183, 0.4) == pytest.approx(allowed_m_s(185, 0.0))
     assert allowed_m_s(183, 0.4) < allowed_m_s(183, 0.0) - 0.5
+
+
+@pytest.mark.parametrize("gap_m", [22, 17, 12])
+def test_a_link_cut_on_a_fast_slant_towards_the_fence_still_stops_inside(gap_m):
+    airframes = {"fast": {"max_speed_m_s": 18, "airspeed_m_s": 25}}
+    data = fleet_data(1, pad_y=120.0, onboard_returns=False) | {"airframes": airframes}
+    field = Airfield(area=shapely.box(0, 0, 1500, 200), data=data).launch()
+    vehicle, field.policies[0] = field.vehicles[0], (17.0, -6.0)
+    assert field.run(60, lambda: vehicle.position[1] < gap_m)
+    vehicle.uplink_cut = vehicle.downlink_cut = True
+    field.run(15)
+    assert field.clearance_m > 0

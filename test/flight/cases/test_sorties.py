@@ -53,6 +53,22 @@ def test_it_leaves_in_time_to_fly_home_into_the_wind(ready, autopilot, tell):
     assert 0.1 < vehicle.charge < 0.5
 
 
+@case("take-offs from neighbouring pads in 7 m/s of wind")
+def test_a_drone_waits_until_its_neighbour_has_climbed_away(ready, autopilot, tell):
+    pads = [{"x": -20, "y": -35}, {"x": -5, "y": -35}]
+    fleet = make_fleet(*({"autopilot": autopilot, "pad": pad} for pad in pads))
+    patrol = ready(fleet, wind_m_s=(7.0, 0.0))
+    first, second = patrol.vehicles
+    patrol.exempt.add(1)  # PX4 can be blown most of the way to it, as it stands on its pad
+    patrol.order(Order.START)
+    patrol.until(lambda: second.armed, 90)
+    patrol.exempt.clear()
+    assert first.position[2] > 9
+    patrol.reach(State.PATROL)
+    tell(f"closest {patrol.closest_m:.1f} m")
+    assert patrol.closest_m > 8
+
+
 @case("a landing in 7 m/s of wind")
 def test_the_motors_stop_after_a_landing_in_wind(ready, tell):
     patrol = ready(wind_m_s=(7.0, 0.0)).start()

@@ -9,6 +9,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from hexpatrol.flight.link import NEVER, TAKEOFF_HEIGHT_M, Mode, Request
 from hexpatrol.flight.mavlink.tasks import LinkError, Task
+from hexpatrol.flight.motion import capped
 
 if TYPE_CHECKING:
     from hexpatrol.flight.mavlink.link import MavlinkLink
@@ -17,6 +18,7 @@ RETRY_S = 0.5
 GIVE_UP_S = 15.0
 CLIMB_M_S = 1.5
 FORCE = 21196
+_HOLD_GAIN, _HOLD_M_S = 1.0, 3.0  # m/s for each metre from where it lifted off, and at most
 _RECLAIM_S = 4.0
 _LISTEN_S = 2.0
 _FORGETS_STATION_S = 40.0  # the longest that we wait for PX4 to miss a ground station again
@@ -163,7 +165,8 @@ def _take_off(link: MavlinkLink) -> Task[None]:
         raise LinkError("the vehicle is already flying")
     if not (status.has_fix and status.estimator_ok and link.now_s - status.pose_s < 1):
         raise LinkError("the vehicle has no position")
-    top_m = status.position[2] + TAKEOFF_HEIGHT_M
+    *start, top_m = status.position
+    top_m += TAKEOFF_HEIGHT_M
     yield from enter(link, Mode.EXTERNAL)
     yield from _arm(link)
     if not streams:
@@ -177,7 +180,10 @@ def _take_off(link: MavlinkLink) -> Task[None]:
             words = status.said_since(began_s)
             raise LinkError(f"{problem}: {words}" if words else problem)
         if streams:
-            link.bridge((0.0, 0.0, CLIMB_M_S))
+            # Told only to climb, PX4 goes with the wind until its integrator has caught up.
+            (x, y), (east, north, _) = start, status.position
+            back = capped((_HOLD_GAIN * (x - east), _HOLD_GAIN * (y - north)), _HOLD_M_S)
+            link.bridge((*back, CLIMB_M_S))
         yield
 
 

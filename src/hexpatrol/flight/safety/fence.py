@@ -69,8 +69,11 @@ class Fence:
             distance = math.hypot(dx, dy)
             if 0 < distance < self._reach_m:
                 dx, dy = dx / distance, dy / distance
-                gap_m = distance - self._margin_m
-                speed = self._brakes.allowed(gap_m, vx * dx + vy * dy, _RETREAT_M_S)
+                closing = vx * dx + vy * dy
+                # Left alone it brakes along its course, so it closes for the whole of its stop.
+                slant_m = closing * (math.hypot(vx, vy) - closing) / (2 * self._brakes.deceleration)
+                gap_m = distance - max(self._margin_m, self._margin_m / 2 + slant_m)
+                speed = self._brakes.allowed(gap_m, closing, _RETREAT_M_S)
                 limits.append(SpeedLimit(speed, dx, dy, "the fence"))
         limits.sort()
         return limits

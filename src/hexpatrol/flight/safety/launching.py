@@ -99,6 +99,7 @@ class Launching:
             drone.land_now(Reason(Code.TAKEOFF_FAILED, seen.failure or pose.fault))
         elif seen.pending is None and seen.airborne:
             drone.proceed()
+            drone.sortie.spot = drone.pad  # the column that its team-mates expect it in
             drone.send(STILL)
         elif not drone.senses.heard:
             drone.abandon("the link went silent during take-off")

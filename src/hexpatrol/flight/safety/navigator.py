@@ -26,6 +26,7 @@ _BRISK_M_S = 7.0  # below this, the margins cover what a turn takes from braking
 _VERTICAL_LOOKAHEAD_M = 8.0
 _TIGHT_RADIUS_M = 7.5  # all the room that a vehicle short of battery still leaves
 _OVERHEAD_M = 1.5  # this far inside a keep-out, a vehicle may not climb or sink into it
+_USUAL_AGE_S, _MAX_RECKONING_S = 0.25, 3.0
 _WAYPOINT_M = 5.0
 _REPLAN_S = 4.0
 _MIN_PROGRESS_M = 4.0  # between two plans
@@ -141,7 +142,9 @@ class Navigator:
         berths: bool,
     ) -> Vector:
         (x, y, z), (vx, vy, _) = seen.position, seen.velocity
-        airframe = self._airframe
+        # One tick's age is in the reaction time. Lost messages can make a pose far older.
+        late_s = max(0.0, min(now_s - seen.pose_s - _USUAL_AGE_S, _MAX_RECKONING_S))
+        x, y, airframe = x + vx * late_s, y + vy * late_s, self._airframe
         rise_m = level_m - z if self._flies else 0.0
         climb = max(-airframe.descent_m_s, min(airframe.climb_m_s, _GAIN * rise_m))
         limits = fence.limits(x, y, vx, vy)
@@ -155,9 +158,10 @@ class Navigator:
                 ]
             cores = [zone for zone in zones if zone.core]
             climb = self._gate(seen.position, climb, cores)
-            limits += self._avoid(seen, rise_m, cores)
+            limits += self._avoid((x, y, z), (vx, vy), rise_m, cores)
             if berths:
-                limits += self._avoid(seen, rise_m, [zone for zone in zones if not zone.core])
+                wide = [zone for zone in zones if not zone.core]
+                limits += self._avoid((x, y, z), (vx, vy), rise_m, wide)
 
         broken = first_broken(wanted, limits)
         self.limited_by = broken.cause if broken else ""
@@ -167,8 +171,10 @@ class Navigator:
             wanted = braking_first(wanted, (vx, vy), limits)
         return (*nearest_allowed(wanted, limits, airframe.max_speed_m_s), climb)
 
-    def _avoid(self, seen: Telemetry, rise_m: float, zones: Sequence[KeepOut]) -> list[SpeedLimit]:
-        (x, y, z), (vx, vy, _) = seen.position, seen.velocity
+    def _avoid(
+        self, position: Vector, velocity: Point, rise_m: float, zones: Sequence[KeepOut]
+    ) -> list[SpeedLimit]:
+        (x, y, z), (vx, vy) = position, velocity
         soon_m = z + max(-_VERTICAL_LOOKAHEAD_M, min(_VERTICAL_LOOKAHEAD_M, rise_m))
         limits = []
         for zone in zones:

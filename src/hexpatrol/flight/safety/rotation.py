@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Beacon, State
-from hexpatrol.flight.fleet import Fleet
+from hexpatrol.flight.fleet import MIN_CLEARANCE_M, Fleet
 from hexpatrol.flight.reasons import Code, Reason
 from hexpatrol.flight.safety.team import Team
 
@@ -18,6 +18,7 @@ _VACANCY_S = 3.0  # an order to the whole fleet does not reach everyone at once
 _LAUNCH_S = 20.0  # checks and arming
 _EARLY_S = 60.0  # a late relief leaves a gap, which costs a patrol far more than an early one
 _LOST_AFTER_S = 3.0
+_NEAR_THE_GROUND = State.TAKEOFF, State.CLIMB, State.DESCEND, State.LANDING
 
 
 class Call(NamedTuple):
@@ -59,7 +60,15 @@ class Rotation:
         return None
 
     def may_take_off(self, now_s: float) -> bool:
-        return now_s - self._team.last_takeoff_s >= self._fleet.limits.takeoff_interval_s
+        """A wind can carry a drone most of the way to the next pad before it holds its place."""
+        limits, pad = self._fleet.limits, self._airspace.pads[self._index]
+        return now_s - self._team.last_takeoff_s >= limits.takeoff_interval_s and not any(
+            beacon.state in _NEAR_THE_GROUND
+            and beacon.position[2] < self._vehicle.pad.height_m + MIN_CLEARANCE_M
+            and math.dist(beacon.position[:2], pad) < 2.5 * limits.separation_m
+            for beacon in self._team.heard(now_s)
+            if self._fleet.vehicles[beacon.agent].flies
+        )
 
     def reason_to_leave(self, own: Beacon, now_s: float) -> Reason | None:
         """Why this vehicle, which patrols, should go home before its reserve makes it."""
