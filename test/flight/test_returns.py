@@ -15,7 +15,7 @@ from hexpatrol.world.scenario import Scenario
 from hexpatrol.world.site_files import load_site
 from wire import AUTOPILOTS, FIELD, NO_ZONES, Wire, make_fleet
 
-CONFIG = Path(__file__).parents[3] / "config"
+CONFIG = Path(__file__).parents[2] / "config"
 TIMES_S = np.arange(0, 260, 0.25)
 
 
