@@ -5,8 +5,9 @@ from hexpatrol.flight.safety.battery import Battery, Reserve
 from hexpatrol.flight.trials.missions import Mission
 
 
-# In 511, an autopilot restarts just as it is told to take off.
-@pytest.mark.parametrize("seed", [*range(20), 511])
+# In 511, an autopilot restarts just as it is told to take off. In 769, a patrol resumes on the
+# very edge of the area, where a hold had left it.
+@pytest.mark.parametrize("seed", [*range(20), 511, 769])
 def test_a_mission_with_random_faults_stays_safe(seed):
     outcome = Mission(seed).fly()
     assert not outcome.violations, outcome

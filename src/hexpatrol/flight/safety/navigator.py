@@ -148,6 +148,9 @@ class Navigator:
         rise_m = level_m - z if self._flies else 0.0
         climb = max(-airframe.descent_m_s, min(airframe.climb_m_s, _GAIN * rise_m))
         limits = fence.limits(x, y, vx, vy)
+        if not fence.holds(x, y):  # speed along the edge would take what the way back in needs
+            wanted = capped(wanted, _RETREAT_M_S)
+            limits = [*self.region.limits(x, y, vx, vy), *limits] if fence is self.area else limits
         zones = self.separation.keep_outs(seen.position, now_s)
         if zones:
             if self.urgent or self.stalls > _TRAPPED_STALLS:
