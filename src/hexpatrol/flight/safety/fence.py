@@ -10,7 +10,7 @@ from hexpatrol.flight.motion import Brakes, Point, SpeedLimit, offset_to_segment
 
 _TOLERANCE_M = 0.2  # a surveyed curve can have a vertex every few centimetres
 _CACHE_RADIUS_M = 15.0
-_RETREAT_M_S = 1.5
+_RETREAT_M_S = 3.0
 
 
 class Boundary:

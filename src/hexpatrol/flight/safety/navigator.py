@@ -22,6 +22,7 @@ from hexpatrol.flight.safety.team import Team
 
 _GAIN = 0.6  # m/s for each metre from a point or a height
 _RETREAT_M_S = 3.0
+_PUSHED_M_S = 1.0  # a fence that asks for a faster retreat has lost much of its margin
 _BRISK_M_S = 7.0  # below this, the margins cover what a turn takes from braking
 _VERTICAL_LOOKAHEAD_M = 8.0
 _TIGHT_RADIUS_M = 7.5  # all the room that a vehicle short of battery still leaves
@@ -148,9 +149,11 @@ class Navigator:
         rise_m = level_m - z if self._flies else 0.0
         climb = max(-airframe.descent_m_s, min(airframe.climb_m_s, _GAIN * rise_m))
         limits = fence.limits(x, y, vx, vy)
-        if not fence.holds(x, y):  # speed along the edge would take what the way back in needs
-            wanted = capped(wanted, _RETREAT_M_S)
-            limits = [*self.region.limits(x, y, vx, vy), *limits] if fence is self.area else limits
+        if fence is self.area and not fence.holds(x, y):
+            limits = [*self.region.limits(x, y, vx, vy), *limits]
+        if any(limit.speed < -_PUSHED_M_S for limit in limits):
+            # Speed along the edge would take the lean that the way back needs, above all in wind.
+            wanted = capped(wanted, _PUSHED_M_S)
         zones = self.separation.keep_outs(seen.position, now_s)
         if zones:
             if self.urgent or self.stalls > _TRAPPED_STALLS:
