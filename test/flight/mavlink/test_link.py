@@ -12,7 +12,7 @@ from hexpatrol.flight.mavlink.frames import FleetFrame
 from hexpatrol.flight.mavlink.profiles import ARDUCOPTER
 from hexpatrol.flight.mavlink.status import Status
 from hexpatrol.world.geo import GeoFrame
-from wire import AUTOPILOTS, GEOGRAPHY, Wire, make_fleet
+from wire import AUTOPILOTS, GEOGRAPHY, Wire, is_located, make_fleet
 
 both = pytest.mark.parametrize("autopilot", AUTOPILOTS)
 CALM = Conditions(wind_m_s=(0, 0), gps_noise_m=0)
@@ -334,3 +334,12 @@ def test_only_a_fresh_height_that_stays_at_idle_throttle_is_a_touch_down(
         if second >= 10:
             status.read(mavlink.MAVLink_vfr_hud_message(0, 0, 0, throttle_percent, 40, 0), second)
     assert (status.touched_down, status.airborne) == (down, not down)
+
+
+def test_px4_has_had_set_points_before_it_is_put_in_offboard():
+    with Wire(make_fleet("px4")) as wire:
+        [vehicle], [link] = wire.vehicles, wire.connect().links
+        wire.until(lambda: is_located(wire.seen[0]))
+        link.request(Request.TAKE_OFF)
+        wire.until(lambda: vehicle.orders > vehicle.heard["SET_POSITION_TARGET_LOCAL_NED"])
+        assert vehicle.heard["SET_POSITION_TARGET_LOCAL_NED"] >= 9

@@ -19,6 +19,7 @@ GIVE_UP_S = 15.0
 CLIMB_M_S = 1.5
 FORCE = 21196
 _HOLD_GAIN, _HOLD_M_S = 1.0, 3.0  # m/s for each metre from where it lifted off, and at most
+_PRIMING_S = 1.0, 2.5  # ten set-points, on a fast link and on a thin one
 _RECLAIM_S = 4.0
 _LISTEN_S = 2.0
 _FORGETS_STATION_S = 40.0  # the longest that we wait for PX4 to miss a ground station again
@@ -167,6 +168,11 @@ def _take_off(link: MavlinkLink) -> Task[None]:
         raise LinkError("the vehicle has no position")
     *start, top_m = status.position
     top_m += TAKEOFF_HEIGHT_M
+    # Disarmed, PX4 enters Offboard without any set-point, and its simulator then stalls for good.
+    primed_s = link.now_s + streams * _PRIMING_S[link.thin]
+    while link.now_s < primed_s:
+        link.bridge()
+        yield
     yield from enter(link, Mode.EXTERNAL)
     yield from _arm(link)
     if not streams:
