@@ -17,6 +17,7 @@ class Authority:
         self._sent_s: dict[Mode, float] = {}
         self._latest: tuple[Mode | None, float] = None, NEVER  # our last command
         self._lost_s = self._armed_s = self.switched_s = NEVER
+        self._was_armed = False
         self._custom_mode: int | None = None
         self._switch_us: int | None = None
 
@@ -42,8 +43,9 @@ class Authority:
         """Says what ended our authority, if this heartbeat did."""
         status, before = self._status, self._custom_mode
         self._custom_mode = status.heartbeat.custom_mode
-        if status.armed:
+        if status.armed or self._was_armed:
             self._armed_s = now_s
+        self._was_armed = status.armed
         changed = before not in (None, self._custom_mode)
         mode, sent_s = self._latest
         raced = not self.asked and status.armed and self._lost_s - sent_s < _IN_FLIGHT_S

@@ -12,6 +12,7 @@ from hexpatrol.flight.mavlink.tasks import LinkError, Task
 FENCE, RALLY = 1, 2  # MAV_MISSION_TYPE
 RETRY_S = 0.4
 ATTEMPTS = 20
+_UPLOADS = 4  # PX4 refuses one while it waits for the end of a download
 MAX_ITEMS = 2000
 _SAME_PLACE_E7 = 10
 _RELATIVE_FRAMES = mavlink.MAV_FRAME_GLOBAL_RELATIVE_ALT, mavlink.MAV_FRAME_GLOBAL_RELATIVE_ALT_INT
@@ -82,7 +83,8 @@ def _download(link: MavlinkLink, kind: int) -> Task[list[Any]]:
 
 
 def _end_download(link: MavlinkLink, kind: int) -> None:
-    link.channel.send(mavlink.MAVLink_mission_ack_message(*link.channel.target, 0, kind))
+    for _ in range(3):  # nothing answers it, so its loss cannot be seen
+        link.channel.send(mavlink.MAVLink_mission_ack_message(*link.channel.target, 0, kind))
 
 
 def download(link: MavlinkLink, kind: int) -> Task[list[Item]]:
@@ -111,18 +113,20 @@ def upload_fence(link: MavlinkLink, items: Sequence[Item]) -> Task[None]:
         if (yield from _count(link, FENCE)):
             relative = (yield from _item(link, FENCE, 0)).frame not in _RELATIVE_FRAMES
         _end_download(link, FENCE)
-    try:
-        yield from _send_fence(
-            link, items, _RELATIVE_FRAMES[0] if relative else mavlink.MAV_FRAME_GLOBAL
-        )
-    except NoSpaceError:
-        raise
-    except LinkError:
-        # If only the last acknowledgement was lost, our retry met silence or an error.
-        held = yield from _download(link, FENCE)
-        stale = any((each.frame in _RELATIVE_FRAMES) != relative for each in held)
-        if stale or not same_fence(_items(held), items):
+    frame = _RELATIVE_FRAMES[0] if relative else mavlink.MAV_FRAME_GLOBAL
+    for attempts_left in reversed(range(_UPLOADS)):
+        try:
+            return (yield from _send_fence(link, items, frame))
+        except NoSpaceError:
             raise
+        except LinkError:
+            # If only the last acknowledgement was lost, our retry met silence or an error.
+            held = yield from _download(link, FENCE)
+            fresh = all((each.frame in _RELATIVE_FRAMES) == relative for each in held)
+            if fresh and same_fence(_items(held), items):
+                return
+            if not attempts_left:
+                raise
 
 
 def _send_fence(link: MavlinkLink, items: Sequence[Item], frame: int) -> Task[None]:

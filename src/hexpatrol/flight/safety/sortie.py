@@ -1,5 +1,6 @@
 """All that is remembered of one flight. Each release begins a new one, so nothing carries over."""
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -51,6 +52,7 @@ class Sortie:
     glitches_s: list[float] = field(default_factory=list)
     glitch_seen_s: float = NEVER
     may_reclaim: bool = False  # from the failsafe that a short silence began
+    low_s: float = math.inf  # when it first hovered low over its pad
     landings_kept: int = 0
     given_up: bool = False  # a wait that we cannot end has passed its deadline
     noted_s: dict[object, float] = field(default_factory=dict)

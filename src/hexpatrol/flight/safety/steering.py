@@ -10,6 +10,7 @@ from hexpatrol.flight.safety.rotation import HANDOVER_M
 from hexpatrol.flight.safety.sortie import Goal
 
 _OVER_PAD_M = 2.0
+_CENTRED_M, _CENTRING_S = 0.8, 6.0
 _ON_LAYER_M = 1.0
 _ANNOUNCE_RELIEF_S = 5.0
 _LIMIT_LOG_S = 10.0
@@ -89,7 +90,11 @@ class Steering:
         if not placed and off_m < NEAR_PAD_M:
             sortie.level_m = max(ground_m + TAKEOFF_HEIGHT_M, min(z, sortie.level_m))
         low = z < ground_m + TAKEOFF_HEIGHT_M + 1 or not drone.vehicle.flies
-        if (placed and low) or not drone.seen.airborne or self._must_hand_over():
+        if (
+            (placed and low and self._has_settled(off_m))
+            or not drone.seen.airborne
+            or self._must_hand_over()
+        ):
             drone.land_now(drone.reason)
             drone.send(STILL)
         else:
@@ -105,6 +110,13 @@ class Steering:
             drone.send(STILL)
         else:
             self._fly(sortie.navigator.keep_clear(drone.seen, drone.now_s))
+
+    def _has_settled(self, off_m: float) -> bool:
+        """The autopilot lands where it is given the drone, and the next go needs it on its pad."""
+        drone, sortie = self._drone, self._drone.sortie
+        sortie.low_s = min(sortie.low_s, drone.now_s)
+        hurried = sortie.goal is Goal.LAND or sortie.reserve.urgent or not drone.vehicle.flies
+        return hurried or off_m < _CENTRED_M or drone.now_s - sortie.low_s > _CENTRING_S
 
     def _must_hand_over(self) -> bool:
         """A failsafe would turn our descent into a return, but not the autopilot's landing."""
