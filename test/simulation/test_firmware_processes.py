@@ -32,11 +32,12 @@ for count in range(1000):
     socket.socket(type=socket.SOCK_DGRAM).sendto(b"%d" % count, ("127.0.0.1", {STATION_PORT}))
 """
 OWNER = """
-import sys, time
+import os, sys, time
 from pathlib import Path
 from hexpatrol.simulation.firmware.process import Launch, Process
 folder = Path(sys.argv[1])
-process = Process("it", Launch([sys.executable, "-c", sys.argv[2]], {}, []), folder, folder / "log")
+launch = Launch([os.path.realpath(sys.executable), "-c", sys.argv[2]], {}, [])
+process = Process("it", launch, folder, folder / "log")
 (folder / "go").touch()
 try:
     time.sleep(60)
@@ -144,7 +145,8 @@ def test_forbidden_namespaces_are_named(tmp_path):
 
 @needs_namespaces
 def test_it_is_isolated_and_runs_only_to_its_next_datagram(tmp_path):
-    launch = Launch([sys.executable, "-c", TALKER], {}, [])
+    # The virtual environment may lie in /tmp, which it cannot see.
+    launch = Launch([os.path.realpath(sys.executable), "-c", TALKER], {}, [])
     with closing(Process("it", launch, tmp_path, tmp_path / "log")) as process:
         seen = seen_in(tmp_path)
         assert "lo" in seen["interfaces"]
