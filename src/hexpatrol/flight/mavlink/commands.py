@@ -90,6 +90,10 @@ def ask_why_not(link: MavlinkLink) -> Task[str]:
     return words
 
 
+def _refusal(problem: str, autopilots_words: str) -> LinkError:
+    return LinkError(f"{problem}: {autopilots_words}" if autopilots_words else problem)
+
+
 def _pause(link: MavlinkLink, seconds: float) -> Task[None]:
     ends_s = link.now_s + seconds
     while link.now_s < ends_s:
@@ -114,8 +118,7 @@ def _insist(
             if message.get_msgId() == 77 and message.command == command[0]:
                 answer = f"refused (result {message.result})" if message.result else "no effect"
         if link.now_s - began_s > GIVE_UP_S:
-            words = link.status.said_since(began_s)
-            raise LinkError(f"{answer}: {words}" if words else answer)
+            raise _refusal(answer, link.status.said_since(began_s))
         due = link.now_s - sent_s >= RETRY_S
         clear = link.status.heard_s == link.now_s
         sends = due and (blind or (clear and not link.authority.pilot_may_be_switching(link.now_s)))
@@ -183,8 +186,7 @@ def _take_off(link: MavlinkLink) -> Task[None]:
     while status.position[2] < top_m - 1 or not status.airborne:
         if not status.armed or link.now_s - began_s > GIVE_UP_S:
             problem = "it did not climb" if status.armed else "it disarmed"
-            words = status.said_since(began_s)
-            raise LinkError(f"{problem}: {words}" if words else problem)
+            raise _refusal(problem, status.said_since(began_s))
         if streams:
             # Told only to climb, PX4 goes with the wind until its integrator has caught up.
             (x, y), (east, north, _) = start, status.position
@@ -207,4 +209,4 @@ def _arm(link: MavlinkLink) -> Task[None]:
         while not asking.done:
             meanwhile()
             yield
-        raise LinkError(": ".join(filter(None, [str(error), asking.result()]))) from None
+        raise _refusal(str(error), asking.result()) from None
