@@ -57,7 +57,7 @@ def test_sim_makes_the_same_run_as_eval(graph, hexpatrol, tmp_path):
 
 def test_light_agents_in_their_own_processes_follow_eval_across_a_reset(graph):
     summaries, markers = graph.listen(topics.SUMMARY), graph.listen(topics.MARKERS)
-    poses = graph.listen(topics.POSES)
+    poses, runs = graph.listen(topics.POSES), graph.listen(topics.RUN)
     world = graph.node(
         "formation_world",
         shape="pair",
@@ -67,8 +67,9 @@ def test_light_agents_in_their_own_processes_follow_eval_across_a_reset(graph):
         stay=True,
         action_deadline=60,
     )
+    graph.until(lambda: runs)  # poses are not latched, and four steps can outrun discovery
     agents = [graph.node("formation_agent", f"/agent_{agent}") for agent in range(2)]
-    graph.until(lambda: summaries and poses)
+    graph.until(lambda: summaries)
     assert graph.call(Trigger, topics.RESET_SERVICE).success
     graph.until(lambda: len(summaries) == 2)
 
