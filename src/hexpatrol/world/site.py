@@ -25,6 +25,7 @@ class Site:
     frame: GeoFrame | None = None
     no_fly: tuple[Zone, ...] = ()
     priority: tuple[Zone, ...] = ()
+    left_out: tuple[str, ...] = ()  # a sentence for each thing in its files that is not used
 
     @cached_property
     def area(self) -> BaseGeometry:
@@ -43,6 +44,7 @@ class Site:
             "frame": asdict(self.frame) if self.frame else None,
             "no_fly": zones(self.no_fly),
             "priority": zones(self.priority),
+            "left_out": self.left_out,
         }
 
     @classmethod
@@ -51,4 +53,5 @@ class Site:
             return tuple(Zone(**zone | {"shape": shape(zone["shape"])}) for zone in data[key])
 
         frame = GeoFrame(**data["frame"]) if data["frame"] else None
-        return cls(data["name"], shape(data["outline"]), frame, zones("no_fly"), zones("priority"))
+        outline, left_out = shape(data["outline"]), tuple(data.get("left_out", ()))
+        return cls(data["name"], outline, frame, zones("no_fly"), zones("priority"), left_out)

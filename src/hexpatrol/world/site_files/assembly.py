@@ -64,7 +64,7 @@ def read_site(scenario: Scenario) -> Reading:
         _check_vertices([site.area])
         _check_unsettled(shapes, site, frame)
         site = _keep_part(site, scenario.part)
-    return Reading(site, tuple(zones.notes))
+    return Reading(replace(site, left_out=tuple(zones.notes)), tuple(zones.notes))
 
 
 @contextmanager
