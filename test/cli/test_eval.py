@@ -142,7 +142,7 @@ def test_a_faulty_policy_is_named_and_an_old_trace_survives(hexpatrol, tmp_path,
     policy, trace = tmp_path / "mine.py", tmp_path / "trace.csv"
     policy.write_text(f"from hexpatrol.policies import Policy\nclass Mine(Policy):\n{body}\n")
     trace.write_text("earlier")
-    outcome = hexpatrol("eval", "--policy", policy, "--trace", trace)
+    outcome = hexpatrol("eval", "--policy", policy, "--trace", trace, "--replace")
     assert outcome.status == 2
     assert cause in outcome.err
     assert [path.read_text() for path in tmp_path.glob("*.csv")] == ["earlier"]

@@ -8,12 +8,14 @@ from typing import Annotated, Any
 import typer
 
 from hexpatrol.experiments.outputs import DESCRIPTIONS
+from hexpatrol.files import REPLACE_DESCRIPTION
 from hexpatrol.nodes.settings import Layout, Pace, describe
 from hexpatrol.settings import Settings
 from hexpatrol.world.run_options import RUN_OPTIONS, SCENARIO_DESCRIPTION
 
 Command = Callable[..., None]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+ReplaceFlag = Annotated[bool, typer.Option("--replace", help=REPLACE_DESCRIPTION)]
 Workers = Annotated[
     int | None, typer.Option(min=1, max=1024, metavar="N", help="Processes. Default: one a core.")
 ]

@@ -1,6 +1,7 @@
 """The look that all figures share, and the drawing of a map."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -11,11 +12,20 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from hexpatrol.errors import UserError
-from hexpatrol.files import atomic_path, check_writable
+from hexpatrol.files import atomic_path, check_writable, marked
 from hexpatrol.palette import SCORE_COLOURS, SERIES_COLOURS
 from hexpatrol.world.arena import Arena
 
 DOTS_PER_INCH = 120
+# Stored in each picture, which is how a later run knows that it may draw over it.
+_MAKER = "Drawn by hexpatrol"
+_SIGNATURES: dict[str, dict[str, Any]] = {
+    ".png": {"metadata": {"Software": _MAKER}},
+    **{suffix: {"metadata": {"Creator": _MAKER}} for suffix in (".svg", ".pdf", ".eps", ".ps")},
+    **{suffix: {"pil_kwargs": {"comment": _MAKER}} for suffix in (".jpg", ".jpeg")},
+    **{suffix: {"pil_kwargs": {"software": _MAKER}} for suffix in (".tif", ".tiff")},
+}
+is_figure = marked(_MAKER)
 
 
 def new_figure(width_in: float, height_in: float) -> Figure:
@@ -44,7 +54,7 @@ def check_figure_path(path: Path) -> None:
 def save_figure(figure: Figure, path: Path) -> None:
     check_figure_path(path)
     with atomic_path(path) as scratch:
-        figure.savefig(scratch)
+        figure.savefig(scratch, **_SIGNATURES.get(path.suffix.lower(), {}))
 
 
 def draw_cells(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hexpatrol.errors import UserError
-from hexpatrol.files import check_writable
+from hexpatrol.files import Recogniser, check_output, marked, user_path
 
 if TYPE_CHECKING:  # `--help` and launch files read this module, and need none of these
     from hexpatrol.experiments.results import Results
@@ -23,6 +23,13 @@ DESCRIPTIONS = {
     "report": "Write a page (.html) with a replay, a map of idleness and the cells left longest.",
     "cells": "Export the cells (.csv or .geojson).",
 }
+is_page = marked("<footer>Made by hexpatrol ")
+is_trace = marked(r"\Aepisode,step,agent,x,y,vx,vy,total(,lat,lon)?\n")
+is_cells = marked(
+    r"\Acell,x,y(,lat,lon)?(,zone,priority)?(,score,idleness_s,worst_idleness_s,visits)?\n"
+    r'|\A{"type": "FeatureCollection", "version": \d+, "features": '
+    r'\[{"type": "Feature", "properties": {"cell": 0, "x": '
+)
 
 
 @dataclass(frozen=True)
@@ -36,30 +43,34 @@ class Outputs:
     def need_recording(self) -> bool:
         return any(path for name, path in vars(self).items() if name != "trace")
 
-    def check(self, run: Run, scenario_source: str | None = None) -> None:
-        """Refuse a destination that cannot be written, or that would destroy an input."""
+    def check(self, run: Run, scenario_source: str | None = None, replace: bool = False) -> None:
+        """Refuse a destination that cannot be written, or that would destroy something else."""
         sources = [spec.source for spec in set(run.policies)]
-        self.check_on(run.scenario, run.arena, [*sources, scenario_source or ""])
+        self.check_on(run.scenario, run.arena, [*sources, scenario_source or ""], replace)
 
-    def check_on(self, scenario: Scenario, arena: Arena, sources: Iterable[str] = ()) -> None:
+    def check_on(
+        self, scenario: Scenario, arena: Arena, sources: Iterable[str] = (), replace: bool = False
+    ) -> None:
         inputs = (scenario.site, *scenario.no_fly, *scenario.priority_zones, *sources)
-        taken = set()
-        for name, path in vars(self).items():
-            if path:
-                if path.resolve() in taken:
-                    raise UserError(f"{name}: {path} is already an output of this run")
-                taken.add(path.resolve())
-                check_writable(path, filter(None, inputs))
+        earlier: dict[str, Recogniser] = {"trace": is_trace, "report": is_page, "cells": is_cells}
         if self.plot:
-            from hexpatrol.experiments.figures import check_figure_path
+            from hexpatrol.experiments.figures import check_figure_path, is_figure
 
             check_figure_path(self.plot)
+            earlier["plot"] = is_figure
         if self.report and self.report.suffix.lower() not in (".html", ".htm"):
             raise UserError(f"report: the name of {self.report} must end in .html")
         if self.cells:
             from hexpatrol.experiments.cell_table import check_cells_path
 
             check_cells_path(self.cells, arena)
+        taken = set()
+        for name, path in vars(self).items():
+            if path:
+                if (target := user_path(path).resolve()) in taken:
+                    raise UserError(f"{name}: {path} is already an output of this run")
+                taken.add(target)
+                check_output(path, earlier[name], filter(None, inputs), replace=replace)
 
     def write(self, results: Results, recording: Recording) -> None:
         """Everything but the trace, which is written as the run goes."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from hexpatrol.files import REPLACE_DESCRIPTION
 from hexpatrol.settings import Settings, SettingsT, validate
 from hexpatrol.world.scenario import File, listed
 
@@ -30,6 +31,7 @@ class Pace(Settings):
         5.0, gt=0, description="Seconds to wait for a later action, before the agent hovers."
     )
     record: File | None = Field(None, description="Write a rosbag2 MCAP bag to this new folder.")
+    replace: bool = Field(False, description=REPLACE_DESCRIPTION)
     prints_json: bool = Field(False, alias="json", description="Print the summary as JSON.")
 
 

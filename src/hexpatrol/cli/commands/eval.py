@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from hexpatrol.cli.display import print_json, print_summary, progress_bar
-from hexpatrol.cli.options import JsonFlag, output_options, run_options
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, output_options, run_options
 from hexpatrol.experiments.outputs import Outputs
 from hexpatrol.world.run_options import RunOption, scenario_from_options
 from hexpatrol.world.scenario import with_settings
@@ -19,6 +19,7 @@ def command(
     options: dict[str, Any],
     files: dict[str, Any],
     episodes: Annotated[int | None, typer.Option(metavar="N", help=_EPISODES.description)] = None,
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Score a team over many episodes in the batch simulator. Needs no ROS."""
@@ -31,7 +32,7 @@ def command(
     from hexpatrol.experiments.trace import open_trace
 
     run, outputs = prepare(scenario), Outputs(**files)
-    outputs.check(run, options["scenario"])
+    outputs.check(run, options["scenario"], replace)
     with progress_bar("Patrolling", scenario.episodes * run.steps) as progress:
         with open_trace(outputs.trace, run.arena) as trace:
             results = evaluate(run, trace=trace, progress=progress)

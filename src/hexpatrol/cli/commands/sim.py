@@ -5,7 +5,7 @@ from typing import Any
 import typer
 
 from hexpatrol.cli.display import console, print_json, print_summary
-from hexpatrol.cli.options import JsonFlag, node_options, output_options, run_options
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, node_options, output_options, run_options
 
 
 @run_options()
@@ -15,6 +15,7 @@ def command(
     options: dict[str, Any],
     placement: dict[str, Any],
     files: dict[str, Any],
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a patrol on ROS 2 nodes, all in this process, with a live view."""
@@ -22,7 +23,8 @@ def command(
     from hexpatrol.nodes.patrol.plans import plan_sim
 
     namespace = placement["namespace"] or free_namespace()
-    plan = plan_sim(options | placement | files | {"namespace": namespace, "log_level": "warn"})
+    fixed = {"namespace": namespace, "log_level": "warn", "replace": replace}
+    plan = plan_sim(options | placement | files | fixed)
     require_ros()
     from hexpatrol.cli.live_map import live_map
     from hexpatrol.nodes.patrol.policy_node import PolicyNode

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hexpatrol.cli.display import console, new_table, print_json
-from hexpatrol.cli.options import JsonFlag, run_options
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, run_options
 from hexpatrol.experiments.outputs import DESCRIPTIONS, Outputs
 from hexpatrol.world.run_options import RUN_OPTIONS, scenario_from_options
 from hexpatrol.world.scenario import SITE_FIELDS
@@ -33,6 +33,7 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Draw the site (.png, .svg or .pdf).")
     ] = None,
     cells: Annotated[Path | None, typer.Option(metavar="FILE", help=DESCRIPTIONS["cells"])] = None,
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Check and draw a site, and say how much of it no cell covers."""
@@ -47,7 +48,7 @@ def command(
     from hexpatrol.world.arena import build_arena
 
     arena = build_arena(scenario, reading.site)
-    Outputs(plot=plot, cells=cells).check_on(scenario, arena)
+    Outputs(plot=plot, cells=cells).check_on(scenario, arena, [options["scenario"] or ""], replace)
     facts = survey(reading, arena, scenario)
     if plot:
         from hexpatrol.experiments.site_figure import save_site_figure

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from hexpatrol.cli.display import console, new_table, print_json
-from hexpatrol.cli.options import JsonFlag, run_options, settings_options
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, run_options, settings_options
 from hexpatrol.experiments.outputs import Outputs
 from hexpatrol.experiments.sizing.settings import SizingSettings
 from hexpatrol.settings import validate
@@ -27,6 +27,7 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="Draw idleness against team size (.png, .svg or .pdf)."),
     ] = None,
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Find the smallest fleet that revisits every cell in time, battery swaps included."""
@@ -37,7 +38,7 @@ def command(
     from hexpatrol.experiments.sizing.search import size_fleet
 
     run = prepare(scenario)
-    Outputs(plot=plot).check(run)
+    Outputs(plot=plot).check(run, options["scenario"], replace)
     with console(stderr=True).status("Simulating") as status, redirect_stdout(sys.stderr):
         sizing = size_fleet(
             run,

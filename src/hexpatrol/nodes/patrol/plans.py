@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
 from hexpatrol.experiments.outputs import DESCRIPTIONS, Outputs
+from hexpatrol.files import user_path
 from hexpatrol.nodes.names import absolute_namespace, agent_name, join
 from hexpatrol.nodes.plan import (
     Plan,
@@ -51,9 +51,9 @@ def read_world_options(options: Mapping[str, Any]) -> tuple[Run, Pace, Outputs]:
     from hexpatrol.experiments.run import prepare
 
     run = prepare(scenario)
-    files = {name: Path(options[name]).expanduser() for name in DESCRIPTIONS if options.get(name)}
+    files = {name: user_path(str(options[name])) for name in DESCRIPTIONS if options.get(name)}
     outputs = Outputs(**files)
-    outputs.check(run, str(options.get("scenario") or ""))
+    outputs.check(run, str(options.get("scenario") or ""), pace.replace)
     if pace.record:
         check_bag_folder(pace.record)
     return run, pace, outputs
