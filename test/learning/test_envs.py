@@ -12,7 +12,7 @@ from pettingzoo.utils import parallel_to_aec
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import prepare
-from hexpatrol.learning.envs import ENVIRONMENT_ID, PatrolEnv, PatrolParallelEnv
+from hexpatrol.learning.envs import ENVIRONMENT_ID, PatrolEnv, PatrolParallelEnv, PatrolVectorEnv
 from hexpatrol.policies import DIRECTIONS
 from hexpatrol.policies.model_file import load_model
 from hexpatrol.world.scenario import load_scenario
@@ -72,8 +72,8 @@ def test_an_action_is_the_sine_and_then_the_cosine():
 @pytest.mark.parametrize("settings", [{}, {"site": "example", "hex_size_m": 40}])
 def test_a_team_flies_the_episodes_of_eval(tmp_path, settings):
     (tmp_path / "lowest.py").write_text(LOWEST)
-    settings = {"agents": 3, "noise": "both", "steps": 40, "episodes": 2, **settings}
-    scenario = load_scenario(policy=str(tmp_path / "lowest.py"), seed=7, **settings)
+    settings = {"agents": 3, "noise": "both", "steps": 40, **settings}
+    scenario = load_scenario(policy=str(tmp_path / "lowest.py"), seed=7, episodes=2, **settings)
     env, finals = PatrolParallelEnv(**settings), []
     for seed in (7, None):
         observations, _ = env.reset(seed=seed)
@@ -82,6 +82,53 @@ def test_a_team_flies_the_episodes_of_eval(tmp_path, settings):
             observations, _, _, _, infos = env.step(actions)
         finals.append(infos["agent_0"]["total"])
     assert finals == pytest.approx(evaluate(prepare(scenario)).metrics["final"])
+
+
+def return_and_score(act, **settings):
+    env, earned = PatrolParallelEnv(steps=60, **settings), 0
+    observations, _ = env.reset(seed=0)
+    while env.agents:
+        observations, rewards, _, _, infos = env.step({a: act(o) for a, o in observations.items()})
+        earned += rewards["agent_0"]
+    return earned, infos["agent_0"]["total"]
+
+
+def test_a_teams_return_is_its_score_so_huddling_does_not_pay():
+    teams = [{"agents": 10, "noise": noise} for noise in ("none", "state")]
+    stuck, spread = (return_and_score(to_lowest, **team) for team in teams)
+    assert stuck[0] == pytest.approx(stuck[1]) and spread[0] == pytest.approx(spread[1])
+    assert stuck[0] < spread[0]
+    stuck, spread = (return_and_score(to_lowest, reward="paper", **team) for team in teams)
+    assert stuck[0] > spread[0]
+
+
+def test_a_lone_agent_gets_the_papers_reward_unless_told_otherwise():
+    usual, paper, team = (
+        return_and_score(to_lowest, agents=1, reward=name) for name in (None, "paper", "team")
+    )
+    assert usual == paper != team and team[0] == pytest.approx(team[1])
+
+
+@pytest.mark.parametrize("make", [PatrolEnv, PatrolVectorEnv, PatrolParallelEnv])
+def test_a_setting_that_would_do_nothing_is_refused_by_name(make, tmp_path):
+    of_the_task = {
+        "message_loss": 0.5,
+        "message_delay_steps": 2,
+        "blackout": "1:5",
+        "stale_after_steps": 9,
+        "position_error_m": 3,
+        "state_noise": 2,
+        "action_noise": 2,
+    }
+    for name, value in (of_the_task | {"policy": "greedy", "episodes": 5, "level": 9}).items():
+        with pytest.raises(UserError, match=name):
+            make(**{name: value})
+    for name, value in of_the_task.items():
+        (tmp_path / "own.yaml").write_text(f"{name}: '{value}'")
+        with pytest.raises(UserError, match=name):
+            make(scenario=str(tmp_path / "own.yaml"))
+    with pytest.raises(UserError, match="unknown reward"):
+        make(reward="own")
 
 
 def test_the_vector_environment_holds_the_single_ones_episodes():

@@ -1,6 +1,7 @@
 import pytest
 from pettingzoo.test import api_test, seed_test
 
+from hexpatrol.errors import UserError
 from hexpatrol.formation.policy import Agent, load_policy
 from hexpatrol.formation.rollout import evaluate
 from hexpatrol.formation.rules import encode_view
@@ -38,3 +39,9 @@ def test_it_is_cut_off_and_drawn():
     assert not any(env.terminations.values())
     assert env.render().count("o") == 4
     assert env.render().splitlines()[-1].startswith("# #")
+
+
+@pytest.mark.parametrize("setting", [{"render_mode": "human"}, {"max_steps": 0}])
+def test_a_setting_that_it_cannot_follow_is_refused_by_name(setting):
+    with pytest.raises(UserError, match=next(iter(setting))):
+        FormationEnv(**setting)

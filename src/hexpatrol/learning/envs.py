@@ -5,7 +5,7 @@ cosine. After `reset(seed=s)`, the episodes are those of `hexpatrol eval --seed 
 """
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, get_args
 
 import gymnasium
 import numpy as np
@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from pettingzoo import ParallelEnv
 
 from hexpatrol.arrays import Bools, Floats
-from hexpatrol.errors import UserError
+from hexpatrol.errors import UserError, unknown_name
 from hexpatrol.learning.episodes import Episodes, check_learnable
 from hexpatrol.world.arena import load_arena
 from hexpatrol.world.rules import OBSERVATION_SIZE
@@ -27,17 +27,53 @@ _SEEDS = 2**63
 
 Singles = NDArray[np.float32]
 Info = dict[str, Any]
+Reward = Literal["team", "paper"]
+
+# They would change the task, so they are refused from a scenario file too.
+_NOT_MODELLED = {
+    **dict.fromkeys(
+        ("message_loss", "message_delay_steps", "blackout", "stale_after_steps"),
+        "a learner gets no messages",
+    ),
+    "position_error_m": "a learner is not told its position",
+}
+# A scenario file may hold these for `eval`.
+_OF_EVAL = {
+    "policy": "the actions come from the caller",
+    "episodes": "each reset() starts another episode",
+    "level": "nothing is timed",
+}
 
 
 def _box(low: float, high: float, size: int) -> Space[Any]:
     return Box(np.float32(low), np.float32(high), (size,))
 
 
+def _load(name: str | None, settings: Mapping[str, Any], **fixed: Any) -> Scenario:
+    """Refuse by name each setting that would have no effect."""
+    for field in _OF_EVAL.keys() & settings.keys():
+        raise UserError(f"{field}: has no effect in a learning environment: {_OF_EVAL[field]}")
+    scenario = load_scenario(name, **{**settings, **fixed, "policy": ()})
+    check_learnable(scenario)
+    idle = _NOT_MODELLED | {
+        f"{kind}_noise": f"it needs noise='{kind}' or 'both'"
+        for kind in ("state", "action")
+        if scenario.noise not in (kind, "both")
+    }
+    for field, reason in idle.items():
+        if getattr(scenario, field) != Scenario.model_fields[field].default:
+            raise UserError(f"{field}: has no effect in a learning environment: {reason}")
+    return scenario
+
+
 class _Series:
     """One batch of episodes after another."""
 
-    def __init__(self, scenario: Scenario, width: int) -> None:
-        check_learnable(scenario)
+    def __init__(self, scenario: Scenario, width: int, reward: Reward | None) -> None:
+        if reward not in (None, *get_args(Reward)):
+            raise UserError(unknown_name("reward", reward, get_args(Reward)))
+        # The paper's reward pays every agent in a hex for the same gain, so a team would huddle.
+        self._reward = reward or ("paper" if scenario.agents == 1 else "team")
         self.scenario, self.arena, self._width = scenario, load_arena(scenario), width
         self._episodes: Episodes | None = None
         self._next_number = 0
@@ -79,7 +115,12 @@ class _Series:
         sines_and_cosines = np.asarray(actions, float)
         if sines_and_cosines.shape != shape:
             raise ValueError(f"actions must be shaped {shape}, not {sines_and_cosines.shape}")
-        return self.episodes.step(sines_and_cosines.reshape(-1, 2)[:, ::-1])
+        world = self.episodes.world
+        before = world.totals
+        papers_rewards = self.episodes.step(sines_and_cosines.reshape(-1, 2)[:, ::-1])
+        if self._reward == "paper":
+            return papers_rewards
+        return np.repeat(world.totals - before, self.scenario.agents)
 
 
 def _alone(scenario: str | None, settings: Mapping[str, Any], render_mode: str | None) -> Scenario:
@@ -87,16 +128,20 @@ def _alone(scenario: str | None, settings: Mapping[str, Any], render_mode: str |
         raise TypeError("render_mode: there is none. To see a run, use `hexpatrol eval --plot`")
     if settings.get("agents", 1) != 1:
         raise UserError("agents: this environment has one. For a team, use PatrolParallelEnv")
-    return load_scenario(scenario, **{**settings, "agents": 1, "policy": ()})
+    return _load(scenario, settings, agents=1)
 
 
 class PatrolEnv(gymnasium.Env[Singles, Singles]):
     """`scenario` is a name or a file, and `settings` replace its fields."""
 
     def __init__(
-        self, scenario: str | None = None, render_mode: str | None = None, **settings: Any
+        self,
+        scenario: str | None = None,
+        render_mode: str | None = None,
+        reward: Reward | None = None,
+        **settings: Any,
     ) -> None:
-        self._series = _Series(_alone(scenario, settings, render_mode), width=1)
+        self._series = _Series(_alone(scenario, settings, render_mode), 1, reward)
         self.observation_space = self._series.observation_space()
         self.action_space = self._series.action_space()
 
@@ -126,12 +171,13 @@ class PatrolVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
         num_envs: int = 1,
         scenario: str | None = None,
         render_mode: str | None = None,
+        reward: Reward | None = None,
         **settings: Any,
     ) -> None:
         if num_envs < 1:
             raise UserError(f"num_envs must be at least 1, not {num_envs}")
         self.num_envs = num_envs
-        self._series = _Series(_alone(scenario, settings, render_mode), num_envs)
+        self._series = _Series(_alone(scenario, settings, render_mode), num_envs, reward)
         self.single_observation_space = self._series.observation_space()
         self.single_action_space = self._series.action_space()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -161,13 +207,15 @@ class PatrolVectorEnv(VectorEnv[Singles, Singles, NDArray[Any]]):
 
 
 class PatrolParallelEnv(ParallelEnv[str, Singles, Singles]):
-    """Agents `agent_0` and up, each with its own reward."""
+    """Agents `agent_0` and up. By default, each agent's rewards add up to the team's score."""
 
     metadata: ClassVar[Info] = {"name": "hexpatrol_patrol_v0", "render_modes": []}
     render_mode = None
 
-    def __init__(self, scenario: str | None = None, **settings: Any) -> None:
-        series = self._series = _Series(load_scenario(scenario, **settings), width=1)
+    def __init__(
+        self, scenario: str | None = None, reward: Reward | None = None, **settings: Any
+    ) -> None:
+        series = self._series = _Series(_load(scenario, settings), 1, reward)
         self.possible_agents = [f"agent_{index}" for index in range(series.scenario.agents)]
         self.agents: list[str] = []
         self.observation_spaces = {a: series.observation_space() for a in self.possible_agents}

@@ -7,6 +7,7 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from hexpatrol.arrays import Ints
+from hexpatrol.errors import UserError, unknown_name
 from hexpatrol.formation.patterns import EMPTY_LAYOUT
 from hexpatrol.formation.rollout import Episode
 from hexpatrol.formation.rules import MOVE_COUNT, NEIGHBOURS, Content, decode_view
@@ -36,6 +37,10 @@ class FormationEnv(AECEnv[str, Ints, int | None]):
         render_mode: str | None = None,
     ) -> None:
         super().__init__()
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise UserError(unknown_name("render_mode", render_mode, self.metadata["render_modes"]))
+        if max_steps < 1:
+            raise UserError(f"max_steps must be at least 1, not {max_steps}")
         self.grid = load_grid(shape, layout, size)
         self.max_steps = max_steps
         self.render_mode = render_mode
