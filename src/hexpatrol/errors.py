@@ -1,12 +1,43 @@
 """Mistakes that a user can mend."""
 
 import difflib
+import errno
 import importlib.util
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class UserError(Exception):
     """Ends a command with exit status 2 and this message, without a traceback."""
+
+
+@contextmanager
+def exit_on_mistake() -> Iterator[None]:
+    """Around a whole program. A file that cannot be used, or a full disk, counts as a mistake."""
+    try:
+        try:
+            yield
+        finally:
+            with suppress(BrokenPipeError):
+                sys.stdout.flush()
+    except UserError as error:
+        problem = str(error)
+    except OSError as error:
+        if error.filename is None and error.errno not in _NO_ROOM:
+            raise
+        problem = f"{error.filename or 'cannot write'}: {error.strerror}"
+        try:
+            sys.stdout.flush()
+        except OSError:
+            sys.stdout = None  # or Python would try again as it exits, and end with status 120
+    else:
+        return
+    with suppress(OSError):
+        print(f"hexpatrol: {problem}", file=sys.stderr)
+    sys.exit(2)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ import secrets
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from hexpatrol.errors import UserError
@@ -122,6 +123,12 @@ def refusal_to_replace(path: Path, reason: str) -> UserError:
     return UserError(
         f"{path} {reason}. Choose another name, or add --replace (replace:=true in a launch)."
     )
+
+
+def unused_path(folder: Path, name: str, suffix: str) -> Path:
+    """For a record, which is never replaced: NAME.log, then NAME.2.log, and so on."""
+    paths = (folder / (f"{name}.{n}{suffix}" if n > 1 else name + suffix) for n in count(1))
+    return next(path for path in paths if not path.exists())
 
 
 @contextmanager

@@ -57,6 +57,7 @@ def test_training_that_never_reaches_the_goal_saves_nothing(hexpatrol, tmp_path)
         "pg",
         "--effort",
         0.01,
+        "--replace",
         "--out",
         "model",
     )

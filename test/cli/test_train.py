@@ -66,12 +66,33 @@ def test_a_checkpoint_of_another_run_is_neither_used_nor_lost(hexpatrol, tmp_pat
         (words(out, kind="ddpg"), "the learner neat, not ddpg"),
     ):
         result = hexpatrol(*arguments)
-        assert result.status == 2 and cause in result.err and "--restart" in result.err
+        assert result.status == 2 and cause in result.err and "--replace" in result.err
         assert checkpoint.read_bytes() == saved
 
     checkpoint.write_bytes(saved[:-9])
     assert "m.checkpoint: damaged" in hexpatrol(*words(out)).err
     assert hexpatrol(*words(out), "--restart", "--json").json["resumed_at_round"] is None
+
+
+def test_a_model_trained_in_another_way_is_replaced_only_on_request(hexpatrol, tmp_path):
+    out = tmp_path / "m.safetensors"
+    hexpatrol(*words(out))
+    model = out.read_bytes()
+    other_seed = [*words(out, rounds=1), "--seed", 5]
+    assert "trained in another way" in hexpatrol(*other_seed, "--restart").err
+    out.with_suffix(".checkpoint").rename(tmp_path / "kept")
+    for arguments in (
+        words(out, rounds=1),
+        ["train", "scout", "--out", out],
+        ["formation", "train", "--out", out],
+    ):
+        result = hexpatrol(*arguments)
+        assert result.status == 2 and "--replace" in result.err
+    assert out.read_bytes() == model
+
+    (tmp_path / "kept").rename(out.with_suffix(".checkpoint"))
+    assert hexpatrol(*other_seed, "--replace", "--json").json["resumed_at_round"] is None
+    assert load_model(out, "patrol").metadata["seed"] == 5
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_a_lone_agent_takes_its_place_in_the_team():
         ({"external": "3"}, "no agent 3"),
         ({"processes": "99"}, "processes"),
         ({"policy": "trial"}, "Did you mean 'trail'"),
-        ({"record": "/"}, "never overwritten"),
+        ({"record": "/"}, "not a bag"),
     ],
 )
 def test_a_mistake_is_refused_before_any_node_starts(options, cause):

@@ -69,7 +69,7 @@ def test_a_flag_may_complete_a_file(written):
         ("gain: 1,5", "gain: .*valid number"),
         ("steps: 1:30", "steps: .*integer"),
         ("half_life_s: 1:30.5", "half_life_s: .*valid number"),
-        ("noise: off", "noise: true or false"),
+        ("noise: off", "unknown noise 'off'"),
         ("noise: stat", "Did you mean 'state'"),
         ("fail: 3", "fail"),
         ("fail: 5@1", "no agent 5"),

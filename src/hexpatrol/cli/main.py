@@ -3,18 +3,37 @@
 Every module under `commands/` that defines `command` is a command, and every package a group.
 """
 
+import functools
 import importlib
 import io
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import typer
 
 from hexpatrol import __version__
 from hexpatrol.cli import commands
-from hexpatrol.errors import UserError
+from hexpatrol.errors import exit_on_mistake
+from hexpatrol.files import user_path
+
+
+def _with_user_paths(command: Callable[..., None]) -> Callable[..., None]:
+    """A shell leaves the `~` of `--out=~/x` alone, so every command has its paths expanded here."""
+
+    def expanded(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(expanded, value))
+        return user_path(value) if isinstance(value, Path) else value
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        command(**{name: expanded(value) for name, value in values.items()})
+
+    return run
 
 
 def _group(package: ModuleType, words: Sequence[str]) -> typer.Typer:
@@ -33,7 +52,7 @@ def _group(package: ModuleType, words: Sequence[str]) -> typer.Typer:
         if member.ispkg:
             group.add_typer(_group(module, words[1:]), name=member.name)
         elif hasattr(module, "command"):
-            group.command(member.name)(module.command)
+            group.command(member.name)(_with_user_paths(module.command))
     return group
 
 
@@ -41,11 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name or "m²" in a terminal without UTF-8
-    if words == ["--version"]:
-        print(f"hexpatrol {__version__}")
-        return
-    try:
-        _group(commands, words)(args=words, prog_name="hexpatrol")
-    except UserError as error:
-        print(f"hexpatrol: {error}", file=sys.stderr)
-        sys.exit(2)
+    with exit_on_mistake():
+        if words == ["--version"]:
+            print(f"hexpatrol {__version__}")
+        else:
+            _group(commands, words)(args=words, prog_name="hexpatrol")

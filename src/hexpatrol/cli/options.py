@@ -75,7 +75,8 @@ def settings_options(
     for name, metavar in metavars.items():
         field = model.model_fields[name]
         default = "" if field.default is None else f"  [default: {field.default}]"
-        flags[name] = _flag(name, str, metavar, f"{field.description}{default}")
+        note = "  [required]" if field.is_required() else default
+        flags[name] = _flag(name, str, metavar, f"{field.description}{note}")
     return _adds_flags(argument, flags)
 
 

@@ -1,5 +1,6 @@
 """The look that all figures share, and the drawing of a map."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,11 @@ def check_figure_path(path: Path) -> None:
 
 def save_figure(figure: Figure, path: Path) -> None:
     check_figure_path(path)
+    # By way of memory, since Pillow does not notice when a JPEG is cut short by a full disk.
+    picture, suffix = io.BytesIO(), path.suffix.lower()
+    figure.savefig(picture, format=suffix[1:], **_SIGNATURES.get(suffix, {}))
     with atomic_path(path) as scratch:
-        figure.savefig(scratch, **_SIGNATURES.get(path.suffix.lower(), {}))
+        scratch.write_bytes(picture.getvalue())
 
 
 def draw_cells(

@@ -51,7 +51,7 @@ class Outputs:
     def check_on(
         self, scenario: Scenario, arena: Arena, sources: Iterable[str] = (), replace: bool = False
     ) -> None:
-        inputs = (scenario.site, *scenario.no_fly, *scenario.priority_zones, *sources)
+        inputs: list[Path | str] = [*scenario.site_paths, *sources]
         earlier: dict[str, Recogniser] = {"trace": is_trace, "report": is_page, "cells": is_cells}
         if self.plot:
             from hexpatrol.experiments.figures import check_figure_path, is_figure
@@ -70,7 +70,7 @@ class Outputs:
                 if (target := user_path(path).resolve()) in taken:
                     raise UserError(f"{name}: {path} is already an output of this run")
                 taken.add(target)
-                check_output(path, earlier[name], filter(None, inputs), replace=replace)
+                check_output(path, earlier[name], inputs, replace=replace)
 
     def write(self, results: Results, recording: Recording) -> None:
         """Everything but the trace, which is written as the run goes."""

@@ -8,7 +8,8 @@ from typing import TextIO
 import numpy as np
 
 from hexpatrol.arrays import Floats
-from hexpatrol.files import atomic_path
+from hexpatrol.errors import UserError
+from hexpatrol.files import atomic_path, writing
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.world import World
 
@@ -23,8 +24,9 @@ def step_rows(world: World, before_m: Floats) -> Floats:
 
 
 class Trace:
-    def __init__(self, file: TextIO, arena: Arena) -> None:
-        self._file = file
+    def __init__(self, file: TextIO, path: Path, arena: Arena) -> None:
+        self._file, self._path = file, path
+        self.failure: UserError | None = None
         self._frame = arena.site.frame if arena.site else None
         file.write(f"episode,step,agent,x,y,vx,vy,total{',lat,lon' if self._frame else ''}\n")
 
@@ -32,10 +34,16 @@ class Trace:
         if self._frame:
             degrees = self._frame.to_degrees(rows[:, :2])
             rows = np.hstack([rows, np.where(np.isnan(rows[:, :2]), np.nan, degrees)])
-        self._file.writelines(
+        lines = (
             f"{episode},{step},{agent},{','.join(map(repr, row))}\n"
             for agent, row in enumerate(rows.tolist())
         )
+        try:
+            with writing(self._path):
+                self._file.writelines(lines)
+        except UserError as error:
+            self.failure = error
+            raise
 
 
 @contextmanager
@@ -45,4 +53,7 @@ def open_trace(path: Path | None, arena: Arena) -> Iterator[Trace | None]:
         yield None
         return
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        yield Trace(file, arena)
+        trace = Trace(file, path, arena)
+        yield trace
+        if trace.failure:  # a node closes its files in good order, whatever ended it
+            raise trace.failure

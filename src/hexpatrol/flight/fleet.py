@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from hexpatrol.errors import UserError, unknown_name
+from hexpatrol.files import user_path
 from hexpatrol.settings import Settings, check_version, read_yaml, validate
 
 FLEET_VERSION = 1
 MAX_VEHICLES = 30
 MIN_CLEARANCE_M = 10.0  # of the lowest layer over the highest pad
 _CONNECTION = re.compile(
-    r"(udpin|udpout|tcp):[^:\s]+:(?P<port>\d{1,5})|serial:\S+:\d{4,7}", re.ASCII
+    r"(udpin|udpout|tcp):[^:\s\0]+:(?P<port>\d{1,5})|serial:[^\s\0]+:\d{4,7}", re.ASCII
 )
 
 
@@ -86,7 +87,7 @@ class Pad(Settings):
     @classmethod
     def _check_form(cls, data: Any) -> Any:
         # YAML reads the digits after a decimal comma as another key.
-        if not isinstance(data, dict | Pad) or any(isinstance(k, int) for k in dict(data)):
+        if not isinstance(data, dict | Pad) or any(str(key).isdigit() for key in dict(data)):
             raise ValueError("write it as {lat: 52.4083, lon: -3.6206}, with decimal points")
         return data
 
@@ -99,7 +100,7 @@ class Pad(Settings):
 
 
 class Vehicle(Settings):
-    name: str = Field(coerce_numbers_to_str=True)
+    name: str
     altitude_m: float = Field(ge=0)  # its layer, above the datum; 0 for a ground robot
     pad: Pad
     connection: str | None = None  # these three are needed for MAVLink only
@@ -233,7 +234,7 @@ def load_fleet(path: Path) -> Fleet:
     check_version(data, FLEET_VERSION, path)
     fleet = validate(Fleet, data, str(path))
     vehicles = tuple(
-        vehicle.model_copy(update={"signing_key_file": path.parent / key_file.expanduser()})
+        vehicle.model_copy(update={"signing_key_file": path.parent / user_path(key_file)})
         if (key_file := vehicle.signing_key_file)
         else vehicle
         for vehicle in fleet.vehicles

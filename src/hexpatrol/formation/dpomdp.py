@@ -14,13 +14,15 @@ from pathlib import Path
 import numpy as np
 
 from hexpatrol.errors import UserError
-from hexpatrol.files import atomic_path
+from hexpatrol.files import atomic_path, marked
 from hexpatrol.formation import kernels
 from hexpatrol.formation.grid import Grid
 from hexpatrol.formation.rules import MOVE_COUNT, MOVE_NAMES, Content, decode_view
 
 MAX_TRANSITIONS = 2_000_000
 _FORMED = "formed"
+_TITLE = "# Shape formation, exported by hexpatrol"
+is_export = marked(rf"\A{_TITLE}")
 
 State = tuple[int, ...]  # each agent's position
 
@@ -66,7 +68,7 @@ def _lines(grid: Grid, states: list[State]) -> Iterator[str]:
     observed = {view: index for index, view in enumerate(sorted(set(itertools.chain(*views))))}
     numbers = {state: number for number, state in enumerate(states)}
     final = len(states)
-    yield "# Shape formation, exported by hexpatrol (version 1). The shape, then the layout:"
+    yield f"{_TITLE} (version 1). The shape, then the layout:"
     yield from (f"#   {row}" for row in f"{grid.shape.text}\n\n{grid.layout.text}".splitlines())
     yield f"agents: {grid.agents}\ndiscount: 1.0\nvalues: reward"
     yield f"states: {' '.join(_state_name(grid, state) for state in states)} {_FORMED}"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from hexpatrol.errors import UserError
-from hexpatrol.files import check_writable
+from hexpatrol.files import check_output, marked
 from hexpatrol.formation.patterns import (
     EMPTY_LAYOUT,
     MAX_SIDE,
@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # `--help` and launch files read this module, and can do with
     from hexpatrol.formation.grid import Grid
 
 DEFAULT_SHAPE = "square"
+_is_trace = marked(r"\Aepisode,step,agent,x,y\n")
 
 
 class FormationRun(Settings):
@@ -46,7 +47,7 @@ class FormationRun(Settings):
     def model_source(self) -> str:
         return self.model or self.shape or DEFAULT_SHAPE
 
-    def load(self) -> tuple[GroupPolicy, Grid]:
+    def load(self, replace: bool = False) -> tuple[GroupPolicy, Grid]:
         from hexpatrol.formation.grid import Grid
 
         shape = None if self.shape is None else load_shape(self.shape)
@@ -62,7 +63,8 @@ class FormationRun(Settings):
                 f"which is not the shape '{shape.name}'"
             )
         if self.trace:
-            check_writable(self.trace, (self.model_source, self.shape or "", self.layout))
+            inputs = (self.model_source, self.shape or "", self.layout)
+            check_output(self.trace, _is_trace, inputs, replace=replace)
         side = policy.metadata.get("side")
         side = side if isinstance(side, int) else default_side(policy.shape)
         return policy, Grid(policy.shape, load_layout(self.layout, self.size, side))

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 
 from hexpatrol import __version__
 from hexpatrol.errors import UserError
-from hexpatrol.experiments.figures import new_figure, save_figure, style_axes
+from hexpatrol.experiments.figures import is_figure, new_figure, save_figure, style_axes
+from hexpatrol.experiments.model_output import check_model_output
 from hexpatrol.experiments.tables import write_csv
-from hexpatrol.files import check_writable
+from hexpatrol.files import check_output, check_writable, marked
 from hexpatrol.policies.model_file import SUFFIX, Model, load_model, save_model
 from hexpatrol.settings import check_version
 
 CHECKPOINT_VERSION = 1
+_is_curve = marked(r"\Around,.*,score,best,cpu_s\n")
 
 Row = dict[str, float]
 
@@ -53,6 +55,8 @@ class Plan:
     score_name: str
     stop_at: float | None = None
     restart: bool = False
+    replace: bool = False
+    inputs: Sequence[Path | str] = ()
 
     @property
     def checkpoint(self) -> Path:
@@ -108,7 +112,7 @@ def _differences(old: Any, new: Any, name: str = "") -> list[str]:
 
 
 def _resume(plan: Plan, learner: Learner) -> Outcome:
-    advice = "Choose another --out, or add --restart to discard it."
+    advice = "Choose another --out, or add --replace to discard that run."
     try:
         saved = load_model(plan.checkpoint, "checkpoint")
     except UserError as error:
@@ -125,6 +129,29 @@ def _resume(plan: Plan, learner: Learner) -> Outcome:
     learner.restore(State(_under("state", saved.arrays), metadata["state"]))
     best = Model(kind=kind, arrays=_under("best", saved.arrays), **metadata["best"])
     return Outcome(best, metadata["curve"], resumed_at=len(metadata["curve"]) - 1)
+
+
+def _begin(plan: Plan, learner: Learner) -> Outcome:
+    """Resume, or start afresh. Either way, refuse to replace what another run made."""
+    if plan.out.suffix != SUFFIX:
+        raise UserError(f"{plan.out}: a model's name must end in {SUFFIX}")
+    check_writable(plan.checkpoint, plan.inputs)
+    outcome = Outcome(learner.model())
+    if plan.checkpoint.exists() and not plan.restart:
+        try:
+            outcome = _resume(plan, learner)
+        except UserError:
+            if not plan.replace:
+                raise
+    # A resumed run only adds rounds. A fresh one may be shorter than the one that made the model.
+    resumed = outcome.resumed_at is not None
+    same = {**plan.recipe, **({} if resumed else {"command": plan.command})}
+    check_model_output(plan.out, outcome.best.task, same, plan.inputs, replace=plan.replace)
+    check_output(plan.curve_table, _is_curve, plan.inputs, replace=plan.replace)
+    # A model that is there has passed as this run's own, and the picture was saved with it.
+    is_picture = marked("Matplotlib|hexpatrol") if plan.out.exists() else is_figure
+    check_output(plan.curve_picture, is_picture, plan.inputs, replace=plan.replace)
+    return outcome
 
 
 def _draw_curve(plan: Plan, curve: list[Row], effort: str) -> None:
@@ -145,12 +172,7 @@ def train(
     progress: Callable[[Row], None] = lambda row: None,
 ) -> Outcome:
     """Train, or carry on from the checkpoint, and save the candidate that validates highest."""
-    if plan.out.suffix != SUFFIX:
-        raise UserError(f"{plan.out}: a model's name must end in {SUFFIX}")
-    for path in (plan.out, plan.checkpoint, plan.curve_table, plan.curve_picture):
-        check_writable(path)
-    resuming = plan.checkpoint.exists() and not plan.restart
-    outcome = _resume(plan, learner) if resuming else Outcome(learner.model())
+    outcome = _begin(plan, learner)
     curve = outcome.curve
     start_s = time.process_time() - (curve[-1]["cpu_s"] if curve else 0)
     if curve:

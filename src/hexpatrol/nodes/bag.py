@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Final
 
-from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rosbags.interfaces import (
     Connection,
@@ -20,7 +19,10 @@ from rosbags.interfaces import (
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
+from hexpatrol.errors import UserError
+from hexpatrol.files import writing
 from hexpatrol.nodes import topics
+from hexpatrol.nodes.base import HexNode
 from hexpatrol.nodes.names import agent_name, join
 from hexpatrol.nodes.plan import check_bag_folder
 from hexpatrol.nodes.topics import Topic
@@ -59,8 +61,13 @@ def team_topics(agents: int) -> list[Topic]:
 class Bag:
     """Make this before the node's publishers, and it misses none of their messages."""
 
-    def __init__(self, node: Node, folder: Path, recorded: Iterable[Topic]) -> None:
-        check_bag_folder(folder)
+    def __init__(
+        self, node: HexNode, folder: Path, recorded: Iterable[Topic], replace: bool
+    ) -> None:
+        self._node = node
+        self._folder = folder = folder.resolve()
+        for file in check_bag_folder(folder, replace):
+            file.unlink()
         if folder.exists():
             folder.rmdir()
         self._writer = Writer(folder, version=_BAG_VERSION, storage_plugin=StoragePlugin.MCAP)
@@ -78,7 +85,12 @@ class Bag:
             node.create_subscription(topic.kind, topic.name, write, qos, raw=True)
 
     def _write(self, connection: Connection, serialised: bytes) -> None:
-        self._writer.write(connection, time.time_ns(), serialised)
+        try:
+            with writing(self._folder):
+                self._writer.write(connection, time.time_ns(), serialised)
+        except UserError as error:
+            self._node.give_up(str(error))
 
     def close(self) -> None:
-        self._writer.close()
+        with writing(self._folder):
+            self._writer.close()

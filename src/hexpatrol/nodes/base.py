@@ -57,6 +57,7 @@ class HexNode(Node):
             start_parameter_services=not lean,
         )
         self.done = False
+        self.refusal = ""
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._diagnostics = topics.DIAGNOSTICS.publisher(self)
         self.every(DIAGNOSTICS_PERIOD_S, self.publish_health)
@@ -117,5 +118,11 @@ class HexNode(Node):
         """Ctrl-C or SIGTERM came. The process runs on until its nodes are `done`."""
         self.done = True
 
+    def give_up(self, reason: str) -> None:
+        """End with exit status 2. Raising in a callback would make rclpy log a traceback."""
+        self.refusal, self.done = reason, True
+
     def close(self) -> None:
         """Finish files and let go of resources. Called once, however the process ends."""
+        if self.refusal:
+            raise UserError(self.refusal)

@@ -15,7 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 from rclpy.utilities import remove_ros_args
 
-from hexpatrol.errors import UserError
+from hexpatrol.errors import exit_on_mistake
 from hexpatrol.nodes.base import HexNode
 from hexpatrol.nodes.claims import release_claims
 from hexpatrol.nodes.network import discovery_environment
@@ -112,14 +112,11 @@ def main(node_class: Callable[..., HexNode]) -> None:
     parser.add_argument("--namespaces", nargs="+", help="run a node in each")
     flags = parser.parse_args(remove_ros_args(sys.argv)[1:])
     try:
-        with hosting(flags.network, sys.argv) as host:
+        with exit_on_mistake(), hosting(flags.network, sys.argv) as host:
             for namespace in flags.namespaces or [None]:
                 if not host.interrupted:
                     host.add(node_class(namespace=namespace, lean=bool(flags.namespaces)))
             host.spin()
-    except UserError as error:
-        print(f"hexpatrol: {error}", file=sys.stderr)
-        sys.exit(2)
     finally:
         # Python restores the default at exit, and a second Ctrl-C would then look like a crash.
         signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -14,7 +14,7 @@ from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from hexpatrol.errors import UserError, unknown_name
+from hexpatrol.errors import UserError, exit_on_mistake, unknown_name
 from hexpatrol.nodes.claims import claim_node, release_claims
 from hexpatrol.nodes.names import absolute_namespace, join
 from hexpatrol.nodes.network import discovery_environment
@@ -98,13 +98,10 @@ def describe_launch(
     """`arguments` maps names to descriptions. `node_options` go to each `Node` action."""
 
     def start(context: LaunchContext) -> list[Any]:
-        try:
+        with exit_on_mistake():
             plan = planner(_options(context, arguments, file))
             _refuse_duplicates(plan)
             return _rviz(plan) + [_node(plan, part, **node_options) for part in plan.processes]
-        except UserError as error:
-            print(f"hexpatrol: {error}", file=sys.stderr)
-            sys.exit(2)
 
     declared = [
         DeclareLaunchArgument(name, default_value="", description=description)

@@ -125,9 +125,12 @@ class LockStepNode(HexNode, ABC):
         if held or self.done or self.summary is not None or self.turns.awaited:
             return False
         self._due_s = max(min(self._due_s, now_s), now_s - _CATCH_UP_S) + self._turn_wall_s
-        self.apply(self.turns.close())
-        self._report_changes()
-        self._open_turn(self.turns.stamp_ns + self._turn_ns)
+        try:
+            self.apply(self.turns.close())
+            self._report_changes()
+            self._open_turn(self.turns.stamp_ns + self._turn_ns)
+        except UserError as error:  # a file cannot be written
+            self.give_up(str(error))
         return True
 
     def _poll(self) -> None:

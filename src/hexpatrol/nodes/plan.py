@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hexpatrol.errors import UserError
-from hexpatrol.files import check_writable
+from hexpatrol.files import check_writable, refusal_to_replace
 from hexpatrol.nodes.names import absolute_namespace, agent_name, join
 from hexpatrol.nodes.settings import Layout, Reach
 
@@ -65,7 +65,12 @@ def agent_processes(
     ]
 
 
-def check_bag_folder(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"record: {folder} exists already, and a bag is never overwritten")
+def check_bag_folder(folder: Path, replace: bool) -> list[Path]:
+    """Returns the files of the bag that is to be replaced. No other file is ever deleted."""
+    files = list(folder.iterdir()) if folder.is_dir() else []
+    if folder.is_file() or any(f.suffix != ".mcap" and f.name != "metadata.yaml" for f in files):
+        raise UserError(f"record: {folder} exists already, and is not a bag. Name a new folder.")
+    if files and not replace:
+        raise refusal_to_replace(folder, "holds a bag already")
     check_writable(folder.with_name(f"{folder.name}.probe"))
+    return files

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hexpatrol.errors import UserError, unknown_name
+from hexpatrol.files import user_path
 from hexpatrol.resources import config_dir
 from hexpatrol.settings import Settings, check_version, read_yaml, validate
 
@@ -85,6 +86,11 @@ def _site_path(value: Any) -> Any:
     return config_dir() / "sites" / f"{value}.geojson" if value == EXAMPLE_SITE else value
 
 
+def _policy_source(name: str) -> str:
+    user_path(name)  # refuses a name that no file can have
+    return name
+
+
 def _names(value: Any) -> Any:
     """Accept a lone name where a list is expected. A name may hold commas, or be a number."""
     items = value if isinstance(value, list | tuple) else [value]
@@ -105,8 +111,9 @@ Priorities = Annotated[
     tuple[Annotated[Priority, BeforeValidator(_priority)], ...], BeforeValidator(_priorities)
 ]
 # Absolute, so that a scenario means the same in a process with another working folder.
-File = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+File = Annotated[Path, AfterValidator(lambda path: user_path(path).absolute())]
 Files = Annotated[tuple[File, ...], BeforeValidator(listed)]
+PolicySource = Annotated[str, AfterValidator(_policy_source)]
 Events = Annotated[
     tuple[Annotated[Event, BeforeValidator(lambda text: _pair(text, "@", ("agent", "step")))], ...],
     BeforeValidator(listed),
@@ -199,7 +206,7 @@ class Scenario(Settings):
         "Default: 120, or on a site in proportion to its size.",
     )
 
-    policy: Annotated[tuple[str, ...], BeforeValidator(listed)] = Field(
+    policy: Annotated[tuple[PolicySource, ...], BeforeValidator(listed)] = Field(
         (),
         description="Name, Python file or model file. Several, with commas, are dealt out in "
         f"turn. Default: {DEFAULT_POLICY}, or {DEFAULT_SITE_POLICY} on a site.",
@@ -265,6 +272,10 @@ class Scenario(Settings):
         return self
 
     @property
+    def site_paths(self) -> tuple[Path, ...]:
+        return (self.site, *self.no_fly, *self.priority_zones) if self.site else ()
+
+    @property
     def policy_names(self) -> tuple[str, ...]:
         return self.policy or (DEFAULT_SITE_POLICY if self.site else DEFAULT_POLICY,)
 
@@ -295,7 +306,7 @@ def is_file_name(text: str) -> bool:
 
 def _scenario_path(name_or_file: str) -> Path:
     if is_file_name(name_or_file):
-        return Path(name_or_file).expanduser()
+        return user_path(name_or_file)
     shipped = {path.stem: path for path in (config_dir() / "scenarios").glob("*.yaml")}
     name = name_or_file.strip().lower()
     if name not in shipped:
@@ -309,7 +320,7 @@ def anchor_files(data: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     def anchored(field: str, value: Any) -> Any:
         if not isinstance(value, str) or (field == "policy" and not is_file_name(value)):
             return value
-        return str(folder.absolute() / Path(value).expanduser())
+        return str(folder.absolute() / user_path(value))
 
     result = dict(data)
     for field in FILE_FIELDS:

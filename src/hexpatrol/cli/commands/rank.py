@@ -7,11 +7,13 @@ from typing import Annotated, Any
 import typer
 
 from hexpatrol.cli.display import console, new_table, print_json, progress_bar
-from hexpatrol.cli.options import JsonFlag, Workers, settings_options
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, Workers, settings_options
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.ranking_settings import RankSettings
-from hexpatrol.files import check_writable, write_text
+from hexpatrol.files import check_output, marked, write_text
 from hexpatrol.settings import validate
+
+_is_ranking = marked(r"\A# .*\n\n.*\n\n    hexpatrol rank ")
 
 
 @settings_options(RankSettings, agents="N", episodes="N", seed="N")
@@ -33,6 +35,7 @@ def command(
         ),
     ] = None,
     workers: Workers = None,
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Rank policies by worst idleness and score, with and without failures, on one page."""
@@ -49,7 +52,7 @@ def command(
         for part in ([text] if Path(text).is_file() else text.split(","))
     ]
     ranking = Ranking(settings, names, site or [])
-    check_writable(out)
+    check_output(out, _is_ranking, [*names, *(site or [])], replace=replace)
     with progress_bar("Ranking", len(ranking)) as advance:
         places = ranking.run(workers, advance)
     flags = [*given.items(), *(("policy", n) for n in names), *(("site", s) for s in site or [])]

@@ -32,9 +32,9 @@ LAUNCH_ARGUMENTS = WORLD_PARAMETERS | describe(Layout)
 def read_world_options(options: Mapping[str, Any]) -> tuple[FormationSim, Grid, Pace]:
     """Check everything that a world could refuse."""
     run, pace = pick(FormationSim, options), pick(Pace, options)
-    _, grid = run.load()
+    _, grid = run.load(pace.replace)
     if pace.record:
-        check_bag_folder(pace.record)
+        check_bag_folder(pace.record, pace.replace)
     return run, grid, pace
 
 

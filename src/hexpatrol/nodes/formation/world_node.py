@@ -43,7 +43,7 @@ class WorldNode(LockStepNode):
         if pace.record:
             from hexpatrol.nodes.bag import Bag, team_topics
 
-            self._bag = Bag(self, pace.record, team_topics(len(names)))
+            self._bag = Bag(self, pace.record, team_topics(len(names)), pace.replace)
         self._run_info = topics.RUN.publisher(self)
         self._poses = topics.POSES.publisher(self)
         self._markers = topics.MARKERS.publisher(self)
@@ -139,3 +139,4 @@ class WorldNode(LockStepNode):
     def close(self) -> None:
         if self._bag:
             self._bag.close()
+        super().close()

@@ -55,7 +55,7 @@ def read_world_options(options: Mapping[str, Any]) -> tuple[Run, Pace, Outputs]:
     outputs = Outputs(**files)
     outputs.check(run, str(options.get("scenario") or ""), pace.replace)
     if pace.record:
-        check_bag_folder(pace.record)
+        check_bag_folder(pace.record, pace.replace)
     return run, pace, outputs
 
 

@@ -49,7 +49,7 @@ class WorldNode(LockStepNode):
         if pace.record:
             from hexpatrol.nodes.bag import Bag, team_topics
 
-            self._files.callback(Bag(self, pace.record, team_topics(agents)).close)
+            self._files.callback(Bag(self, pace.record, team_topics(agents), pace.replace).close)
         self._trace = self._files.enter_context(open_trace(self._outputs.trace, run.arena))
         self._broadcast = Broadcast(self, run.arena, agents)
         self._display = Display(self, run.arena, agents)
@@ -145,3 +145,4 @@ class WorldNode(LockStepNode):
 
     def close(self) -> None:
         self._files.close()
+        super().close()

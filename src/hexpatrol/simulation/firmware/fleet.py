@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from hexpatrol.errors import UserError
-from hexpatrol.files import check_writable
+from hexpatrol.files import check_writable, unused_path
 from hexpatrol.flight.emulator.aircraft import DEFAULT_CELLS
 from hexpatrol.flight.emulator.geodesy import Ground
 from hexpatrol.flight.emulator.radios import Radio, Radios
@@ -31,7 +31,7 @@ class FirmwareFleet:
 
     `program` is one SITL program, or one for each autopilot. A vehicle that names no autopilot
     gets the first. `wind_m_s` blows towards east and north. Each instance's console output goes
-    to `folder`, as NAME.log. Everything else that it writes is temporary.
+    to `folder`, as NAME.log, then NAME.2.log. Everything else that it writes is temporary.
     """
 
     def __init__(
@@ -67,7 +67,7 @@ class FirmwareFleet:
                     name=entry.name,
                     program=programs[entry.autopilot],
                     folder=scratch / str(index),
-                    log=logs / f"{entry.name}.log",
+                    log=unused_path(logs, entry.name, ".log"),
                     system_id=entry.system_id,
                     ground=ground,
                     pad=(*pad, entry.pad.height_m),
@@ -77,7 +77,7 @@ class FirmwareFleet:
                     seed=seed * 1000 + index,
                 )
                 setup.folder.mkdir()
-                setup.log.write_bytes(b"")
+                setup.log.touch()
                 started = _KINDS[entry.autopilot](setup, radios.of[index], clock, self._lock)
                 cleanup.callback(started.instance.close)
                 self.vehicles.append(started)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hexpatrol.errors import UserError
+from hexpatrol.files import user_path
 from hexpatrol.flight.fleet import Autopilot
 
 # Text that only a build for the autopilot's own simulator holds.
@@ -40,7 +41,7 @@ def find_programs(paths: Path | Sequence[Path]) -> dict[Autopilot, Program]:
 
 
 def _identify(given: Path) -> Program:
-    path = Path(os.path.realpath(given.expanduser()))
+    path = Path(os.path.realpath(user_path(given)))
     expected = "Give the arducopter or px4 program of a SITL build."
     try:
         if not path.is_file():

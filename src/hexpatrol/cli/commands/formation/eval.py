@@ -6,7 +6,7 @@ from pydantic import Field
 
 from hexpatrol.cli.commands.formation.options import RUN_FLAGS
 from hexpatrol.cli.display import print_json
-from hexpatrol.cli.options import JsonFlag, settings_options
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, settings_options
 from hexpatrol.formation.run import FormationRun
 from hexpatrol.nodes.settings import pick
 
@@ -16,10 +16,12 @@ class _Evaluation(FormationRun):
 
 
 @settings_options(_Evaluation, **RUN_FLAGS, episodes="N")
-def command(options: dict[str, Any], as_json: JsonFlag = False) -> None:
+def command(
+    options: dict[str, Any], replace: ReplaceFlag = False, as_json: JsonFlag = False
+) -> None:
     """Count the steps that a model needs from many random starts. Needs no ROS."""
     run = pick(_Evaluation, options)
-    policy, grid = run.load()
+    policy, grid = run.load(replace)
 
     from hexpatrol.experiments.formation.results import describe, summarise, write_trace
     from hexpatrol.formation.rollout import evaluate, trail

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from hexpatrol.cli.commands.formation.options import Layout, Shape, Size
-from hexpatrol.files import check_writable
+from hexpatrol.cli.options import ReplaceFlag
+from hexpatrol.files import check_output
 
 
 def command(
@@ -14,11 +15,12 @@ def command(
     shape: Shape = "pair",
     layout: Layout = "empty",
     size: Size = None,
+    replace: ReplaceFlag = False,
 ) -> None:
     """Write a small case as a Dec-POMDP, for the MADP toolbox."""
-    from hexpatrol.formation.dpomdp import export
+    from hexpatrol.formation.dpomdp import export, is_export
     from hexpatrol.formation.run import load_grid
 
-    check_writable(out, (shape, layout))
+    check_output(out, is_export, (shape, layout), replace=replace)
     states = export(load_grid(shape, layout, size), out)
     print(f"Wrote {states:,} states to {out}")

@@ -6,18 +6,24 @@ import typer
 
 from hexpatrol.cli.commands.formation.options import RUN_FLAGS
 from hexpatrol.cli.display import console, print_json
-from hexpatrol.cli.options import JsonFlag, node_options, settings_options
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, node_options, settings_options
 from hexpatrol.nodes.formation import plans
 
 
 @settings_options(plans.FormationSim, **RUN_FLAGS, cell_size="M")
 @node_options
-def command(options: dict[str, Any], placement: dict[str, Any], as_json: JsonFlag = False) -> None:
+def command(
+    options: dict[str, Any],
+    placement: dict[str, Any],
+    replace: ReplaceFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
     """Run one episode on ROS 2 nodes, all in this process, with a live view."""
     from hexpatrol.nodes.composed import composed, free_namespace, require_ros
 
     namespace = placement["namespace"] or free_namespace()
-    plan = plans.plan_formation(options | placement | {"namespace": namespace, "log_level": "warn"})
+    fixed = {"namespace": namespace, "log_level": "warn", "replace": replace}
+    plan = plans.plan_formation(options | placement | fixed)
     require_ros()
     from rich.live import Live
 

@@ -9,9 +9,8 @@ import typer
 
 from hexpatrol.cli.commands.formation.options import Layout, Shape, Size
 from hexpatrol.cli.display import print_json, progress_bar
-from hexpatrol.cli.options import JsonFlag
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag
 from hexpatrol.errors import UserError
-from hexpatrol.files import check_writable
 
 MAX_EFFORT = 1000
 
@@ -39,10 +38,13 @@ def command(
         bool, typer.Option("--soft", help="pg, hql: keep the policy more random.")
     ] = False,
     effort: Annotated[float, typer.Option(help="Train this many times as long as usual.")] = 1.0,
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Train a group to form a shape."""
+    from hexpatrol.experiments.model_output import check_model_output
     from hexpatrol.formation import training
+    from hexpatrol.formation.policy import TASK
     from hexpatrol.formation.run import load_grid
 
     if soft and obstacles:
@@ -51,7 +53,12 @@ def command(
         raise UserError(f"--effort must be above 0 and at most {MAX_EFFORT}, not {effort}")
     variant = "soft" if soft else "obstacles" if obstacles else ""
     grid = load_grid(shape, layout, size)
-    check_writable(out, (shape, layout))
+    flags = {"shape": shape, "learner": learner, "seed": seed, "layout": layout, "size": size}
+    words = [f"--{name}={value}" for name, value in flags.items() if value is not None]
+    words += [f"--effort={effort:g}", *([f"--{variant}"] if variant else [])]
+    line = f"hexpatrol formation train {shlex.join(words)}"
+    same = {"command": line, "shape_rows": grid.shape.text}
+    check_model_output(out, TASK, same, (shape, layout), replace=replace)
 
     with progress_bar("Training", total=1) as advance:
         training.compile_learners()
@@ -60,10 +67,7 @@ def command(
         cpu_s = time.process_time() - start_s
     score = training.check_useful(policy, grid)
 
-    flags = {"shape": shape, "learner": learner, "seed": seed, "layout": layout, "size": size}
-    words = [f"--{name}={value}" for name, value in flags.items() if value is not None]
-    words += [f"--effort={effort:g}", *([f"--{variant}"] if variant else [])]
-    policy.metadata.update(command=f"hexpatrol formation train {shlex.join(words)}", score=score)
+    policy.metadata.update(command=line, score=score)
     policy.save(out)
     if as_json:
         print_json({"out": str(out), "learner": learner, "cpu_s": cpu_s, **score})

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hexpatrol.cli.commands.train import session
-from hexpatrol.cli.options import JsonFlag
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag
 from hexpatrol.errors import require_extra
 from hexpatrol.learning.hyperparameters import NeatSettings
 from hexpatrol.settings import validate
@@ -18,6 +18,7 @@ def command(
     out: session.Out = Path("out/neat.safetensors"),
     stop_at: session.StopAt = None,
     restart: session.Restart = False,
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Evolve the paper's NEAT network on one agent alone. Run it again to resume."""
@@ -26,4 +27,6 @@ def command(
     from hexpatrol.learning.neat import NeatLearner
 
     options["noise"] = noise
-    session.train_solo(NeatLearner, settings, options, tuning, out, stop_at, restart, as_json)
+    session.train_solo(
+        NeatLearner, settings, options, tuning, out, stop_at, restart, replace, as_json
+    )

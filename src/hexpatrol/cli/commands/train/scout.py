@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hexpatrol.cli.commands.train import session
-from hexpatrol.cli.options import JsonFlag, settings_options
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, settings_options
 from hexpatrol.learning.scout_settings import ScoutSettings
 from hexpatrol.settings import validate
 
@@ -24,6 +24,7 @@ def command(
     out: session.Out = Path("out/scout.safetensors"),
     stop_at: session.StopAt = None,
     restart: session.Restart = False,
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Train one local policy for every team size and site. Run it again to resume."""
@@ -38,6 +39,6 @@ def command(
         "settings": settings.model_dump(exclude={"seed", "generations"}),
     }
     command = session.command_line("scout", {**options, "stop_at": stop_at})
-    plan = Plan(out, settings.rounds, recipe, command, SCORE_NAME, stop_at, restart)
+    plan = Plan(out, settings.rounds, recipe, command, SCORE_NAME, stop_at, restart, replace)
     learner = ScoutLearner(settings)
     session.run_training(learner, plan, learner.validate, as_json)

@@ -119,6 +119,7 @@ def train_solo(
     out: Path,
     stop_at: float | None,
     restart: bool,
+    replace: bool,
     as_json: bool,
 ) -> None:
     from hexpatrol.learning.solo import SCORE_NAME, SoloTask
@@ -129,5 +130,8 @@ def train_solo(
     # The length is left out, so that a finished run can be made longer.
     recipe = {**task.recipe(), "settings": settings.model_dump(exclude=set(learner.effort(0)))}
     command = command_line(learner.model().kind, {**options, **tuning, "stop_at": stop_at})
-    plan = Plan(out, settings.rounds, recipe, command, SCORE_NAME, stop_at, restart)
+    inputs = [*task.scenario.site_paths, options["scenario"] or ""]
+    plan = Plan(
+        out, settings.rounds, recipe, command, SCORE_NAME, stop_at, restart, replace, inputs
+    )
     run_training(learner, plan, partial(task.validate, learner.policy), as_json)
