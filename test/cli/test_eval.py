@@ -68,7 +68,7 @@ def test_the_table_has_intervals_and_the_plot_is_drawn(hexpatrol, tmp_path):
     outcome = hexpatrol("eval", "--policy", EXAMPLE, "--plot", tmp_path / "new" / "run.png")
     assert "momentum, 3 agents" in outcome.out
     assert "stuck together" in outcome.out
-    assert outcome.out.count("±") == 9
+    assert outcome.out.count("±") == 10
     assert (tmp_path / "new" / "run.png").read_bytes().startswith(b"\x89PNG")
 
 

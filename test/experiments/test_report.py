@@ -10,14 +10,13 @@ from html import unescape
 
 import numpy as np
 import pytest
+import shapely
 from matplotlib import colormaps
 
-from hexpatrol.experiments.batch import record
+from hexpatrol.experiments.batch import evaluate, record
 from hexpatrol.experiments.report import write_report
 from hexpatrol.experiments.run import prepare
-from hexpatrol.world.recording import Recording
 from hexpatrol.world.scenario import load_scenario
-from hexpatrol.world.world import World
 from site_drawings import box, feature, geojson, save
 
 NAME = "</script><img src=x> {{ 7 }}"
@@ -62,7 +61,6 @@ def test_the_page_and_the_cells_agree_with_the_summary(hexpatrol, site, tmp_path
     assert max(float(row["worst_idleness_s"]) for row in rows) == summary["worst_idleness_s"]
 
     text = page.read_text(encoding="utf-8")
-    assert f"Worst idleness</dt><dd>{summary['worst_idleness_s']:,.0f} s" in text
     assert NAME in unescape(text)
     assert "<img" not in text
     assert "<b>" not in text
@@ -75,21 +73,53 @@ def test_a_wrong_destination_is_refused(hexpatrol, tmp_path, flags):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_run_that_stopped_at_once(tmp_path):
-    run = prepare(load_scenario())
-    recording = Recording(World(run.arena, run.scenario, details=True))
-    write_report(tmp_path / "a.html", recording, "Flight", facts={"Ended": "by the operator"})
-    text = (tmp_path / "a.html").read_text(encoding="utf-8")
-    assert "ended early" in text
-    assert "by the operator" in text
+def headline(page):
+    pairs = re.findall(r"<dt>(.*?)</dt>\s*<dd.*?>(.*?)</dd>", page.read_text(encoding="utf-8"))
+    return dict(pairs)
+
+
+def test_the_headline_is_of_every_episode_and_shows_an_early_loss(hexpatrol, site, tmp_path):
+    page, cells = tmp_path / "a.html", tmp_path / "a.csv"
+    loss = ("--agents", 1, "--fail", "0@5", "--join", "0@200", "--steps", 900, "--seed", 3)
+    flags = ("--policy", "trail", "--episodes", 5, "--report", page, "--cells", cells, "--json")
+    summary = hexpatrol("eval", "--site", site, *loss, *flags).json
+    assert summary["longest_wait_s"] > summary["run_worst_idleness_s"] > 195 * summary["step_s"]
+    assert summary["worst_idleness_s"] < 195 * summary["step_s"]
+    assert summary["worst_episode"] != 0
+    shown = headline(page)
+    longest, settled = summary["longest_wait_s"], summary["worst_idleness_s"]
+    assert shown["Worst idleness, whole run, in any episode"] == f"{longest:,.0f} s"
+    assert shown["Worst idleness, second half, mean of 5 episodes"] == f"{settled:,.0f} s"
+    with cells.open() as file:
+        assert max(float(row["run_worst_idleness_s"]) for row in csv.DictReader(file)) == longest
+
+
+def test_every_verdict_states_the_ground_in_no_cell(hexpatrol, tmp_path):
+    # A yard, and a lane too narrow to hold the centre of any hex.
+    ground = shapely.box(-60, -60, 60, 60) | shapely.box(59, 4, 2059, 7)
+    outline = feature(list(ground.exterior.coords)[:-1])
+    site, page = save(tmp_path / "a.geojson", geojson(outline)), tmp_path / "a.html"
+    arena = prepare(load_scenario(site=site)).arena
+    hexes = shapely.union_all(shapely.polygons(arena.grid.corners_m))
+    share = arena.site.area.difference(hexes).area / arena.site.area.area
+    assert share > 0.15
+    said = f"{share:.1%} of the area lies in no cell"
+
+    assert said in hexpatrol("eval", "--site", site, "--episodes", 1, "--report", page).out
+    assert said in page.read_text(encoding="utf-8")
+    sized = hexpatrol(
+        "size", "--site", site, "--policy", "trail", "--revisit", 2000, "--episodes", 1
+    ).out
+    assert said in sized
+    assert f"revisits {1 - share:.1%} of the area" in sized
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(not BROWSER, reason="needs Chromium")
 def test_the_replay_in_a_browser(site, tmp_path):
-    recording = record(prepare(load_scenario(site=site, policy="trail", agents=2, fail="1@20")))
-    page = tmp_path / "a.html"
-    write_report(page, recording, NAME)
+    run = prepare(load_scenario(site=site, policy="trail", agents=2, fail="1@20"))
+    recording, page = record(run), tmp_path / "a.html"
+    write_report(page, recording, NAME, evaluate(run, [0]).summary())
     before, _, after = page.read_text(encoding="utf-8").rpartition("</script>")
     page.write_text(f"{before}{USE_THE_PAGE}</script>{after}", encoding="utf-8")
     quiet = "gpu quic background-networking component-update sync"
@@ -106,7 +136,7 @@ def test_the_replay_in_a_browser(site, tmp_path):
         expected = colormaps["viridis"](frame.scores / 20, bytes=True)[:, :3]
         # Agents and their trails hide some cells.
         assert (np.abs(np.array(shown["colours"]) - expected).max(axis=1) < 5).mean() > 0.7
-    assert f"left for {recording.world.worst_idleness_s()[0]:,.0f} s" in seen["tip"]
+    assert f"left for {recording.world.worst_idleness_s(whole_run=True)[0]:,.0f} s" in seen["tip"]
     assert NAME in seen["tip"]
     assert seen["marks"] == 0
     assert seen["playing"] == ["Pause", "0"]

@@ -53,6 +53,7 @@ def test_every_rule_and_metric_agrees_with_the_oracle(name, agents, seed):
 
     half = steps // 2
     means, worsts = zip(*plain.idle_after_ticks[3 * half :], strict=True)
+    run_worst = max(worst for _, worst in plain.idle_after_ticks)
     reached = [3 * (step + 1) for step, total in enumerate(totals) if total >= 100]
     assert {name: values[0] for name, values in tally.metrics().items()} == pytest.approx(
         {
@@ -65,10 +66,12 @@ def test_every_rule_and_metric_agrees_with_the_oracle(name, agents, seed):
             "worst_idleness_s": max(worsts),
             "never_visited": list(plain.scores.values()).count(0),
             "stuck_share": np.mean(stuck[half:]),
+            "run_worst_idleness_s": run_worst,
         },
         nan_ok=True,
     )
     assert world.cell_worst_idleness_s().max() == max(worsts)
+    assert world.cell_worst_idleness_s(whole_run=True).max() == run_worst
 
 
 def test_a_point_on_an_edge_belongs_to_the_hex_below():

@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
+from hexpatrol.experiments.wording import metric_rows, warnings
+
 
 def console(*, stderr: bool = False) -> Console:
     """Without markup, so that users' text stays text."""
@@ -51,21 +53,10 @@ def new_table(first_column: str, *number_columns: str) -> Table:
 
 
 def print_summary(title: str, summary: Mapping[str, Any]) -> None:
-    from hexpatrol.world.metrics import METRICS
-
     many = summary["episodes"] > 1
     table = new_table("", *(("Mean", "95% interval") if many else ("Value",)))
-    for name, label in METRICS.items():
-        shape = ".1%" if name.endswith("share") else ",.1f"
-        mean, ci95 = summary[name], summary["ci95"][name]
-        if name == "time_to_level_s":
-            label = f"Time to a score of {summary['level']:,g} (s)"
-            if 0 < summary["level_reached_share"] < 1:
-                label += f", in the {summary['level_reached_share']:.0%} that got there"
-        cells = ["never" if mean is None else format(mean, shape)]
-        if many:
-            cells.append("" if ci95 is None else f"± {ci95:{shape}}")
-        table.add_row(label, *cells)
+    for row in metric_rows(summary):
+        table.add_row(*row[: 2 + many])
     output = console()
     output.print(title, style="bold")
     output.print(
@@ -73,7 +64,12 @@ def print_summary(title: str, summary: Mapping[str, Any]) -> None:
         f"{summary['seed']}; {summary['cells']:,} cells, so at most {summary['max_total']:,.0f}"
     )
     output.print(table)
-    if summary["missed_actions"]:
-        output.print(f"{summary['missed_actions']:,} actions were missing or not finite: hovered.")
+    if many:
+        output.print(
+            f"The longest wait of all was {summary['longest_wait_s']:,.0f} s, in episode "
+            f"{summary['worst_episode']:,}."
+        )
+    for line in warnings(summary):
+        output.print(line)
     for agent, faults in summary.get("faults", {}).items():
         output.print(f"  {agent}: " + ", ".join(f"{n:,} {kind}" for kind, n in faults.items()))

@@ -28,7 +28,7 @@ Columns = dict[str, NDArray[Any]]
 
 
 def cell_columns(arena: Arena, world: World | None = None) -> Columns:
-    """Where each cell is and, given a world with `details`, how it fared in the first episode."""
+    """Where each cell is and, given a world with `details`, how it fared in its episode."""
     centres_m = arena.grid.centres_m
     columns: Columns = {"cell": np.arange(len(centres_m))}
     columns["x"], columns["y"] = centres_m.round(3).T
@@ -45,6 +45,7 @@ def cell_columns(arena: Arena, world: World | None = None) -> Columns:
         columns["idleness_s"] = world.idleness_s()[0].round(3)
         columns["worst_idleness_s"] = world.cell_worst_idleness_s()[0].round(3)
         columns["visits"] = world.cell_visits()[0]
+        columns["run_worst_idleness_s"] = world.cell_worst_idleness_s(whole_run=True)[0].round(3)
     return columns
 
 

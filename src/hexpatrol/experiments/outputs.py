@@ -82,7 +82,7 @@ class Outputs:
         if self.report:
             from hexpatrol.experiments.report import write_report
 
-            write_report(self.report, recording, results.run.title, results)
+            write_report(self.report, recording, results.run.title, results.summary())
         if self.cells:
             from hexpatrol.experiments.cell_table import write_cells
 

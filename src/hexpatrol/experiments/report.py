@@ -14,42 +14,34 @@ from shapely.geometry.base import BaseGeometry
 
 from hexpatrol.experiments.cell_table import cell_columns, rows_of
 from hexpatrol.experiments.pages import render_page
-from hexpatrol.experiments.results import Results
+from hexpatrol.experiments.wording import metric_rows, warnings
 from hexpatrol.files import write_text
 from hexpatrol.palette import IDLENESS_COLOURS, SCORE_COLOURS
-from hexpatrol.world.metrics import METRICS
 from hexpatrol.world.recording import Recording
 from hexpatrol.world.world import World
 
 LISTED_CELLS = 10
+LISTED_GAPS = 20
 _LEVELS = 2**16 - 1
 
 
-def write_report(
-    path: Path,
-    recording: Recording,
-    title: str,
-    results: Results | None = None,
-    facts: Mapping[str, str] | None = None,
-) -> None:
-    """`results` adds the figures of all episodes. `facts` are more rows of label and text."""
+def write_report(path: Path, recording: Recording, title: str, summary: Mapping[str, Any]) -> None:
+    """The figures are the `summary`'s, of all episodes. The maps and curves are the recording's."""
     world = recording.world
     columns = cell_columns(world.arena, world)
-    longest = np.argsort(-columns["worst_idleness_s"], kind="stable")[:LISTED_CELLS]
-    settled = world.tick > world.settled_tick
+    longest = np.argsort(-columns["run_worst_idleness_s"], kind="stable")[:LISTED_CELLS]
+    gaps = summary["flight"]["gaps"] if "flight" in summary else []
     page = render_page(
         "report.html",
         title=title,
         world=world,
-        counted_from_s=world.settled_tick * world.arena.rules.tick_s if settled else None,
-        mean_idleness_s=world.mean_idleness_s()[0] if settled else columns["idleness_s"].mean(),
-        worst_idleness_s=columns["worst_idleness_s"].max(),
-        never_visited=int(world.never_visited()[0]),
+        summary=summary,
+        flight=summary.get("flight"),
+        warnings=warnings(summary),
+        metrics=metric_rows(summary),
         longest=rows_of(columns, longest),
-        summary=results.summary() if results else None,
-        metrics=METRICS,
-        facts=facts or {},
-        data=_map(world) | _replay(recording) | {"longest": longest.tolist()},
+        longest_gaps=sorted(gaps, key=lambda gap: gap["from_s"] - gap["to_s"])[:LISTED_GAPS],
+        data=_map(world) | _replay(recording) | {"longest": longest.tolist(), "gaps": gaps},
     )
     write_text(path, page)
 
@@ -81,7 +73,7 @@ def _map(world: World) -> dict[str, Any]:
             if zone.shape.intersects(view)
         ],
         "centres": _packed(arena.grid.centres_m, "<f4"),
-        "worst": _packed(world.cell_worst_idleness_s()[0], "<f4"),
+        "worst": _packed(world.cell_worst_idleness_s(whole_run=True)[0], "<f4"),
         "visits": _packed(world.cell_visits()[0], "<u4"),
         "colours": {
             layer: colormaps[name](np.arange(256), bytes=True)[:, :3].tolist()

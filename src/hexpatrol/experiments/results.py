@@ -45,6 +45,11 @@ class Results:
     def curve_times_s(self) -> Floats:
         return (np.array(curve_steps(self.run.steps)) + 1) * self.run.arena.rules.step_s
 
+    @property
+    def worst_episode(self) -> int:
+        """The place in `metrics` of the episode in which a cell waited longest."""
+        return int(self.metrics["run_worst_idleness_s"].argmax())
+
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         run, rules = self.run, self.run.arena.rules
@@ -64,6 +69,9 @@ class Results:
             "cells": len(run.arena.grid),
             "max_total": len(run.arena.grid) * rules.max_score,
             **{name: _number(value.mean) for name, value in estimates.items()},
+            "longest_wait_s": float(self.metrics["run_worst_idleness_s"].max()),
+            "worst_episode": self.worst_episode,
+            **run.arena.omissions(),
             "level": target_level(run.arena, run.scenario),
             "level_reached_share": estimates["time_to_level_s"].samples / episodes,
             "missed_actions": self.missed_actions,

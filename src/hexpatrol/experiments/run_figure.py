@@ -7,6 +7,7 @@ from matplotlib.patheffects import withStroke
 
 from hexpatrol.experiments.figures import draw_cells, new_figure, plain_text, style_axes
 from hexpatrol.experiments.results import Results
+from hexpatrol.experiments.wording import ground_left_out
 from hexpatrol.palette import SERIES_COLOURS, STUCK_COLOUR
 from hexpatrol.world.recording import Recording
 
@@ -30,7 +31,8 @@ def _draw_map(figure: Figure, axes: Axes, recording: Recording) -> None:
     for agent in np.flatnonzero(world.present) if labelled else ():
         x_m, y_m = trails_m[-1, agent]
         axes.text(x_m, y_m, str(agent), ha="center", va="center_baseline", fontsize=7, zorder=4)
-    axes.set_title(f"Episode {world.episodes[0]} after {world.time_s:,.0f} s")
+    left_out = f"\n{ground_left_out(world.arena.uncovered_share)}".rstrip()
+    axes.set_title(f"Episode {world.episodes[0]} after {world.time_s:,.0f} s{left_out}")
 
 
 def draw_run(results: Results, recording: Recording) -> Figure:
@@ -52,8 +54,8 @@ def draw_run(results: Results, recording: Recording) -> Figure:
         axes["score"].legend(loc="lower right", frameon=False)
     axes["score"].set(ylim=(0, summary["max_total"]), xlim=(0, times_s[-1]))
     axes["score"].set_title(
-        f"Steady score {summary['steady']:,.0f}, worst idleness "
-        f"{summary['worst_idleness_s']:,.0f} s"
+        f"Steady score {summary['steady']:,.0f}; the longest wait of any cell is "
+        f"{summary['longest_wait_s']:,.0f} s"
     )
 
     style_axes(axes["stuck"], "Time (s)", "Stuck together (%)")

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import shapely
@@ -48,6 +49,15 @@ class Arena:
         return priority
 
     @cached_property
+    def uncovered_share(self) -> float:
+        """Of the ground to be watched, how much lies in no cell, and so in no figure."""
+        ground, size_m = self.site.area if self.site else self.area, self.rules.hex_size_m
+        inner = shapely.contains_xy(self.area.buffer(-size_m), self.grid.centres_m)
+        edge_hexes = shapely.union_all(shapely.polygons(self.grid.corners_m[~inner]))
+        covered_m2 = inner.sum() * COLUMN_PITCH * size_m**2 + edge_hexes.intersection(ground).area
+        return max(0.0, round(float(1 - covered_m2 / ground.area), 9))
+
+    @cached_property
     def _triangles_m(self) -> Floats:
         triangles = shapely.constrained_delaunay_triangles(self.area)
         return shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3]
@@ -62,6 +72,11 @@ class Arena:
         shares = uniforms[:, :2]
         shares = np.where(shares.sum(axis=1, keepdims=True) > 1, 1 - shares, shares)
         return self._triangles_m[triangle, 0] + (shares[:, :, None] * sides[triangle]).sum(axis=1)
+
+    def omissions(self) -> dict[str, Any]:
+        """What no figure of a run here counts. Every summary says it."""
+        left_out = list(self.site.left_out) if self.site else []
+        return {"uncovered_share": self.uncovered_share, "left_out": left_out}
 
     def episode_steps(self, scenario: Scenario) -> int:
         lap_steps = len(self.grid) / scenario.agents if self.site else 0

@@ -23,8 +23,8 @@ STALLED_SHARE = 0.1
 CACHED_CELLS = 1_000
 # Columns of `State.cells`, `State.details` and `State.counters`.
 SCORE, HELD_TICK = 0, 1
-WORST_TICKS, VISITS = 0, 1
-HELD_TICK_SUM, CELLS_VISITED, IDLE_TICK_SUM, WORST_IDLE_TICKS = 0, 1, 2, 3
+WORST_TICKS, VISITS, RUN_WORST_TICKS = range(3)
+HELD_TICK_SUM, CELLS_VISITED, IDLE_TICK_SUM, WORST_IDLE_TICKS, RUN_WORST_IDLE_TICKS = range(5)
 
 
 class Constants(NamedTuple):
@@ -51,9 +51,9 @@ class State(NamedTuple):
     hexes: Ints  # (episodes, agents, STUCK_STEPS), the latest first
     stalled_steps: Ints  # (episodes, agents)
     cells: Floats  # (episodes, cells, 2)
-    details: Floats  # (episodes, cells, 2), or no episodes when not wanted
+    details: Floats  # (episodes, cells, 3), or no episodes when not wanted
     class_totals: Floats  # (episodes, classes)
-    counters: Floats  # (episodes, 4)
+    counters: Floats  # (episodes, 5)
     first_in_hex: NDArray[np.int16]  # scratch, -1 between calls
     next_in_hex: NDArray[np.int16]  # scratch
 
@@ -223,13 +223,18 @@ def score_ticks(
                 state.class_totals[episode, kind] += after - decayed
                 cells[episode, cell, SCORE], cells[episode, cell, HELD_TICK] = after, tick
 
-                idle = tick - 1 - held_tick if tick - 1 > settled_tick else 0.0
+                waited = tick - 1 - held_tick
+                idle = waited if tick - 1 > settled_tick else 0.0
                 counters[episode, HELD_TICK_SUM] += tick - held_tick
                 counters[episode, CELLS_VISITED] += held_tick == 0
                 counters[episode, WORST_IDLE_TICKS] = max(counters[episode, WORST_IDLE_TICKS], idle)
+                worst = counters[episode, RUN_WORST_IDLE_TICKS]
+                counters[episode, RUN_WORST_IDLE_TICKS] = max(worst, waited)
                 if len(state.details):
                     worst = state.details[episode, cell, WORST_TICKS]
                     state.details[episode, cell, WORST_TICKS] = max(worst, idle)
+                    worst = state.details[episode, cell, RUN_WORST_TICKS]
+                    state.details[episode, cell, RUN_WORST_TICKS] = max(worst, waited)
                     state.details[episode, cell, VISITS] += held_tick == 0 or held_tick < tick - 1
             if tick > settled_tick:
                 idle_sum = tick * cells.shape[1] - counters[episode, HELD_TICK_SUM]

@@ -11,15 +11,22 @@ from hexpatrol.world.world import World
 
 MAX_CURVE_POINTS = 1_000
 METRICS = {
-    "steady": "Steady score",
+    "steady": "Steady score, second half",
     "peak": "Peak score",
     "final": "Final score",
     "lowest": "Lowest score, second half",
     "time_to_level_s": "Time to the level (s)",
-    "mean_idleness_s": "Mean idleness (s)",
-    "worst_idleness_s": "Worst idleness (s)",
+    "mean_idleness_s": "Mean idleness, second half (s)",
+    "worst_idleness_s": "Worst idleness, second half (s)",
     "never_visited": "Cells never visited",
-    "stuck_share": "Share of agents stuck together",
+    "stuck_share": "Share of agents stuck together, second half",
+    "run_worst_idleness_s": "Worst idleness, whole run (s)",
+}
+# Nothing is left out of a flight's figures.
+FLIGHT_METRICS = {
+    name: label.replace(", second half", "").replace("Steady", "Mean")
+    for name, label in METRICS.items()
+    if name != "run_worst_idleness_s"
 }
 
 
@@ -40,6 +47,7 @@ class Tally:
 
     def __init__(self, world: World) -> None:
         self._world = world
+        self._settled_step = world.settled_tick // world.arena.rules.ticks_per_step
         episodes = len(world.episodes)
         self._level = target_level(world.arena, world.scenario)
         self._curve_steps = curve_steps(world.steps)
@@ -65,7 +73,7 @@ class Tally:
         steps = np.arange(self._world.step - self._waiting, self._world.step)
         totals, stuck = self._totals[: self._waiting], self._stuck[: self._waiting]
         self._waiting = 0
-        late = steps >= self._world.steps // 2
+        late = steps >= self._settled_step
         self._steady_sum += totals[late].sum(axis=0)
         self._stuck_sum += stuck[late].sum(axis=0)
         self._lowest = np.minimum(self._lowest, totals[late].min(axis=0, initial=np.inf))
@@ -79,7 +87,7 @@ class Tally:
     def metrics(self) -> dict[str, Floats]:
         """Each of `METRICS` for each finished episode. A level never reached gives NaN."""
         world = self._world
-        late_steps = world.steps - world.steps // 2
+        late_steps = world.steps - self._settled_step
         level_step = np.where(np.isfinite(self._level_step), self._level_step, np.nan)
         return {
             "steady": self._steady_sum / late_steps,
@@ -91,4 +99,5 @@ class Tally:
             "worst_idleness_s": world.worst_idleness_s(),
             "never_visited": world.never_visited(),
             "stuck_share": self._stuck_sum / late_steps,
+            "run_worst_idleness_s": world.worst_idleness_s(whole_run=True),
         }

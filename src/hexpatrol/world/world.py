@@ -64,7 +64,7 @@ class World:
         self.steps = arena.episode_steps(scenario)
         self.step = 0
         self.tick = 0
-        # Idleness counts after this tick: in the second half.
+        # Most metrics count after this tick: as in the papers, in the second half.
         self.settled_tick = self.steps // 2 * arena.rules.ticks_per_step
         self.invalid_actions = 0
 
@@ -84,9 +84,9 @@ class World:
             hexes=np.zeros((*shape, kernels.STUCK_STEPS), np.int64),
             stalled_steps=np.zeros(shape, np.int64),
             cells=np.zeros((shape[0], len(arena.grid), 2)),
-            details=np.zeros((shape[0] if details else 0, len(arena.grid), 2)),
+            details=np.zeros((shape[0] if details else 0, len(arena.grid), 3)),
             class_totals=np.zeros((shape[0], len(self._constants.log_decay))),
-            counters=np.zeros((shape[0], 4)),
+            counters=np.zeros((shape[0], 5)),
             first_in_hex=np.full(arena.grid.lattice.hex_count, -1, np.int16),
             next_in_hex=np.zeros(shape[1], np.int16),
         )
@@ -205,17 +205,19 @@ class World:
         samples = max(self.tick - self.settled_tick, 1) * len(self.arena.grid)
         return self._state.counters[:, kernels.IDLE_TICK_SUM] / samples * self.arena.rules.tick_s
 
-    def worst_idleness_s(self) -> Floats:
-        """Over all cells and every tick after `settled_tick`."""
+    def worst_idleness_s(self, *, whole_run: bool = False) -> Floats:
+        """Over all cells and every tick after `settled_tick`, or of the `whole_run`."""
         oldest_tick = np.zeros(len(self.episodes))
         for episode in np.flatnonzero(self.never_visited() == 0):
             oldest_tick[episode] = self._state.cells[episode, :, kernels.HELD_TICK].min()
-        ended_ticks = self._state.counters[:, kernels.WORST_IDLE_TICKS]
+        column = kernels.RUN_WORST_IDLE_TICKS if whole_run else kernels.WORST_IDLE_TICKS
+        ended_ticks = self._state.counters[:, column]
         return np.maximum(ended_ticks, self.tick - oldest_tick) * self.arena.rules.tick_s
 
-    def cell_worst_idleness_s(self) -> Floats:
+    def cell_worst_idleness_s(self, *, whole_run: bool = False) -> Floats:
         """The same for each cell. Needs `details`."""
-        ended_s = self._state.details[:, :, kernels.WORST_TICKS] * self.arena.rules.tick_s
+        column = kernels.RUN_WORST_TICKS if whole_run else kernels.WORST_TICKS
+        ended_s = self._state.details[:, :, column] * self.arena.rules.tick_s
         return np.maximum(ended_s, self.idleness_s())
 
     def cell_visits(self) -> Ints:

@@ -37,7 +37,7 @@ def command(
         with open_trace(outputs.trace, run.arena) as trace:
             results = evaluate(run, trace=trace, progress=progress)
         if outputs.need_recording:
-            outputs.write(results, record(run))
+            outputs.write(results, record(run, results.worst_episode))
     if as_json:
         print_json(results.summary())
     else:

@@ -12,6 +12,7 @@ from hexpatrol.cli.display import console, new_table, print_json
 from hexpatrol.cli.options import JsonFlag, ReplaceFlag, run_options, settings_options
 from hexpatrol.experiments.outputs import Outputs
 from hexpatrol.experiments.sizing.settings import SizingSettings
+from hexpatrol.experiments.wording import ground_left_out
 from hexpatrol.settings import validate
 from hexpatrol.world.run_options import scenario_from_options
 
@@ -63,12 +64,16 @@ def _team(answer: Mapping[str, Any]) -> tuple[str, str]:
 def _print(answer: Mapping[str, Any]) -> None:
     from hexpatrol.flight.layout import LAYERS
 
-    output = console()
+    output, left_out = console(), ground_left_out(answer["uncovered_share"])
+    share = f"{1 - answer['uncovered_share']:.1%} of" if left_out else "all"
+    ground = f"{share} the area ({answer['cells']:,} cells)"
     output.print(
-        f"A fleet of {answer['fleet']} revisits all {answer['cells']:,} cells within "
-        f"{answer['revisit_s']:g} s, under {answer['policy']}.",
+        f"A fleet of {answer['fleet']} revisits {ground} within {answer['revisit_s']:g} s, under "
+        f"{answer['policy']}.",
         style="bold",
     )
+    if left_out:
+        output.print(f"{left_out} Smaller hexes leave out less.")
     table = new_table("", "Fleet", "On station", "Worst idleness", "During the loss")
     table.add_row("No loss", *_team(answer), f"{answer['worst_idleness_s']:,.0f} s")
     for label, key in (("One lost", "one_lost"), ("One lost, no lapse", "through_loss")):

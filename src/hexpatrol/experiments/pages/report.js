@@ -174,6 +174,10 @@ function drawCurves(svg, top, series) {
   };
   const label = (value) => (+value.toPrecision(6)).toLocaleString("en");
   svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  for (const gap of data.gaps) {
+    const [x, span] = [toX(gap.from_s), toX(gap.to_s) - toX(gap.from_s)];
+    add("rect", { x, y: 10, width: Math.max(span, 1), height: foot - 10 });
+  }
   for (let value = 0; value <= top; value += roundStep(top / 3)) {
     add("line", { x1: left, x2: right, y1: toY(value), y2: toY(value) });
     add("text", { x: left - 6, y: toY(value) + 4, "text-anchor": "end" }, label(value));

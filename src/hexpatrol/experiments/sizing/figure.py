@@ -5,6 +5,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hexpatrol.experiments.figures import new_figure, plain_text, style_axes
 from hexpatrol.experiments.sizing.search import Sizing
+from hexpatrol.experiments.wording import ground_left_out
 
 
 def draw_sizing(sizing: Sizing) -> Figure:
@@ -30,5 +31,6 @@ def draw_sizing(sizing: Sizing) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
     site = sizing.run.arena.site
-    axes.set_title(plain_text(sizing.run.policy_label + (f" on {site.name}" if site else "")))
+    title = plain_text(sizing.run.policy_label + (f" on {site.name}" if site else ""))
+    axes.set_title(f"{title}\n{ground_left_out(sizing.run.arena.uncovered_share)}".rstrip())
     return figure

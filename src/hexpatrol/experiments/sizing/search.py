@@ -69,6 +69,7 @@ class Sizing:
             "version": SIZING_VERSION,
             "policy": self.run.policy_label,
             "cells": len(self.run.arena.grid),
+            **self.run.arena.omissions(),
             "revisit_s": self.settings.revisit,
             **self.answer(self.normal, spares=0),
             "one_lost": self.one_lost and self.answer(self.one_lost, spares=1),

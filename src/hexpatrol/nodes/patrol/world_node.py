@@ -13,6 +13,7 @@ from nav_msgs.msg import Path
 from hexpatrol.arrays import Floats
 from hexpatrol.experiments.results import Results
 from hexpatrol.experiments.trace import open_trace, step_rows
+from hexpatrol.experiments.wording import ground_left_out
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.lockstep import LockStepNode
 from hexpatrol.nodes.messages import stamp_ns
@@ -137,9 +138,10 @@ class WorldNode(LockStepNode):
         summary = results.summary()
         self.get_logger().info(
             f"{self.run.title}: steady {summary['steady']:.1f}, peak {summary['peak']:.1f}, final "
-            f"{summary['final']:.1f}, worst idleness {summary['worst_idleness_s']:.0f} s, "
+            f"{summary['final']:.1f}, longest wait {summary['longest_wait_s']:.0f} s, "
             f"{summary['never_visited']:.0f} cells never visited, "
-            f"{summary['missed_actions']} missed actions"
+            f"{summary['missed_actions']} missed actions. "
+            f"{ground_left_out(summary['uncovered_share'])}"
         )
         return summary
 
