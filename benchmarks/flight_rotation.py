@@ -31,6 +31,7 @@ def fly(arguments: argparse.Namespace, spares: int, endurance_s: float) -> dict[
     run = prepare(scenario)
     steps = round(arguments.hours * 3600 / run.arena.rules.step_s)
     world = MeasuredWorld(run.arena, with_settings(scenario, steps=steps))
+    world.settled_tick = steps // 2 * run.arena.rules.ticks_per_step
     fleet = made_up_fleet(
         run.arena.area, drones, spares, airframe=Airframe(endurance_s=endurance_s)
     )

@@ -8,7 +8,6 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Limits, load_fleet
 from hexpatrol.flight.layout import made_up_fleet
-from hexpatrol.flight.records import Journal, read_journal
 
 
 def load(tmp_path, data):
@@ -113,18 +112,6 @@ def test_a_made_up_fleet_that_does_not_fit_under_the_ceiling_is_refused():
     assert len(made_up_fleet(SQUARE, 14).vehicles) == 14
     with pytest.raises(UserError, match="ceiling"):
         made_up_fleet(SQUARE, 15)
-
-
-def test_a_journal_is_readable_after_a_crash_and_survives_a_restart(tmp_path):
-    first = Journal(tmp_path, "alpha", vehicle="alpha")
-    first.write(reason="one")
-    with first.path.open("ab") as file:
-        file.write(b'{"reason": "cut sho')
-    second = Journal(tmp_path, "alpha")
-    assert second.path.name == "alpha.2.jsonl"
-    assert [entry.get("reason") for entry in read_journal(first.path)] == [None, "one"]
-    first.close()
-    second.close()
 
 
 def test_cells_wholly_in_the_fence_margin_are_counted():

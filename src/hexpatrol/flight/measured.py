@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from hexpatrol.arrays import Floats
-from hexpatrol.flight.beacon import SILENCE_S, Beacon
+from hexpatrol.flight.beacon import SILENCE_S, Beacon, State
 from hexpatrol.world import kernels
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.scenario import Scenario
@@ -25,11 +25,37 @@ def scoring_positions_m(agents: int, heard: Iterable[tuple[Beacon, float]]) -> F
     return positions_m
 
 
+class PatrolEnd:
+    """Tells from the beacons whether an operator has ended the patrol.
+
+    That is so once an order has stood a vehicle down, and none that is heard and ours to command
+    is still started. A node that dies or restarts ends nothing.
+    """
+
+    def __init__(self) -> None:
+        self.ended = False
+        self._started_s: dict[int, float] = {}  # by node: when it last said that it was started
+        self._commanded: set[int] = set()
+
+    def hear(self, node_id: int, beacon: Beacon, now_s: float) -> None:
+        if beacon.started:
+            self._started_s[node_id] = now_s
+            if beacon.state is State.OVERRIDDEN:
+                self._commanded.discard(node_id)
+            else:
+                self._commanded.add(node_id)
+                self.ended = False
+        elif self._started_s.pop(node_id, None) is not None:
+            self._commanded.discard(node_id)
+            self.ended = all(now_s - self._started_s[n] > SILENCE_S for n in self._commanded)
+
+
 class MeasuredWorld(World):
     """Call `measure` once a tick in place of `advance`, and note commands in `velocities_m_s`."""
 
     def __init__(self, arena: Arena, scenario: Scenario) -> None:
         super().__init__(arena, scenario, details=True)
+        self.settled_tick = 0  # all of a flight counts
         self.place(np.full((scenario.agents, 2), np.nan))
         self._step_start_m = self.positions_m[0]
         self._recent_hexes: deque[Floats] = deque(maxlen=kernels.STUCK_STEPS)

@@ -57,6 +57,8 @@ class Code(Enum):
     KILL_EXPIRED = "the kill did not get through in time"
     MOTORS_RUN_ON = "it is on the ground, but its land detector has not stopped the motors"
     THROTTLE_DOWN = "the pilot's throttle stick is down: centre it, or a takeover will descend"
+    # Anywhere
+    NOT_RECORDING = "its records are held up: {}"
 
 
 class Reason(NamedTuple):

@@ -3,12 +3,16 @@
 import json
 import math
 import os
+import shutil
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from flight_graph import small_fleet, write_site
+from full_disk import files_limited_to
 from hexpatrol.cli.main import main
 from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import Order, State
@@ -89,6 +93,60 @@ def test_each_node_dies_in_turn_and_every_drone_comes_home(rehearse, autopilot):
     assert comes_home(rehearsal, 2)
     assert "no world node" in rehearsal.vehicles[0].order(Order.RELEASE).reason
     assert rehearsal.verdict()["safe"]
+
+
+def test_records_outlast_a_full_disk_and_the_report_an_empty_sky(rehearse, stack):
+    from pymavlink import mavutil
+
+    rehearsal = rehearse("arducopter")
+    node, world, records = rehearsal.vehicles[0], rehearsal.world, rehearsal.flight.out
+    with files_limited_to(world.journal.path.stat().st_size + 30):
+        rehearsal.run(5)
+        assert "cannot write uav0.tlog" in node.machine.beacon.alert
+        assert "cannot write coverage.jsonl" in world.health()[0].message
+    rehearsal.simulator.vehicles[0].sag_battery(0.17)
+    assert comes_home(rehearsal, 0)
+    rehearsal.run(30)
+    ended_s = world.world.time_s
+    node.order(Order.RETURN)
+    rehearsal.run(20)
+    stack.close()
+
+    flight = world.summary["flight"]
+    assert flight["duration_s"] == pytest.approx(ended_s, abs=3)
+    assert [(gap["to_s"], gap["recorded"]) for gap in flight["gaps"]] == [
+        (flight["duration_s"], True)
+    ]
+    assert flight["unwatched_s"] > 30
+    assert '"code": "not_recording"' in (records / "uav0.decisions.jsonl").read_text()
+    with closing(mavutil.mavlink_connection(str(records / "uav0.tlog"))) as log:
+        messages = list(iter(log.recv_msg, None))
+    assert "BAD_DATA" not in {message.get_type() for message in messages}
+    stamps_s = np.array([message._timestamp for message in messages])
+    assert np.diff(stamps_s).max() < 2
+    assert np.ptp(stamps_s) > ended_s
+
+
+def test_a_second_rehearsal_with_no_patrol_is_not_safe_and_shows_no_old_report(
+    stack, capfd, tmp_path, monkeypatch
+):
+    from hexpatrol.nodes.flight.rehearsal import Rehearsal
+
+    out = shutil.copytree(Path(__file__).parents[2] / "released" / "flight", tmp_path / "out")
+    earlier = sorted(path.name for path in out.iterdir())
+    (out / "mine.tlog").touch()
+    monkeypatch.setattr(Rehearsal, "start", lambda self: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(SystemExit, match="130"):
+        main(["rehearse", "--site", "example", "--agents", "1", "--out", str(out)])
+    said = " ".join(capfd.readouterr().out.split())
+    assert all(words in said for words in ("NO VERDICT", "no coverage report", "LANDS WHERE IT IS"))
+    assert "Safe" not in said
+    assert sorted(path.name for path in out.glob("earlier/*/*")) == earlier
+    assert {path.name for path in out.glob("*.*")} == {
+        "mine.tlog",
+        "drone0.tlog",
+        "drone0.decisions.jsonl",
+    }
 
 
 def test_a_second_commander_or_a_simulated_world_is_not_obeyed(rehearse):

@@ -1,5 +1,6 @@
 """`hexpatrol rehearse`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -76,13 +77,38 @@ def _print_verdict(verdict: dict[str, Any]) -> None:
         output.print(f"Flown on {' and '.join(verdict['firmware'])}", highlight=False)
     for vehicle in verdict["vehicles"]:
         place = f"landed {vehicle['from_pad_m']:.1f} m from its pad"
-        outcome = (place if vehicle["landed"] else "DID NOT LAND") if vehicle["flew"] else "stayed"
+        outcome = place if vehicle["landed"] else "DID NOT LAND"
+        if not vehicle["flew"]:
+            outcome = f"did not take off ({vehicle['last_decision']})"
         output.print(f"{vehicle['name']}: {outcome}, battery {vehicle['battery']:.0%}")
+    if verdict["onboard_failsafe"] == "land":
+        output.print(
+            "The failsafes were set so that a drone that loses its link LANDS WHERE IT IS, as "
+            f"pre-flight will demand: {verdict['onboard_failsafe_reason']}."
+        )
+    else:
+        output.print("The failsafes were set so that a drone that loses its link returns home.")
+    if verdict["outcome"] == "no_patrol":
+        output.print("NO VERDICT: no drone patrolled, so the rehearsal shows nothing.")
+        return
     output.print(
         f"{'Safe' if verdict['safe'] else 'NOT SAFE'}: {verdict['fence_breaches']} fence breaches, "
         + (f"closest pair {closest_m:.1f} m, " if closest_m is not None else "")
         + f"lowest battery {verdict['lowest_battery']:.0%}, {verdict['battery_swaps']} swaps"
     )
+
+
+def _print(rehearsal: "Rehearsal", verdict: dict[str, Any], out: Path, as_json: bool) -> None:
+    world = rehearsal.world
+    report = out / world.report.name if world.report else None
+    if as_json:
+        print_json((world.summary or {}) | verdict | {"out": out, "report": report})
+        return
+    if world.summary:
+        print_summary(world.run.title, world.summary)
+    _print_verdict(verdict)
+    found = f"The coverage report is {report}" if report else "There is no coverage report"
+    console().print(f"The records are in {out}. {found}", soft_wrap=True)
 
 
 @run_options(without=SIMULATION_OPTIONS - {"agents", "wind", "wind_from"})
@@ -105,7 +131,7 @@ def command(
 ) -> None:
     """Fly the whole stack against emulated vehicles or SITL. It cannot connect to an aircraft.
 
-    Exit status 1 if the flight was not safe.
+    Exit status 1 if the flight was not safe, or no drone patrolled.
     """
     script = validate(Script, {name: value for name, value in flags.items() if value is not None})
     scenario = scenario_from_options(options)
@@ -119,20 +145,17 @@ def command(
     calm = with_settings(scenario, wind_m_s=0.0)  # the wind blows on the vehicles, not the world
     flight = Flight.of(calm, fleet, "mavlink", script.out.expanduser().absolute())
     from hexpatrol.nodes.flight.rehearsal import NAMESPACE, enter_private_domain, rehearsing
+    from hexpatrol.nodes.flight.shelving import shelve_records
     from hexpatrol.world.failures import steady_wind_m_s
 
     watch = f"ROS_DOMAIN_ID={enter_private_domain()} hexpatrol fleet status --namespace {NAMESPACE}"
     console(stderr=True).print(f"Watch with: {watch}", soft_wrap=True)
-    with rehearsing(flight, script.speedup, sitl or (), steady_wind_m_s(scenario)) as rehearsal:
+    if shelf := shelve_records(flight.out):
+        console(stderr=True).print(f"Moved the earlier records to {shelf}", soft_wrap=True)
+    wind_m_s = steady_wind_m_s(scenario)
+    # The verdict is printed after the report is written, and also if that fails.
+    with ExitStack() as last, rehearsing(flight, script.speedup, sitl or (), wind_m_s) as rehearsal:
         _fly(rehearsal, script, manual)
         verdict = rehearsal.verdict()
-
-    summary = rehearsal.world.summary
-    if as_json:
-        print_json((summary or {}) | verdict | {"out": str(script.out)})
-    else:
-        if summary:
-            print_summary(rehearsal.world.run.title, summary)
-        _print_verdict(verdict)
-        console().print(f"Records and the coverage report are in {script.out}")
+        last.callback(_print, rehearsal, verdict, script.out, as_json)
     raise typer.Exit(130 if rehearsal.host.interrupted else 0 if verdict["safe"] else 1)

@@ -31,7 +31,7 @@ class Channel:
         self.vehicle_signs = False
         self.ids_heard: set[int] = set()  # of the autopilot's messages, used or not
         self.codec = Codec(self.own_id, key)
-        self._tlog = tlog
+        self.tlog = tlog
         self._inbox = port.subscribe(system_id, self.own_id)
         self._address: Address = None
         self._address_s = NEVER
@@ -55,8 +55,8 @@ class Channel:
             if frame.system_id == self.own_id or frame.message_id in SETPOINT_IDS:
                 self._watch_for_commander(frame, now_s)
                 continue
-            if self._tlog and frame.message_id != _SETUP_SIGNING:
-                self._tlog.add(frame.data)
+            if self.tlog and frame.message_id != _SETUP_SIGNING:
+                self.tlog.add(frame.data)
             if frame.component_id == self.component_id:
                 self.ids_heard.add(frame.message_id)
             if frame.message_id in _USED and (message := self._accept(frame, now_s)):
@@ -66,8 +66,8 @@ class Channel:
     def send(self, message: Any) -> None:
         frame = self.codec.encode(message)
         self.port.transport.write(frame, self._address)
-        if self._tlog:
-            self._tlog.add(frame)
+        if self.tlog:
+            self.tlog.add(frame)
 
     def send_command(self, command: int, *parameters: float, attempt: int = 0) -> None:
         padded = *parameters, *[0.0] * (7 - len(parameters))
@@ -82,13 +82,13 @@ class Channel:
         )
 
     def flush(self) -> None:
-        if self._tlog:
-            self._tlog.flush()
+        if self.tlog:
+            self.tlog.flush()
 
     def close(self) -> None:
         self.port.unsubscribe(self._inbox)
-        if self._tlog:
-            self._tlog.close()
+        if self.tlog:
+            self.tlog.close()
 
     def _accept(self, frame: Frame, now_s: float) -> Any:
         if frame.message_id != 0 and frame.component_id != self.component_id:

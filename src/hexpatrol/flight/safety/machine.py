@@ -140,6 +140,10 @@ class SafetyMachine:
         self._drone.record(event, f"{order.value}: {answer.reason}")
         return answer
 
+    def alert(self, reason: Reason) -> None:
+        """Of the host's own. Call it for as long as the cause stands."""
+        self._drone.alert(reason)
+
     def close_down(self) -> None:
         """The host wants to exit. Go home, never take off again, and see `finished`."""
         self._sense()

@@ -9,6 +9,7 @@ from rclpy.parameter import Parameter
 
 from hexpatrol.errors import UserError
 from hexpatrol.flight.link import Clock
+from hexpatrol.flight.records import RecordFile
 from hexpatrol.nodes.base import HexNode
 from hexpatrol.nodes.flight.plans import FLIGHT_PARAMETERS, NO_SIMULATED_TIME, Flight, read_flight
 
@@ -36,6 +37,7 @@ class FlightNode(HexNode, ABC):
         self.now_s = clock or time.monotonic
         self.born_s = self.now_s()
         self.refusal = ""  # why this node gives up, once it does
+        self.records: list[RecordFile] = []
         if clock is None:
             self.every(TICK_S, self.tick)
 
@@ -45,9 +47,16 @@ class FlightNode(HexNode, ABC):
     def give_up(self, reason: str) -> None:
         self.refusal, self.done = reason, True
 
+    def records_trouble(self) -> str:
+        """Try again to write what is held up, and say why some still is."""
+        for record in self.records:
+            record.flush()
+        return next((record.trouble for record in self.records if record.trouble), "")
+
     def close(self) -> None:
-        if self.refusal:
-            raise UserError(self.refusal)
+        """Call this last, with the records closed."""
+        if problems := [text for text in (self.refusal, *(r.loss for r in self.records)) if text]:
+            raise UserError(" ".join(problems))
 
 
 def _refuse_simulated_time(parameters: list[Parameter]) -> SetParametersResult:

@@ -18,6 +18,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.connect import commission, open_links
 from hexpatrol.flight.emulator import Conditions, EmulatedFleet
+from hexpatrol.flight.returns import plan_returns
 from hexpatrol.flight.trials.missions import MIN_DISTANCE_M
 from hexpatrol.nodes.claims import claim
 from hexpatrol.nodes.flight.fleet_node import FleetNode
@@ -196,8 +197,14 @@ class Rehearsal:
             )
         ]
         clear = self.closest_m >= MIN_DISTANCE_M and not self.breached and self.lowest_charge > 0
+        mishap = not (clear and all(vehicle["landed"] for vehicle in vehicles))
+        patrolled = self.world.world.step > 0  # without a patrol, there is nothing to call safe
+        returns = plan_returns(self.flight.fleet, self.flight.airspace)
         return {
-            "safe": clear and all(vehicle["landed"] for vehicle in vehicles),
+            "safe": patrolled and not mishap,
+            "outcome": "unsafe" if mishap else "safe" if patrolled else "no_patrol",
+            "onboard_failsafe": "return" if returns.allowed else "land",
+            "onboard_failsafe_reason": returns.refusal or None,
             "fence_breaches": len(self.breached),
             "closest_pair_m": self.closest_m if math.isfinite(self.closest_m) else None,
             "lowest_battery": self.lowest_charge,

@@ -15,8 +15,8 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, Order, State
 from hexpatrol.flight.link import NEVER, Preflight, Vector, VehicleLink
 from hexpatrol.flight.motion import Point
-from hexpatrol.flight.reasons import Code
-from hexpatrol.flight.records import Journal
+from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.records import DECISIONS, Journal
 from hexpatrol.flight.safety.drone import Decision
 from hexpatrol.flight.safety.machine import SafetyMachine
 from hexpatrol.flight.safety.orders import Answer
@@ -65,12 +65,14 @@ class VehicleNode(FlightNode):
         self._rival_s = self._stranger_s = NEVER
         self._finished_s: float | None = None
         self._closing = False
+        self._world_records_trouble = ""
 
         flight.airspace.prepare()
         self._safe_cmd_vel = wire.SAFE_CMD_VEL.publisher(self)
         self._pose = topics.POSE.publisher(self) if flight.backend == "mavlink" else None
         self._link, preflight = self._open_mavlink() if self._pose else self._open_topics()
-        self._journal = Journal(flight.out, f"{self.name}.decisions", vehicle=self.name)
+        self._journal = Journal(flight.out, f"{self.name}.{DECISIONS}", vehicle=self.name)
+        self.records.append(self._journal)
         self.machine = SafetyMachine(
             self._agent,
             flight.fleet,
@@ -102,9 +104,12 @@ class VehicleNode(FlightNode):
         flight = self.flight
         assert flight.site.frame is not None
         fleet, airspace, frame = flight.fleet, flight.airspace, flight.site.frame
-        return open_links(
+        [(link, inspector)] = open_links(
             fleet, [self._agent], airspace, frame, self.now_s, flight.out, _open_ports
-        )[0]
+        )
+        assert link.channel.tlog is not None
+        self.records.append(link.channel.tlog.file)
+        return link, inspector
 
     def _open_topics(self) -> tuple[VehicleLink, Preflight]:
         vehicle, pad = (
@@ -120,6 +125,8 @@ class VehicleNode(FlightNode):
         now_s, machine = self.now_s(), self.machine
         if self.done or now_s - self.born_s < _LISTEN_S:
             return
+        if trouble := self.records_trouble() or self._world_records_trouble:
+            machine.alert(Reason(Code.NOT_RECORDING, trouble))
         before = machine.beacon
         beacon = machine.tick()
         if self._pose is not None:
@@ -226,6 +233,7 @@ class VehicleNode(FlightNode):
             same_setup = pulse.fingerprint == self.flight.fingerprint
             self._gate.hear_world(pulse.run_id, pulse.step_s, same_setup)
             self.machine.step_s = self._gate.step_s
+            self._world_records_trouble = str(pulse.records_trouble)
 
     def _on_observation(self, cloud: PointCloud2) -> None:
         try:

@@ -48,6 +48,7 @@ class Pulse(NamedTuple):
     fingerprint: str
     uptime_s: float
     step_s: float
+    records_trouble: str = ""
 
 
 def encode(item: Report | Pulse) -> String:

@@ -1,6 +1,7 @@
 """The world of a flight: it scores measured poses in real time, and tells the policies."""
 
 import math
+import pathlib
 import time
 from functools import partial
 from typing import Any
@@ -12,12 +13,13 @@ from std_msgs.msg import String
 
 from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
-from hexpatrol.experiments.flight_report import CoverageJournal, write_report
+from hexpatrol.experiments.flight_journal import CoverageJournal, read_flight_of
+from hexpatrol.experiments.flight_report import write_report
 from hexpatrol.flight.beacon import SILENCE_S, UNKNOWN_AGE_S, Beacon
 from hexpatrol.flight.link import NEVER
-from hexpatrol.flight.measured import MeasuredWorld, scoring_positions_m
+from hexpatrol.flight.measured import MeasuredWorld, PatrolEnd, scoring_positions_m
 from hexpatrol.nodes import topics
-from hexpatrol.nodes.base import OK, WARN, Health
+from hexpatrol.nodes.base import ERROR, OK, WARN, Health
 from hexpatrol.nodes.flight import wire
 from hexpatrol.nodes.flight.base import FlightNode
 from hexpatrol.nodes.flight.gate import PULSE_S
@@ -41,10 +43,12 @@ class FlightWorldNode(FlightNode):
         agents = run.scenario.agents
         self.world = MeasuredWorld(run.arena, run.scenario)
         self.summary: dict[str, Any] | None = None
+        self.report: pathlib.Path | None = None
         self.unanswered: set[int] = set()
         self.journal: CoverageJournal | None = None
         self._info = RunInfo.of(run, 0, lock_step=False)
         self._heard: dict[int, tuple[Beacon, float]] = {}
+        self._end = PatrolEnd()
         self._intents_m: dict[int, Floats] = {}
         self._pulsed_s, self._started_s, self._stamp_ns = NEVER, math.nan, 0
         self._warm_up()
@@ -82,7 +86,11 @@ class FlightWorldNode(FlightNode):
                 self._broadcast.publish_run(self._info)
             self._pulsed_s, step_s = now_s, self.run.arena.rules.step_s
             pulse = wire.Pulse(
-                self._info.run_id, self.flight.fingerprint, now_s - self.born_s, step_s
+                self._info.run_id,
+                self.flight.fingerprint,
+                now_s - self.born_s,
+                step_s,
+                self.records_trouble(),
             )
             self._pulse.publish(wire.encode(pulse))
             if self.journal is None:
@@ -95,7 +103,10 @@ class FlightWorldNode(FlightNode):
     def _start_when_on_station(self, now_s: float) -> None:
         positions_m = self._scoring_positions_m(now_s)
         if np.isfinite(positions_m).any():
-            self.journal, self._started_s = CoverageJournal(self.flight.out, self.run), now_s
+            rehearsed = self.now_s is not time.monotonic
+            self.journal = CoverageJournal(self.flight.out, self.run, rehearsed)
+            self.records.append(self.journal)
+            self._started_s = now_s
             self.world.place(positions_m)
             self._ask()
 
@@ -106,7 +117,8 @@ class FlightWorldNode(FlightNode):
             positions_m = self._scoring_positions_m(now_s).round(2)
             if late_s > SILENCE_S:  # this process was held up: nobody saw where they were then
                 positions_m[:] = np.nan
-            journal.add(positions_m)
+            else:
+                journal.add(world.tick + 1, positions_m, self._end.ended)
             stepped |= world.measure(positions_m)
             self._show()
         if stepped:
@@ -141,6 +153,7 @@ class FlightWorldNode(FlightNode):
         report = wire.read_report(message.data)
         if report is not None and report.fingerprint == self.flight.fingerprint:
             self._heard[report.beacon.agent] = report.beacon, self.now_s()
+            self._end.hear(report.node_id, report.beacon, self.now_s())
 
     def _on_pulse(self, message: String) -> None:
         pulse = wire.read_pulse(message.data)
@@ -178,14 +191,21 @@ class FlightWorldNode(FlightNode):
         level = WARN if self.journal and watching < wanted else OK
         values = {"step": self.world.step, "score": float(self.world.totals[0])}
         message = f"{watching} of {wanted} on station"
+        if trouble := self.records_trouble():
+            level, message = ERROR, f"{message}. ALERT: {trouble}"
         return [Health(self.get_fully_qualified_name(), level, message, values)]
 
     def close(self) -> None:
+        tick_s = self.run.arena.rules.tick_s
         if self.journal is not None:
-            self.journal.close()
+            self.journal.end(int((self.now_s() - self._started_s) / tick_s + 1e-6) + 1)
             try:
-                self.summary = write_report(self.journal.path)
-                self.get_logger().info(f"coverage report: {self.journal.path.with_suffix('.html')}")
+                if self.world.step:
+                    self.summary, self.report = write_report(read_flight_of(self.journal.path))
+                    self.get_logger().info(f"coverage report: {self.report}")
             except UserError as error:
-                self.get_logger().warning(str(error))
+                self.give_up(
+                    f"no coverage report: {error}. To try again: hexpatrol fleet report "
+                    f"{self.journal.path}"
+                )
         super().close()

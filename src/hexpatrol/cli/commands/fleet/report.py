@@ -6,27 +6,33 @@ from typing import Annotated
 import typer
 
 from hexpatrol.cli.display import console, print_json, print_summary
-from hexpatrol.cli.options import JsonFlag
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag
 from hexpatrol.errors import UserError
+from hexpatrol.files import user_path
 
 
 def command(
     records: Annotated[
         Path, typer.Argument(metavar="DIR|FILE", help="A flight's folder, or a coverage journal.")
     ],
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Make a flight's coverage report from its records, as after a crash. Needs no ROS."""
-    from hexpatrol.experiments.flight_report import COVERAGE, write_report
+    from hexpatrol.experiments.flight_journal import coverage_journals, read_flight_of
+    from hexpatrol.experiments.flight_report import write_report
 
-    journals = sorted(records.glob(f"{COVERAGE}*.jsonl")) if records.is_dir() else [records]
-    if len(journals) != 1:
+    records = user_path(records)
+    journals = coverage_journals(records) if records.is_dir() else [records]
+    if not journals:
+        raise UserError(f"{records}: holds no coverage journal")
+    record = read_flight_of(journals[-1])
+    if journals[0] not in record.journals:
         names = ", ".join(journal.name for journal in journals)
-        problem = f"holds several, so name one: {names}" if names else "holds no coverage journal"
-        raise UserError(f"{records}: {problem}")
-    summary = write_report(journals[0])
+        raise UserError(f"{records}: holds several flights, so name a journal: {names}")
+    summary, page = write_report(record, replace)
     if as_json:
         print_json(summary)
     else:
         print_summary(f"{summary['policy']}, as flown", summary)
-        console().print(f"Wrote {journals[0].with_suffix('.html')}")
+        console().print(f"Wrote {page}", soft_wrap=True)

@@ -1,0 +1,208 @@
+"""The coverage journal: where each drone scored on every tick of a flight.
+
+Version 2 numbers its ticks, and marks those after the operator has ended the patrol. For version 1,
+and after a crash, both come from the lines' time stamps and the vehicles' own journals.
+"""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import shapely
+
+from hexpatrol.arrays import Bools, Floats, Ints
+from hexpatrol.errors import UserError
+from hexpatrol.experiments.run import Run
+from hexpatrol.flight.history import NodeHistory, node_histories, patrol_end_s
+from hexpatrol.flight.records import TORN, Journal, read_journal, written_s
+from hexpatrol.policies.catalogue import PolicySpec
+from hexpatrol.settings import validate
+from hexpatrol.world.arena import build_arena
+from hexpatrol.world.scenario import Scenario, with_settings
+from hexpatrol.world.site import Site
+
+COVERAGE = "coverage"
+COVERAGE_VERSION = 2
+MAX_FLIGHT_DAYS = 31
+_SETUP = ("scenario", "site", "policies")
+
+
+class CoverageJournal(Journal):
+    def __init__(self, folder: Path, run: Run, rehearsed: bool) -> None:
+        super().__init__(
+            folder,
+            COVERAGE,
+            COVERAGE_VERSION,
+            rehearsed=rehearsed,
+            scenario=run.scenario.model_dump(mode="json", exclude_unset=True, exclude_none=True),
+            site=run.arena.site.to_json() if run.arena.site else None,
+            policies=[[spec.name, spec.sees, spec.default_noise] for spec in run.policies],
+        )
+        self._agents = run.scenario.agents
+
+    def add(self, tick: int, positions_m: Floats, ended: bool) -> None:
+        """`tick` counts from 1. `ended` says that the operator has ended the patrol."""
+        xy = [None if math.isnan(x) else [x, y] for x, y in positions_m.tolist()]
+        self.write(tick=tick, xy=xy, **({"ended": True} if ended else {}))
+
+    def end(self, tick: int) -> None:
+        self.add(tick, np.full((self._agents, 2), np.nan), ended=True)
+        self.close()
+
+
+def coverage_journals(folder: Path) -> list[Path]:
+    """In the order of their numbers."""
+    return sorted(folder.glob(f"{COVERAGE}*.jsonl"), key=lambda path: (len(path.name), path.name))
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """One journal, which is one run of the world node. The arrays have a row for each line."""
+
+    path: Path
+    header: dict[str, Any]
+    run: Run
+    ticks: Ints
+    written_s: Floats
+    positions_m: Floats
+    ended: Bools
+
+    @property
+    def first_s(self) -> float:
+        return written_s(self.header)
+
+    @property
+    def last_s(self) -> float:
+        return float(self.written_s.max(initial=self.first_s))
+
+
+@dataclass(frozen=True)
+class FlightRecord:
+    """From the first drone on station until the operator ended the patrol, in whole steps."""
+
+    journals: list[Path]
+    run: Run
+    started_utc: str
+    rehearsed: bool
+    ended_by_operator: bool
+    ticks: Ints  # those that have a record, from 1
+    positions_m: Floats  # (ticks, agents, 2); NaN for a drone that is not on station
+
+
+def _never_run(briefing: object) -> NoReturn:
+    raise AssertionError("a record names its policies, and never loads them")
+
+
+def _number_ticks(elapsed_s: Floats, after_tear: Bools, tick_s: float) -> Ints:
+    """For version 1, whose lines say when they were written, and not which tick they are."""
+    gaps_s = np.diff(elapsed_s, prepend=0)
+    pace_s = float(np.median(gaps_s)) if len(gaps_s) else tick_s
+    if abs(pace_s / tick_s - 1) < 0.1:
+        # A world that was held up catches up. Lines that stay late follow lines that were lost.
+        late = np.floor(elapsed_s / tick_s + 0.5) - np.arange(1, len(gaps_s) + 1)
+        missing = np.diff(np.minimum.accumulate(late[::-1])[::-1].clip(0), prepend=0)
+        missing *= gaps_s > 1.5 * tick_s
+    else:  # a rehearsal, whose pace is too uneven to show a loss that left no tear
+        missing = after_tear * np.rint(gaps_s / max(pace_s, 1e-3) - 1)
+    return np.asarray(np.cumsum(np.maximum(missing, after_tear) + 1), np.int64)
+
+
+def _read_stretch(path: Path) -> Stretch:
+    try:
+        header, *entries = read_journal(path, COVERAGE_VERSION)
+        scenario = validate(Scenario, header["scenario"], str(path))
+        arena = build_arena(scenario, Site.from_json(header["site"]) if header["site"] else None)
+        policies = [
+            PolicySpec(name, name, sees, noise, _never_run)
+            for name, sees, noise in header["policies"]
+        ]
+        torn = np.array([False, *(entry is TORN for entry in entries)])
+        lines = [entry for entry in entries if entry is not TORN]
+        rows = [[xy or [math.nan] * 2 for xy in line["xy"]] for line in lines]
+        positions_m = np.array(rows, float).reshape(len(lines), scenario.agents, 2)
+        times_s, first_s = np.array([written_s(line) for line in lines]), written_s(header)
+        if header["version"] == 1:
+            ticks = _number_ticks(times_s - first_s, torn[:-1][~torn[1:]], arena.rules.tick_s)
+        else:
+            ticks = np.array([line["tick"] for line in lines], np.int64)
+        if (np.diff(ticks, prepend=0) < 1).any():
+            raise UserError(f"{path}: its ticks are out of order")
+    except UserError:
+        raise
+    except (
+        *(KeyError, TypeError, ValueError, AttributeError, OverflowError),
+        shapely.errors.ShapelyError,
+    ):
+        raise UserError(f"{path}: not the coverage journal of a flight") from None
+    ended = np.array([bool(line.get("ended")) for line in lines], bool)
+    return Stretch(path, header, Run(scenario, arena, policies), ticks, times_s, positions_m, ended)
+
+
+def _during(histories: list[NodeHistory], first_s: float, last_s: float) -> list[NodeHistory]:
+    return [h for h in histories if h.first_s <= last_s and h.last_s >= first_s]
+
+
+def _continues(earlier: Stretch, later: Stretch, histories: list[NodeHistory]) -> bool:
+    """Whether the world node was restarted under vehicle nodes that ran on."""
+    alike = all(earlier.header[key] == later.header[key] for key in _SETUP)
+    spanned = any(h.first_s < earlier.last_s < later.first_s < h.last_s for h in histories)
+    return alike and spanned
+
+
+def _last_tick(last: Stretch, histories: list[NodeHistory]) -> tuple[int, bool]:
+    """Of the patrol, in the numbers of its last stretch, and whether the operator ended it."""
+    if last.ended[-1:].any():
+        trailing = np.logical_and.accumulate(last.ended[::-1])[::-1]
+        return int(last.ticks[trailing][0]) - 1, True
+    end_s = patrol_end_s(histories, last.last_s)
+    until_s = end_s or max([last.last_s, *(history.last_s for history in histories)])
+    unrecorded = int(max(until_s - last.last_s, 0) / last.run.arena.rules.tick_s)
+    return int(last.ticks[last.written_s <= until_s].max(initial=0)) + unrecorded, bool(end_s)
+
+
+def _join(stretches: list[Stretch], histories: list[NodeHistory]) -> FlightRecord:
+    first, last = stretches[0], stretches[-1]
+    rules, ticks, offset = first.run.arena.rules, np.zeros(0, np.int64), 0
+    for stretch in stretches:
+        since_first = round((stretch.first_s - first.first_s) / rules.tick_s)
+        offset = max(since_first, int(ticks.max(initial=0)))
+        ticks = np.concatenate([ticks, offset + stretch.ticks])
+    positions_m = np.concatenate([stretch.positions_m for stretch in stretches])
+    end, by_operator = _last_tick(last, _during(histories, first.first_s, last.last_s))
+    watched = ticks[np.isfinite(positions_m).any(axis=(1, 2))]
+    if not len(watched):
+        raise UserError(f"{first.path}: no drone is on record on station, so nothing was scored")
+    steps = max(max(offset + end, int(watched[-1])) // rules.ticks_per_step, 1)
+    if steps * rules.step_s > MAX_FLIGHT_DAYS * 86_400:
+        raise UserError(f"{first.path}: longer than the limit of {MAX_FLIGHT_DAYS} days")
+    kept = ticks <= steps * rules.ticks_per_step
+    return FlightRecord(
+        [stretch.path for stretch in stretches],
+        Run(with_settings(first.run.scenario, steps=steps), first.run.arena, first.run.policies),
+        first.header["utc"],
+        bool(first.header.get("rehearsed")),
+        by_operator,
+        ticks[kept],
+        positions_m[kept],
+    )
+
+
+def read_flight_of(journal: Path) -> FlightRecord:
+    """The whole flight that a journal is part of, with what the records beside it add."""
+    stretches, histories = [_read_stretch(journal)], node_histories(journal.parent)
+    siblings = coverage_journals(journal.parent)
+    if journal in siblings:
+        place = siblings.index(journal)
+        for paths, backwards in ((siblings[:place][::-1], True), (siblings[place + 1 :], False)):
+            for path in paths:
+                try:
+                    other = _read_stretch(path)
+                except UserError:
+                    continue  # its time shows as a gap
+                pair = (other, stretches[0]) if backwards else (stretches[-1], other)
+                if not _continues(*pair, histories):
+                    break
+                stretches.insert(0 if backwards else len(stretches), other)
+    return _join(stretches, histories)

@@ -1,0 +1,68 @@
+"""What the vehicles' decision journals say of a flight as a whole: its span, and its end."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hexpatrol.errors import UserError
+from hexpatrol.flight.beacon import Order
+from hexpatrol.flight.reasons import Code
+from hexpatrol.flight.records import DECISIONS, TORN, read_journal, written_s
+
+_STANDING_DOWN = (Order.RETURN, Order.LAND, Order.KILL)
+_STANDING_TO = (Order.START, Order.RELEASE, Order.RESUME)
+_TOGETHER_S = 5.0  # nodes that one Ctrl-C stops note it within this
+
+
+class NodeHistory(NamedTuple):
+    """One run of one vehicle's node. Times are in seconds since 1970."""
+
+    vehicle: str
+    first_s: float
+    last_s: float
+    orders: list[tuple[float, bool]]  # when, and whether it stood the vehicle down
+    stopped_s: float | None  # when the node was told to stop
+
+
+def decision_journals(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"*.{DECISIONS}*.jsonl"))
+
+
+def _history(entries: list[dict[str, Any]]) -> NodeHistory:
+    orders, stopped_s = [], None
+    for entry in entries[1:]:
+        # Journals give an order only as the first word of its reason, and the oldest have no codes.
+        order = entry["reason"].partition(":")[0]
+        if entry["event"] in ("order", "refused") and order in _STANDING_DOWN:
+            orders.append((written_s(entry), True))
+        elif entry["event"] == "order" and order in _STANDING_TO:
+            orders.append((written_s(entry), False))
+        elif entry["reason"] == Code.CLOSING.value and stopped_s is None:
+            stopped_s = written_s(entry)
+    first, last = entries[0], entries[-1]
+    return NodeHistory(first["vehicle"], written_s(first), written_s(last), orders, stopped_s)
+
+
+def node_histories(folder: Path) -> list[NodeHistory]:
+    """Of the journals that can be read. Without one, a flight's end is only known less well."""
+    histories = []
+    for path in decision_journals(folder):
+        with suppress(UserError, AttributeError, KeyError, TypeError, ValueError):
+            histories.append(_history([e for e in read_journal(path) if e is not TORN]))
+    return histories
+
+
+def patrol_end_s(histories: list[NodeHistory], recorded_until_s: float) -> float | None:
+    """When the operator had stood every vehicle down, or stopped the nodes. None if never."""
+    last_orders: dict[str, tuple[float, bool]] = {}
+    for history in sorted(histories, key=lambda history: history.first_s):
+        if history.orders:
+            last_orders[history.vehicle] = history.orders[-1]
+    ends_s = [
+        history.stopped_s
+        for history in histories
+        if history.stopped_s and history.stopped_s > recorded_until_s - _TOGETHER_S
+    ]
+    if last_orders and all(down for _, down in last_orders.values()):
+        ends_s.append(max(last_orders.values())[0])
+    return min(ends_s, default=None)
