@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from hexpatrol.errors import UserError, unknown_name
 from hexpatrol.files import user_path
 from hexpatrol.settings import Settings, check_version, read_yaml, validate
+from hexpatrol.world.scenario import DEFAULT_CEILING_M
 
 FLEET_VERSION = 1
 MAX_VEHICLES = 30
@@ -42,7 +43,7 @@ class Airframe(Settings):
 
 
 class Limits(Settings):
-    ceiling_m: float = Field(default=120.0, gt=0, le=1000)
+    ceiling_m: float = Field(default=DEFAULT_CEILING_M, gt=0, le=1000)
     layer_spacing_m: float = Field(default=8.0, ge=7)
     separation_m: float = Field(default=10.0, ge=8, le=100)  # horizontal
     fence_margin_m: float = Field(

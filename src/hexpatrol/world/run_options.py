@@ -28,6 +28,8 @@ RUN_OPTIONS = {
     "priority": RunOption("priority", "NAME[=FACTOR]", repeats=True),
     "priority_zones": RunOption("priority_zones", "FILE", repeats=True),
     "part": RunOption("part", "N"),
+    "clearance": RunOption("clearance_m", "M"),
+    "ceiling": RunOption("ceiling_m", "M"),
     "hex_size": RunOption("hex_size_m", "M"),
     "fov": RunOption("fov_deg", "DEG"),
     "altitude": RunOption("altitude_m", "M"),

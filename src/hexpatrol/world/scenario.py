@@ -24,6 +24,7 @@ MAX_EPISODES = 1_000_000
 EXAMPLE_SITE = "example"
 DEFAULT_PRIORITY = 3.0
 MAX_PRIORITY = 100
+DEFAULT_CEILING_M = 120.0
 
 Noise = Literal["none", "action", "state", "both"]
 
@@ -152,6 +153,8 @@ SITE_FIELDS = (
     "priority",
     "priority_zones",
     "part",
+    "clearance_m",
+    "ceiling_m",
     "fov_deg",
 )
 
@@ -164,17 +167,30 @@ class Scenario(Settings):
         None, description=f"Area file that replaces the scenario's area, or '{EXAMPLE_SITE}'."
     )
     no_fly: Files = Field((), description="File of no-fly zones.")
-    site_area: Names = Field((), description="Polygon of the site file to patrol.")
-    avoid: Names = Field((), description="Polygon of the site file that is a no-fly zone.")
-    ignore: Names = Field((), description="Polygon of the site file to leave out.")
+    site_area: Names = Field((), description="Shape of the site file to patrol.")
+    avoid: Names = Field((), description="Shape of the site file that is a no-fly zone.")
+    ignore: Names = Field((), description="Shape to leave out.")
     priority: Priorities = Field(
         (),
-        description=f"Polygon whose cells decay FACTOR times as fast ({DEFAULT_PRIORITY:g} if "
+        description=f"Shape whose cells decay FACTOR times as fast ({DEFAULT_PRIORITY:g} if "
         "not given).",
     )
     priority_zones: Files = Field((), description="File of priority zones.")
     part: int | None = Field(
         None, ge=1, description="Which of a site's separate parts to patrol; 1 is the largest."
+    )
+    clearance_m: float | None = Field(
+        None,
+        ge=1,
+        le=10_000,
+        description="Metres to keep from a no-fly point or line whose file gives it no size.",
+    )
+    ceiling_m: float | None = Field(
+        None,
+        gt=0,
+        le=1_000,
+        description="Greatest height of the flight above the ground, in metres. Geozones well "
+        f"above it are left out. Default: {DEFAULT_CEILING_M:g}; a fleet file can raise it.",
     )
     fov_deg: float | None = Field(
         None,
@@ -259,6 +275,11 @@ class Scenario(Settings):
         footprint_m = 2 * self.altitude_m * math.tan(math.radians(self.fov_deg) / 2)
         # However small the overlap, a hex must fit in the image from corner to corner.
         return footprint_m * min(1 - self.overlap, math.sqrt(3) / 2)
+
+    @property
+    def top_m(self) -> float:
+        """The ceiling in force: a camera above it raises it."""
+        return max(self.ceiling_m or DEFAULT_CEILING_M, self.altitude_m or 0)
 
     @model_validator(mode="after")
     def _fits_site(self) -> "Scenario":
@@ -350,6 +371,12 @@ def with_settings(scenario: Scenario, **settings: Any) -> Scenario:
     # An origin and a count of columns and rows hold for one hex size only.
     area = Rectangle(width_m=scenario.area.width_m, height_m=scenario.area.height_m)
     return changed.model_copy(update={"area": area})
+
+
+def reaching(scenario: Scenario, ceiling_m: float) -> Scenario:
+    """The scenario for a fleet that may climb this high, which may bring geozones into force."""
+    raised = scenario.site is not None and ceiling_m > scenario.top_m
+    return with_settings(scenario, ceiling_m=ceiling_m) if raised else scenario
 
 
 def load_scenario(name_or_file: str | None = None, **settings: Any) -> Scenario:
