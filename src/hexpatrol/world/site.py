@@ -1,6 +1,6 @@
 """A place to patrol, in metres."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import shapely
 from shapely.geometry import mapping, shape
 from shapely.geometry.base import BaseGeometry
 
+from hexpatrol.errors import UserError
 from hexpatrol.world.geo import GeoFrame
 
 
@@ -26,6 +27,8 @@ class Site:
     no_fly: tuple[Zone, ...] = ()
     priority: tuple[Zone, ...] = ()
     left_out: tuple[str, ...] = ()  # a sentence for each thing in its files that is not used
+    # Shapes without a role, outside the area. They matter only to a flight that leaves it.
+    unclear: tuple[Zone, ...] = field(default=(), compare=False)
 
     @cached_property
     def area(self) -> BaseGeometry:
@@ -33,6 +36,15 @@ class Site:
         if not self.no_fly:
             return self.outline
         return self.outline.difference(shapely.union_all([zone.shape for zone in self.no_fly]))
+
+    def check_clear(self, airspace: BaseGeometry) -> None:
+        """Refuse a flight whose ways to its pads cross something that may be an obstacle."""
+        ways = airspace.difference(self.outline.buffer(0.1)) if self.unclear else None
+        if names := [f"'{zone.name}'" for zone in self.unclear if zone.shape.intersects(ways)]:
+            raise UserError(
+                f"{self.name}: the way to a pad crosses {', '.join(names)}, which may be an "
+                "obstacle. Say what it is with --avoid NAME or --ignore NAME."
+            )
 
     def to_json(self) -> dict[str, Any]:
         def zones(group: tuple[Zone, ...]) -> list[dict[str, Any]]:

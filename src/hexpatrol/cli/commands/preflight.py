@@ -10,11 +10,13 @@ from hexpatrol.cli.display import print_json
 from hexpatrol.cli.options import JsonFlag, run_options
 from hexpatrol.errors import UserError, require_extra
 from hexpatrol.world.run_options import RUN_OPTIONS, scenario_from_options
+from hexpatrol.world.scenario import reaching
 
 POLL_S = 0.05
+_OF_THE_FENCE = {"site", "no_fly", "area", "avoid", "ignore", "part", "clearance", "ceiling"}
 
 
-@run_options(without=RUN_OPTIONS.keys() - {"site", "no_fly", "area", "avoid", "ignore", "part"})
+@run_options(without=RUN_OPTIONS.keys() - _OF_THE_FENCE)
 def command(
     options: dict[str, Any],
     fleet_file: Annotated[Path, typer.Option("--fleet", metavar="FILE", help="The fleet file.")],
@@ -43,9 +45,11 @@ def command(
 
     fleet, scenario = load_fleet(fleet_file), scenario_from_options(options)
     indices = sorted(set(map(fleet.index_of, vehicle or ()))) or range(len(fleet.vehicles))
-    site = load_site(scenario) if scenario.site else None
+    site = load_site(reaching(scenario, fleet.limits.ceiling_m)) if scenario.site else None
     if site is None or site.frame is None:
         raise UserError("--site: pre-flight needs an area file with latitudes and longitudes")
+    airspace = Airspace.of(site, fleet)
+    site.check_clear(airspace.region)
 
     def may_replace(name: str, saved: Path) -> bool:
         typer.echo(f"{name} holds another fence, now saved as {saved}", err=True)
@@ -54,7 +58,7 @@ def command(
         except typer.Abort:  # nobody is there to ask
             return False
 
-    opened = open_links(fleet, indices, Airspace.of(site, fleet), site.frame, time.monotonic, out)
+    opened = open_links(fleet, indices, airspace, site.frame, time.monotonic, out)
     try:
         inspectors = [inspector for _, inspector in opened]
         outcomes = prepare(inspectors, lambda: time.sleep(POLL_S), out, may_replace, set_parameters)

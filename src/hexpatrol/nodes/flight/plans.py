@@ -83,11 +83,12 @@ class Flight:
         import shapely
 
         from hexpatrol.flight.airspace import Airspace
-        from hexpatrol.world.scenario import with_settings
+        from hexpatrol.world.scenario import reaching, with_settings
         from hexpatrol.world.site import Site
         from hexpatrol.world.site_files import load_site
 
         scenario = with_settings(scenario, agents=len(fleet.vehicles))
+        scenario = reaching(scenario, fleet.limits.ceiling_m)
         _check_flyable(scenario, fleet)
         rectangle = shapely.box(0, 0, scenario.area.width_m, scenario.area.height_m)
         site = load_site(scenario) if scenario.site else Site("area", rectangle)
@@ -96,6 +97,7 @@ class Flight:
             if site.frame is None:
                 raise UserError("site: MAVLink vehicles need an area file with latitudes")
         airspace = Airspace.of(site, fleet)
+        site.check_clear(airspace.region)
         check_writable(out / "probe")
         return cls(scenario, fleet, site, airspace, backend, out)
 
