@@ -42,8 +42,8 @@
   <exec_depend>python3-typer</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
-  <!-- From pip alone, as rosdep has no key for it: safetensors. Training and clusters are
-       optional, and also from pip: torch, neat-python, gymnasium, pettingzoo, ray. -->
+  <!-- From pip alone, as rosdep has no key for them: pyogrio, safetensors. Training and clusters
+       are optional, and also from pip: torch, neat-python, gymnasium, pettingzoo, ray. -->
 
   <test_depend>ament_index_python</test_depend>
   <test_depend>python3-hypothesis</test_depend>

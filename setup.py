@@ -54,6 +54,7 @@ setup(
         "numba>=0.60",
         "numpy>=1.26",
         "pydantic>=2.7",
+        "pyogrio>=0.10",
         "pyproj>=3.6",
         "PyYAML>=6.0",
         "rich>=13.7",

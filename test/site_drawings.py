@@ -6,7 +6,7 @@ import math
 import zipfile
 from xml.sax.saxutils import escape
 
-from pyproj import Geod
+from pyproj import Geod, Transformer
 
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.site_files import load_site
@@ -48,6 +48,43 @@ def feature(*rings_m, origin=WALES, **properties):
     return {"type": "Feature", "properties": properties, "geometry": geometry}
 
 
+def circle(centre_m, **properties):
+    """A point, which a `radius` makes a circle."""
+    geometry = {"type": "Point", "coordinates": lon_lat([centre_m])[0]}
+    return {"type": "Feature", "properties": properties, "geometry": geometry}
+
+
+def line(points_m, **properties):
+    geometry = {"type": "LineString", "coordinates": lon_lat(points_m)[:-1]}
+    return {"type": "Feature", "properties": properties, "geometry": geometry}
+
+
+def crs(name):
+    return {"type": "name", "properties": {"name": name}}
+
+
+def projected(polygon, epsg):
+    way = Transformer.from_crs(4326, epsg, always_xy=True)
+    rings = [list(way.itransform(ring)) for ring in polygon["geometry"]["coordinates"]]
+    return polygon | {"geometry": {"type": "Polygon", "coordinates": rings}}
+
+
+def ed_circle(centre_m, radius_m, **layer):
+    extent = {"subType": "Circle", "radius": radius_m}
+    ground = {"lower": 0, "lowerReference": "AGL", "upper": 900, "upperReference": "AGL"}
+    return circle(centre_m)["geometry"] | {"extent": extent, "layer": ground | layer}
+
+
+def ed_318(name, *geometries, **properties):
+    names = [{"text": "Parth", "lang": "cy"}, {"text": name, "lang": "en-GB"}]
+    several = {"type": "GeometryCollection", "geometries": geometries}
+    return {
+        "type": "Feature",
+        "properties": {"identifier": "Z1", "name": names, "type": "PROHIBITED"} | properties,
+        "geometry": several if len(geometries) > 1 else geometries[0],
+    }
+
+
 def geojson(*features, **members):
     return json.dumps({"type": "FeatureCollection", "features": features, **members})
 
@@ -60,6 +97,16 @@ def kml_polygon(outer_m, *holes_m):
     rings = [("outerBoundaryIs", outer_m), *(("innerBoundaryIs", hole) for hole in holes_m)]
     parts = [f"<{tag}><LinearRing>{kml_coordinates(r)}</LinearRing></{tag}>" for tag, r in rings]
     return f"<Polygon>{''.join(parts)}</Polygon>"
+
+
+def kml_pin(east_m, north_m):
+    longitude, latitude = lon_lat([(east_m, north_m)])[0]
+    return f"<Point><coordinates>{longitude},{latitude}</coordinates></Point>"
+
+
+def kml_path(points_m):
+    words = " ".join(f"{x},{y}" for x, y in lon_lat(points_m)[:-1])
+    return f"<LineString><coordinates>{words}</coordinates></LineString>"
 
 
 def placemark(name, *content):
@@ -87,6 +134,18 @@ def plan(polygons=(), circles=(), patterns=()):
     ]
     document = {"fileType": "Plan", "version": 1, "geoFence": fence, "mission": {"items": items}}
     return json.dumps(document)
+
+
+def corridor_plan(points_m, width_m):
+    item = {"complexItemType": "CorridorScan", "CorridorWidth": width_m}
+    items = [item | {"polyline": lat_lon(points_m)}]
+    return json.dumps({"fileType": "Plan", "version": 1, "mission": {"items": items}})
+
+
+def gpx(*segments_m):
+    points = ["".join(f'<trkpt lat="{y}" lon="{x}"/>' for y, x in lat_lon(s)) for s in segments_m]
+    track = "".join(f"<trkseg>{segment}</trkseg>" for segment in points)
+    return f'<gpx xmlns="http://www.topografix.com/GPX/1/1"><trk>{track}</trk></gpx>'
 
 
 def point_lines(points_m, separator=" "):

@@ -11,7 +11,6 @@ from hexpatrol.world.arena import Arena
 from hexpatrol.world.grid import COLUMN_PITCH
 from hexpatrol.world.scenario import Scenario
 from hexpatrol.world.site import Zone
-from hexpatrol.world.site_files import Reading
 
 SURVEY_VERSION = 1
 
@@ -33,10 +32,10 @@ def cell_groups(arena: Arena) -> int:
     return int(connected_components(links, directed=False)[0])
 
 
-def survey(reading: Reading, arena: Arena, scenario: Scenario) -> dict[str, Any]:
+def survey(arena: Arena, scenario: Scenario) -> dict[str, Any]:
     """What `--json` prints."""
-    site, rules = reading.site, arena.rules
-    assert site.frame is not None
+    site, rules = arena.site, arena.rules
+    assert site is not None and site.frame is not None
     uncovered_m2 = max(site.area.area - covered_m2(arena), 0.0)
     groups = cell_groups(arena)
 
@@ -52,7 +51,7 @@ def survey(reading: Reading, arena: Arena, scenario: Scenario) -> dict[str, Any]
         }
         for zone in site.priority
     ]
-    notes = list(reading.notes)
+    notes = list(site.left_out)
     if groups > 1:
         notes.append(
             f"Necks narrower than a hex part the cells into {groups} groups. Policies that know "
@@ -60,7 +59,6 @@ def survey(reading: Reading, arena: Arena, scenario: Scenario) -> dict[str, Any]
         )
     if (stray_m2 := site.area.area - arena.area.area) >= 0.5:
         notes.append(f"{stray_m2:,.0f} m² lie apart from the rest and hold no cell.")
-    notes += [f"Priority zone '{z['name']}' holds no cell." for z in priority if not z["cells"]]
     return {
         "version": SURVEY_VERSION,
         "name": site.name,
@@ -76,5 +74,6 @@ def survey(reading: Reading, arena: Arena, scenario: Scenario) -> dict[str, Any]
         "steps": arena.episode_steps(scenario),
         "no_fly": [describe(zone, site.outline) for zone in site.no_fly],
         "priority": priority,
+        "left_out": list(site.left_out),
         "notes": notes,
     }

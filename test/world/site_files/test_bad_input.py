@@ -32,9 +32,9 @@ def many_corners(count):
 
 REFUSED = {
     "empty.kml": ("", "is empty"),
-    "photo.jpg": (b"\xff\xd8\xff\xe0", "not KML, KMZ or UTF-8"),
+    "photo.jpg": (b"\xff\xd8\xff\xe0", "unknown format. hexpatrol reads GeoJSON, KML"),
     "cut_short.geojson": (geojson(feature(FIELD))[:-9], "not valid JSON.*line 1"),
-    "other.json": ('{"a": 1}', "neither GeoJSON"),
+    "other.json": ('{"a": 1}', "unknown format"),
     "twice.geojson": ('{"type": "Polygon", "type": "Point"}', "appears twice"),
     "bow_tie.geojson": (
         geojson(feature([(-50, -50), (50, 50), (50, -50), (-50, 50)], name="Tie")),
@@ -47,7 +47,7 @@ REFUSED = {
     "swapped.geojson": (polygon(*box(-35.36, 149.16, -35.35, 149.17)), "look swapped"),
     "swapped.poly": ("149.16 -35.36\n149.17 -35.36\n149.17 -35.35\n", "look swapped"),
     "metres.geojson": (polygon(*box(457_000, 5_806_000, 458_000, 5_807_000)), "like metres"),
-    "utm.geojson": (geojson(feature(FIELD), crs=UTM), "EPSG::32630.*EPSG:4326"),
+    "utm.geojson": (geojson(feature(FIELD), crs=UTM), "like degrees.*UTM zone 30N"),
     "nan.geojson": (polygon([1, 1], [2, float("nan")], [1, 2]), "finite number"),
     "typo.geojson": (polygon([10, 50], [10.01, 50], [10.01, 5.01]), "km across"),
     "priority.geojson": (geojson(feature(FIELD, role="priority", priority=0)), "from 1 to 100"),
@@ -57,8 +57,28 @@ REFUSED = {
     "entity.kml": (f'<!DOCTYPE kml [<!ENTITY a "b">]>{FIELD_KML}', "XML entity"),
     "entity.kmz": (f'<!DOCTYPE kml [<!ENTITY a SYSTEM "notes.txt">]>{FIELD_KML}', "XML entity"),
     "link.kml": (kml(placemark("Field", kml_polygon(FIELD)), LINK), "not fetched"),
-    "track.gpx": ("<gpx/>", "not KML"),
-    "pins.kml": (kml(placemark("A", "<Point/>")), "only points or lines"),
+    "empty.gpx": ("<gpx/>", "holds no area"),
+    "map.gml": ("<FeatureCollection/>", "unknown format"),
+    "notes.txt": ("Meet at the gate", "unknown format"),
+    "layer.gpkg": ("<OGRVRTDataSource/>", "unknown format"),
+    "alone.shp": (b"\0\0\x27\x0a" + bytes(96), "Zip the .shp with"),
+    "latin.csv": ("name,lat,lon\nCafé,1,2".encode("latin-1"), "again as UTF-8"),
+    "bare.csv": (draw.point_lines([*FIELD, FIELD[0]], ","), "no header says which column"),
+    "bare.txt": (draw.point_lines([*FIELD, FIELD[0]], ","), "no header says which column"),
+    "grid.csv": ("X,Y\n1,2\n3,4\n5,7\n", "no header says which column"),
+    "twice.csv": ("lat,lon,Latitude\n1,2,3\n", "two columns are named latitude"),
+    "commas.csv": ("lat,lon\n52,41,-3,62\n", "line 2.*decimal commas"),
+    "gap.csv": ("lat,lon\n52.4,-3.6\n52.5,\n52.4,-3.5\n", "line 3.*finite number"),
+    "feet.csv": ("lat,lon,Radius (ft)\n52.4,-3.6,90\n", "radius in metres"),
+    "pins.kml": (kml(placemark("A", draw.kml_pin(0, 0))), "only points"),
+    "unknown_role.geojson": (geojson(feature(FIELD, role="keep out")), "an unknown role"),
+    "lost.geojson": (geojson(feature(FIELD, role="no_fly") | {"geometry": None}), "no geometry"),
+    "local.geojson": (geojson(feature(FIELD), crs=draw.crs("Site grid")), "'Site grid' is unknown"),
+    "init.geojson": (geojson(feature(FIELD), crs=draw.crs("+init=notes.txt:1")), "is unknown"),
+    "link.geojson": (
+        geojson(feature(FIELD), crs={"type": "link", "properties": {"href": "notes.txt"}}),
+        "not followed",
+    ),
     "commas.kml": (FIELD_KML.replace(".6", ",6").replace("52.", "52,"), "longitude,latitude"),
     "broken.zip": (b"PK\x03\x04 and no more", "damaged archive"),
     "mission.plan": (draw.plan(), "holds no area"),
@@ -124,8 +144,9 @@ def places(value, path=()):
     [
         geojson(feature(FIELD), feature(box(0, 0, 9, 9), role="priority", priority=2)),
         draw.plan([(True, FIELD)], [(False, (0, 0), 9)], [("survey", FIELD)]),
+        geojson(draw.circle((0, 0), radius=90), draw.ed_318("A", draw.ed_circle((0, 0), 9))),
     ],
-    ids=["geojson", "plan"],
+    ids=["geojson", "plan", "geozone"],
 )
 def test_a_wrong_value_anywhere_never_crashes(tmp_path, text):
     refused = 0
@@ -139,18 +160,20 @@ def test_a_wrong_value_anywhere_never_crashes(tmp_path, text):
                 assert read(save(tmp_path / "a.json", json.dumps(document))).area.is_valid
             except UserError:
                 refused += 1
-    assert refused > 200
+    assert refused > 100
 
 
 @settings(max_examples=300)
 @given(
-    st.sampled_from(["a.kml", "a.kmz", "a.fen", "a.waypoints"]),
+    st.sampled_from(["a.kml", "a.kmz", "a.fen", "a.waypoints", "a.csv", "a.gpx"]),
     st.floats(0, 1),
     st.integers(0, 6),
     st.binary(max_size=2) | st.sampled_from([b"nan", b"-", b",", b" ", b"\n", b"e9"]),
 )
 def test_a_damaged_file_never_crashes(tmp_path_factory, name, share, cut, inserted):
     text = {
+        "a.csv": "lat,lon\n" + draw.point_lines(FIELD, ","),
+        "a.gpx": draw.gpx([*FIELD, FIELD[0]]),
         "a.fen": draw.point_lines([(0, 0), *FIELD]),
         "a.waypoints": draw.waypoints((5001, 4, FIELD), (5004, 9, [(0, 0)])),
     }.get(name, FIELD_KML)

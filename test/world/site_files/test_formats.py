@@ -38,7 +38,18 @@ SAME_FIELD = {
     "spaced.kml": FIELD_KML.replace(",", ", "),
     "utf16.kml": FIELD_KML.encode("utf-16"),
     "closed_path.kml": kml(placemark("Walk", PATH)),
-    "with_pin.kml": kml(placemark("Home", PIN), placemark("Field", kml_polygon(FIELD))),
+    "label.kml": kml(placemark("A", f"<MultiGeometry>{PIN}{kml_polygon(FIELD)}</MultiGeometry>")),
+    "almost_closed.kml": kml(placemark("Walk", draw.kml_path([*FIELD, (-100, -48.5)]))),
+    "closed_line.geojson": geojson(draw.line(CLOSED)),
+    "walk.gpx": draw.gpx(CLOSED),
+    "paused.gpx": draw.gpx(CLOSED[:2], CLOSED[2:]),
+    "corners.csv": "Latitude,Longitude\n" + draw.point_lines(FIELD, ","),
+    "lon_first.csv": "Survey\n\nName;Lon (deg);LAT\n"
+    + "".join(f"C{i};{x};{y}\n".replace(".", ",") for i, (x, y) in enumerate(draw.lon_lat(FIELD))),
+    "grid.geojson": geojson(draw.projected(feature(FIELD), 27700), crs=draw.crs("EPSG:27700")),
+    "utm.geojson": geojson(
+        draw.projected(feature(FIELD), 32630), crs=draw.crs("urn:ogc:def:crs:EPSG::32630")
+    ),
     "solid.kml": kml(placemark("A", f"<MultiGeometry>{WALL}{kml_polygon(FIELD)}</MultiGeometry>")),
     "packed.kmz": FIELD_KML,
     "fence.plan": draw.plan([(True, FIELD)]),
@@ -104,6 +115,11 @@ def test_every_form_serves_as_a_no_fly_file(tmp_path, name):
 def test_a_kmz_may_name_its_document_anything(tmp_path):
     path = save(tmp_path / "a.kmz", FIELD_KML, inner="files/Feld.KML")
     assert read(path).area.area == pytest.approx(20_000, rel=1e-4)
+
+
+def test_a_corridor_has_square_ends_and_sharp_bends(tmp_path):
+    text = draw.corridor_plan([(0, 0), (300, 0), (300, 100)], 50)
+    assert read(save(tmp_path / "a.plan", text)).area.area == pytest.approx(20_000, rel=1e-4)
 
 
 def test_fences_intersect(tmp_path):

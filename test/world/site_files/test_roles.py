@@ -57,10 +57,10 @@ def test_choices_by_name_and_folder(contest, choices, area_m2):
 @pytest.mark.parametrize(
     ("choices", "message"),
     [
-        ({"site_area": "Car park", "avoid": "Mast #1,Mast #3"}, "no polygon is named"),
-        ({"site_area": "Serch"}, "no polygon is named 'Serch'"),
+        ({"site_area": "Car park", "avoid": "Mast #1,Mast #3"}, "no shape is named"),
+        ({"site_area": "Serch"}, "no shape is named 'Serch'"),
         ({"site_area": "Car park", "avoid": "Car park"}, "two roles"),
-        ({"site_area": "Car park", "priority": "Gate"}, "no polygon is named 'Gate'"),
+        ({"site_area": "Car park", "priority": "Gate"}, "no shape is named 'Gate'"),
         ({"site_area": "Car park", "priority": "Mast=0.5"}, "factor"),
     ],
 )

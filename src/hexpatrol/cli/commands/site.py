@@ -25,7 +25,9 @@ def command(
     file: Annotated[
         str,
         typer.Argument(
-            metavar="FILE", help="GeoJSON, KML, KMZ, .plan, .poly, .fen, .waypoints, or 'example'."
+            metavar="FILE",
+            help="GeoJSON, KML, KMZ, GeoPackage, zipped shapefile, GPX, CSV, .plan, .poly, .fen, "
+            ".waypoints, or 'example'.",
         ),
     ],
     options: dict[str, Any],
@@ -39,17 +41,18 @@ def command(
     """Check and draw a site, and say how much of it no cell covers."""
     scenario = scenario_from_options(options | {"site": file})
 
-    from hexpatrol.world.site_files import read_site
+    from hexpatrol.world.site_files import load_site, read_site
 
-    reading = read_site(scenario)  # a bad file is refused before the slow imports
+    # A bad file is refused before the slow imports. The text below names what is left out.
+    site = load_site(scenario) if as_json else read_site(scenario)
 
     from hexpatrol.experiments.cell_table import write_cells
     from hexpatrol.experiments.site_survey import survey
     from hexpatrol.world.arena import build_arena
 
-    arena = build_arena(scenario, reading.site)
+    arena = build_arena(scenario, site)
     Outputs(plot=plot, cells=cells).check_on(scenario, arena, [options["scenario"] or ""], replace)
-    facts = survey(reading, arena, scenario)
+    facts = survey(arena, scenario)
     if plot:
         from hexpatrol.experiments.site_figure import save_site_figure
 
@@ -59,7 +62,7 @@ def command(
     if as_json:
         print_json(facts)
     else:
-        _print(facts, _sketch(reading.site))
+        _print(facts, _sketch(site))
 
 
 def _sketch(site: "Site") -> str:
@@ -104,4 +107,4 @@ def _print(facts: Mapping[str, Any], sketch: str) -> None:
         table.add_row("More zones, listed by --json", f"{more:,}")
     output.print(table)
     for note in facts["notes"]:
-        output.print(note)
+        output.print(note, soft_wrap=True)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,60 +12,85 @@ from shapely.geometry.base import BaseGeometry
 
 from hexpatrol.errors import UserError
 from hexpatrol.world.geo import GeoFrame
-from hexpatrol.world.scenario import DEFAULT_PRIORITY, Scenario
+from hexpatrol.world.scenario import Scenario
 from hexpatrol.world.site import Site, Zone
+from hexpatrol.world.site_files import zones
 from hexpatrol.world.site_files.formats import read_drawing
+from hexpatrol.world.site_files.left_out import LeftOut, tell
 from hexpatrol.world.site_files.projection import join, polygons_of, project, rough_bounds
-from hexpatrol.world.site_files.roles import UNSETTLED, listing, named, settle_site, settle_zones
-from hexpatrol.world.site_files.shapes import Circle, Role, Shape, clean_name
+from hexpatrol.world.site_files.roles import choose, listing, settle_site, settle_zones
+from hexpatrol.world.site_files.shapes import Role, Shape, clean_name
+from hexpatrol.world.site_files.zones import SiteFile
 
 MAX_SITE_VERTICES = 5_000
 MAX_EXTENT_M = 100_000
-# Zones outside the area are kept this far out, since pads and the ways to them may lie there.
-ZONE_REACH_M = 10_000
-_FAR_SIDE_M = 10_000_000
-_OVERLAP_M2 = 0.01
-
-
-@dataclass(frozen=True)
-class Reading:
-    site: Site
-    notes: tuple[str, ...]  # what the files hold that is not used
 
 
 def load_site(scenario: Scenario) -> Site:
-    return read_site(scenario).site
+    """Read a site, and tell the user what is left out of it."""
+    site = read_site(scenario)
+    assert scenario.site is not None
+    tell(scenario.site, site.left_out)
+    return site
 
 
-def read_site(scenario: Scenario) -> Reading:
+def read_site(scenario: Scenario) -> Site:
+    """For a caller that shows `Site.left_out` itself."""
     if scenario.site is None:
         raise UserError("this needs a site: give --site FILE")
     path = scenario.site
-    drawing = read_drawing(path)
+    bounds, files = _read_files(path, scenario)
     with _in_file(path):
-        shapes = settle_site(drawing.shapes, scenario)
-        frame, outline = _outline(shapes)
-    files = [(path, replace(drawing, shapes=shapes))]
-    for role, paths in ((Role.NO_FLY, scenario.no_fly), (Role.PRIORITY, scenario.priority_zones)):
-        for zone_path in paths:
-            drawing = read_drawing(zone_path)
-            files.append((zone_path, replace(drawing, shapes=settle_zones(drawing.shapes, role))))
-
-    zones = _Zones(frame, outline, scenario)
-    for file_path, drawing in files:
-        with _in_file(file_path):
-            zones.add(drawing.shapes, clean_name(file_path.name), drawing.passed_over)
-    site = Site(clean_name(path.name), outline, frame, tuple(zones.no_fly), tuple(zones.priority))
+        frame, outline = _outline(bounds)
+    no_fly: list[list[Zone]] = []
+    for file in files:
+        with _in_file(file.path):
+            file.shapes = zones.near_shapes(file, frame, outline, scenario)
+            no_fly.append(zones.no_fly_zones(file, frame, scenario.clearance_m))
+    site = Site(clean_name(path.name), outline, frame, tuple(z for own in no_fly for z in own))
     with _in_file(path):
-        zones.check_names()
         # Counted before they are cut out too, which would take long for very many.
         _check_vertices(
             shapely.intersection([zone.shape for zone in site.no_fly], outline.envelope)
         )
         _check_vertices([site.area])
-        _check_unsettled(shapes, site, frame)
+        zones.check_some_area(site, [shape for file in files for shape in file.shapes])
         site = _keep_part(site, scenario.part)
-    return Reading(replace(site, left_out=tuple(zones.notes)), tuple(zones.notes))
+    priority, unclear, left_out = [], [], list(site.left_out)
+    for file, own_no_fly in zip(files, no_fly, strict=True):
+        with _in_file(file.path):
+            unclear += zones.unclear_zones(file, site, frame, scenario)
+            zones.check_fences(file, site, frame)
+            own_priority = zones.priority_zones(file, site, frame, scenario.tile_size_m)
+        priority += own_priority
+        is_used = file is files[0] or own_no_fly or own_priority
+        left_out += file.left_out.sentences(nothing_used=not is_used)
+    return replace(site, priority=tuple(priority), left_out=tuple(left_out), unclear=tuple(unclear))
+
+
+def _read_files(path: Path, scenario: Scenario) -> tuple[list[Shape], list[SiteFile]]:
+    """The areas and fences, and each file's other shapes with their roles. The site's is first."""
+    files = [_read_file(path)]
+    for role, paths in ((Role.NO_FLY, scenario.no_fly), (Role.PRIORITY, scenario.priority_zones)):
+        for file in map(_read_file, paths):
+            with _in_file(file.path):
+                file.shapes = settle_zones(file.shapes, role)
+            files.append(file)
+    own, *others = files
+    with _in_file(path):
+        of_zones = [shape for file in others for shape in file.shapes]
+        chosen = iter(choose(own.shapes, of_zones, scenario))
+        for file in files:
+            file.shapes = list(islice(chosen, len(file.shapes)))
+        bounds, own.shapes = settle_site(own.shapes)
+    return bounds, files
+
+
+def _read_file(path: Path) -> SiteFile:
+    drawing, left_out = read_drawing(path), LeftOut(path)
+    for name in drawing.placeless:
+        left_out.add(name, "having no outline or position")
+    return SiteFile(path, drawing.shapes, left_out)
 
 
 @contextmanager
@@ -87,9 +113,7 @@ def _outline(shapes: Sequence[Shape]) -> tuple[GeoFrame, BaseGeometry]:
             f"the area is {extent_m / 1000:,.0f} km across, past the limit of "
             f"{MAX_EXTENT_M / 1000:g} km. Is one of its corners mistyped?"
         )
-    _check_count(
-        sum(len(ring) - 1 for s in areas + fences for rings in s.polygons for ring in rings)
-    )
+    _check_count(sum(len(ring) - 1 for s in shapes for rings in s.polygons for ring in rings))
     limits = [project(shape, frame) for shape in fences]
     if areas:
         limits.append(join([project(shape, frame) for shape in areas]))
@@ -115,88 +139,12 @@ def _check_vertices(polygons: Sequence[BaseGeometry]) -> None:
     _check_count(shapely.get_num_coordinates(rings).sum() - len(rings))
 
 
-def _check_unsettled(shapes: Sequence[Shape], site: Site, frame: GeoFrame) -> None:
-    """A polygon without a role is harmless only if it misses the area, or holds all of it."""
-    cutting = []
-    for shape in shapes:
-        if shape.role in UNSETTLED and _within(shape, frame, site.outline, 0):
-            inside_m2 = project(shape, frame).intersection(site.area).area
-            if _OVERLAP_M2 < inside_m2 < site.area.area - _OVERLAP_M2:
-                cutting.append(shape)
-    if cutting:
-        raise UserError(
-            f"these polygons reach into the area, and may be obstacles:{listing(cutting)}"
-            "Say what each is with --avoid NAME, --priority NAME or --ignore NAME."
-        )
-
-
-def _within(shape: Shape, frame: GeoFrame, outline: BaseGeometry, reach_m: float) -> bool:
-    # The far side of the Earth projects to a ring around everything.
-    if np.linalg.norm(frame.to_metres(*shape.points_deg.T), axis=1).min() > _FAR_SIDE_M:
-        return False
-    return bool(rough_bounds(shape, frame).distance(outline.envelope) <= reach_m)
-
-
-def _swapped(shape: Shape) -> Shape | None:
-    if np.abs(shape.points_deg[:, 1]).max() > 90:
-        return None
-    circle = shape.circle and Circle(shape.circle.centre_deg[::-1], shape.circle.radius_m)
-    polygons = [[rings[0][:, ::-1]] for rings in shape.polygons]
-    return replace(shape, polygons=polygons, circle=circle)
-
-
 def _keep_part(site: Site, part: int | None) -> Site:
     if part is None:
         return site
     parts = sorted(shapely.get_parts(site.area), key=lambda polygon: -polygon.area)
     if part > len(parts):
         raise UserError(f"there is no part {part}: the area has {len(parts)}")
-    return replace(site, outline=parts[part - 1])
-
-
-class _Zones:
-    """Collects the zones that bear on an outline."""
-
-    def __init__(self, frame: GeoFrame, outline: BaseGeometry, scenario: Scenario) -> None:
-        self._frame, self._outline, self._wanted = frame, outline, scenario.priority
-        self._seen: list[Shape] = []
-        self.no_fly: list[Zone] = []
-        self.priority: list[Zone] = []
-        self.notes: list[str] = []
-
-    def add(self, shapes: Sequence[Shape], file_name: str, passed_over: int) -> None:
-        factors = {i: zone.factor for zone in self._wanted for i in named(shapes, zone.name)}
-        unused = []
-        for index, shape in enumerate(shapes):
-            if shape.role in (Role.AREA, Role.FENCE):
-                continue
-            if shape.role not in (Role.NO_FLY, Role.PRIORITY) or not self._is_near(shape):
-                unused.append(f"'{shape.name}'")
-            elif shape.role is Role.NO_FLY:
-                self.no_fly.append(Zone(shape.name, project(shape, self._frame, keep_out=True)))
-            else:
-                factor = factors.get(index) or shape.priority or DEFAULT_PRIORITY
-                self.priority.append(Zone(shape.name, project(shape, self._frame), factor))
-        self._seen += [shape for shape in shapes if shape.role is Role.PRIORITY]
-        if unused:
-            more = f" and {len(unused) - 5:,} more" if len(unused) > 5 else ""
-            self.notes.append(f"{file_name}: not used, or far away: {', '.join(unused[:5])}{more}")
-        if passed_over:
-            self.notes.append(
-                f"{file_name}: points and lines are not zones: {passed_over:,} left out"
-            )
-
-    def _is_near(self, shape: Shape) -> bool:
-        if _within(shape, self._frame, self._outline, ZONE_REACH_M):
-            return True
-        if (swapped := _swapped(shape)) and _within(swapped, self._frame, self._outline, 0):
-            raise UserError(
-                f"'{shape.name}' lies far from the site, but on it with latitude and longitude "
-                "swapped. One of the two has them in the wrong order."
-            )
-        return False
-
-    def check_names(self) -> None:
-        for zone in self._wanted:
-            if not named(self._seen, zone.name):
-                raise UserError(f"priority: no polygon is named '{clean_name(zone.name)}'")
+    rest_m2 = site.area.area - parts[part - 1].area
+    sentence = f"{site.name}: left out, as part {part} was chosen: the other {rest_m2:,.0f} m²."
+    return replace(site, outline=parts[part - 1], left_out=(sentence,) * (len(parts) > 1))

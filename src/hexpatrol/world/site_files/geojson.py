@@ -1,62 +1,107 @@
-"""GeoJSON (RFC 7946), and the older `crs` member that GIS programs still write."""
+"""GeoJSON (RFC 7946), with the older `crs` member and the members that DJI and geozones add."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from hexpatrol.errors import UserError
+from hexpatrol.world.site_files import geozones
+from hexpatrol.world.site_files.drawing import Drawing, label_key
 from hexpatrol.world.site_files.json_text import member
-from hexpatrol.world.site_files.shapes import Drawing, Rings, clean_name
+from hexpatrol.world.site_files.shapes import GROUND, Floor, Rings, Role, Shape, Stroke, clean_name
+from hexpatrol.world.site_files.systems import EXPORT, System, named_system
 
-_WGS_84 = re.compile(r"(CRS:?84h?|EPSG\b.*\b(4326|4979)|^WGS ?84)$", re.IGNORECASE)
+_DJI_ROLES = {"dfence": Role.AREA, "nfz": Role.NO_FLY}
+_SINGLE = ("Point", "LineString", "Polygon")
 
 
-def read_geojson(document: dict[str, Any]) -> Drawing:
-    drawing = Drawing()
-    _check_crs(document)
+def read_geojson(document: dict[str, Any], drawing: Drawing) -> None:
     if document.get("type") == "FeatureCollection":
         features = member(document, "features", list)
     elif document.get("type") == "Feature":
         features = [document]
     else:
         features = [{"geometry": document}]
+    system = _system(document, System())
     for feature in features:
-        properties = member(feature, "properties", dict, {})
-        _check_crs(feature)
-        labels = {key.strip().lower(): value for key, value in properties.items()}
-        name = clean_name(labels.get("name")) or f"polygon {len(drawing.shapes) + 1}"
-        # A feature without a geometry must say so with null, or it is a bare geometry astray.
-        geometry = feature.get("geometry", feature)
-        if geometry is not None and (polygons := list(_polygons(geometry, f"'{name}'", drawing))):
-            drawing.add_labelled(name, polygons, labels, ())
-    return drawing
+        add_feature(feature, _system(feature, system), drawing)
 
 
-def _check_crs(holder: Any) -> None:
-    if not (crs := member(holder, "crs", dict, {})):
+def read_ed_269(zones: list[Any], drawing: Drawing) -> None:
+    for zone in zones:
+        add_feature(geozones.as_ed_318(zone), System(), drawing)
+
+
+def add_feature(
+    feature: Any, system: System, drawing: Drawing, folders: tuple[str, ...] = ()
+) -> None:
+    labels = {label_key(key): v for key, v in member(feature, "properties", dict, {}).items()}
+    # A feature without a geometry must say so with null, or it is a bare geometry astray.
+    geometry = feature.get("geometry", feature)
+    if geometry is None and not labels and "geofence_type" not in feature:
         return
+    shape = Shape(geozones.name_in(labels.get("name")), Role.UNCLEAR, folders=folders)
+    shape = _as_flight_area(geozones.as_geozone(shape, labels), feature, labels)
+    by_floor: dict[Floor, list[Rings | Stroke]] = defaultdict(list)
+    if geometry is not None:
+        for floor, part in _parts(geometry, system, GROUND, drawing.where(shape.name), drawing):
+            by_floor[floor].append(part)
+    for floor, parts in (by_floor or {GROUND: []}).items():
+        drawing.add(replace(shape, floor=floor).made_of(parts), labels)
+
+
+def _as_flight_area(shape: Shape, feature: dict[str, Any], labels: dict[str, Any]) -> Shape:
+    """DJI's custom flight areas. A GIS that saves one again moves the type among the properties."""
+    kind = feature.get("geofence_type", labels.get("geofencetype"))
+    role = _DJI_ROLES.get(label_key(kind))
+    if role is None:
+        return shape if kind is None or "role" in labels else replace(shape, role=Role.STRUCTURE)
+    if labels.get("enable") is False:
+        role = Role.IGNORE
+    return replace(shape, name=shape.name or clean_name(feature.get("id")), role=role)
+
+
+def _system(holder: Any, inherited: System) -> System:
+    if not (crs := member(holder, "crs", dict, {})):
+        return inherited
     properties = member(crs, "properties", dict, {})
-    name = clean_name(properties.get("name") or f"{crs.get('type')}:{properties.get('code', '')}")
-    if not _WGS_84.search(name):
-        raise UserError(
-            f"its crs is '{name}', but GeoJSON must hold WGS 84 longitude and latitude, not "
-            "projected or other coordinates. Export it again as EPSG:4326."
-        )
+    if "href" in properties:
+        raise UserError(f"its crs is a link, which is not followed. {EXPORT}")
+    name = properties.get("name") or f"{crs.get('type')}:{properties.get('code', '')}"
+    return named_system(clean_name(name))
 
 
-def _polygons(geometry: Any, where: str, drawing: Drawing) -> Iterator[Rings]:
-    _check_crs(geometry)
+def _parts(
+    geometry: Any, system: System, floor: Floor, where: str, drawing: Drawing
+) -> Iterator[tuple[Floor, Rings | Stroke]]:
+    system, floor = _system(geometry, system), geozones.floor_of(geometry, floor)
     kind = member(geometry, "type", str)
     if kind == "GeometryCollection":
         for part in member(geometry, "geometries", list):
-            yield from _polygons(part, where, drawing)
-    elif kind in ("Polygon", "MultiPolygon"):
-        coordinates = member(geometry, "coordinates", list)
-        for rings in filter(None, [coordinates] if kind == "Polygon" else coordinates):
-            if not isinstance(rings, list) or not all(isinstance(ring, list) for ring in rings):
-                raise UserError(f"{where}: a polygon's coordinates must be a list of rings")
-            yield [drawing.ring(ring, where, longitude_first=True) for ring in rings]
-    elif kind in ("Point", "MultiPoint", "LineString", "MultiLineString"):
-        drawing.pass_over()
-    else:
+            yield from _parts(part, system, floor, where, drawing)
+        return
+    if (single := kind.removeprefix("Multi")) not in _SINGLE:
         raise UserError(f"{where}: '{clean_name(kind)}' is not a GeoJSON geometry")
+
+    def rows(written: Any) -> Any:
+        if not isinstance(written, list | tuple):
+            raise UserError(f"{where}: expected a list of coordinates, not {written!r:.40}")
+        drawing.check_room(len(written))
+        return system.to_wgs_84(written, where)
+
+    coordinates = member(geometry, "coordinates", list)
+    extent = member(geometry, "extent", dict, {})
+    for part in [coordinates] if kind == single else coordinates:
+        if part == []:
+            continue
+        if single == "Polygon":
+            if not isinstance(part, list):
+                raise UserError(f"{where}: a polygon's coordinates must be a list of rings")
+            yield floor, [drawing.ring(rows(ring), where, longitude_first=True) for ring in part]
+        elif single == "Point" and extent:
+            radius = extent.get("radius")
+            yield floor, drawing.circle(rows([part])[0], radius, where, longitude_first=True)
+        else:
+            line = rows([part] if single == "Point" else part)
+            yield floor, drawing.stroke(line, where, longitude_first=True)

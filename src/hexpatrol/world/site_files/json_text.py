@@ -1,4 +1,4 @@
-"""Strict JSON, for GeoJSON and QGroundControl plans."""
+"""Strict JSON, for GeoJSON, geozones and QGroundControl plans."""
 
 import json
 from collections import Counter
@@ -19,7 +19,7 @@ def parse_json(text: str) -> dict[str, Any]:
     except ValueError as error:
         raise UserError(f"not valid JSON: {error}") from None
     if not isinstance(document, dict):
-        raise UserError("expected a JSON object: GeoJSON, or a QGroundControl plan")
+        raise UserError("expected a JSON object: GeoJSON, geozones or a QGroundControl plan")
     level: list[Any] = [document]
     for _ in range(MAX_DEPTH):
         level = [

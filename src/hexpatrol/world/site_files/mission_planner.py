@@ -5,9 +5,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from hexpatrol.errors import UserError
+from hexpatrol.world.site_files.drawing import Drawing
 from hexpatrol.world.site_files.shapes import (
     MAX_FILE_VERTICES,
-    Drawing,
     Role,
     Shape,
     degrees,
@@ -32,7 +32,7 @@ class _Row(NamedTuple):
     position: list[float]
 
 
-def read_text_file(text: str, suffix: str) -> Drawing:
+def read_text_file(text: str, suffix: str, drawing: Drawing) -> None:
     lines: Lines = []
     for index, line in enumerate(text.splitlines(), 1):
         if words := line.partition("#")[0].split(maxsplit=_WAYPOINT_COLUMNS):
@@ -42,10 +42,11 @@ def read_text_file(text: str, suffix: str) -> Drawing:
     if lines and " ".join(lines[0][1]).upper().startswith("QGC WPL"):
         if lines[0][1][2:] != ["110"]:
             raise UserError(f"{lines[0][0]}: expected 'QGC WPL 110', the one version that is read")
-        return _read_waypoints(lines[1:])
-    if suffix == ".waypoints":
+        _read_waypoints(lines[1:], drawing)
+    elif suffix == ".waypoints":
         raise UserError("a .waypoints file must start with 'QGC WPL 110'")
-    return _read_points(lines, suffix) if lines else Drawing()
+    elif lines:
+        _read_points(lines, suffix, drawing)
 
 
 def _numbers(where: str, words: list[str], counts: tuple[int, ...], expected: str) -> list[float]:
@@ -60,7 +61,7 @@ def _numbers(where: str, words: list[str], counts: tuple[int, ...], expected: st
     return [number(value, f"{where}: expected {expected}, so each value") for value in values]
 
 
-def _read_points(lines: Lines, suffix: str) -> Drawing:
+def _read_points(lines: Lines, suffix: str, drawing: Drawing) -> None:
     points = [_numbers(*line, (2,), "'latitude longitude'") for line in lines]
     # A .fen starts with the return point and ends on its first corner. A .poly is corners alone.
     closes_on_first = points[-1] == points[0]
@@ -71,15 +72,13 @@ def _read_points(lines: Lines, suffix: str) -> Drawing:
             "it is a corner, .fen if it is the return point."
         )
     is_fence = closes_on_second or (suffix == ".fen" and not closes_on_first)
-    drawing = Drawing()
     role = Role.FENCE if is_fence or suffix == ".fen" else Role.UNCLEAR
     name = drawing.next_name(role)
     ring = drawing.ring(points[1:] if is_fence else points, f"'{name}'")
     drawing.shapes.append(Shape(name, role, [[ring]]))
-    return drawing
 
 
-def _read_waypoints(lines: Lines) -> Drawing:
+def _read_waypoints(lines: Lines, drawing: Drawing) -> None:
     rows = []
     for where, words in lines:
         # Parameters that a command does not use may be NaN.
@@ -96,10 +95,8 @@ def _read_waypoints(lines: Lines) -> Drawing:
                 raise UserError(f"{where}: frame {values[2]:g} is not latitude and longitude")
             degrees([row.position], where)
             rows.append(row)
-    drawing = Drawing()
     for _, run in groupby(rows, key=lambda row: (row.command, row.size)):
         _add_run(list(run), drawing)
-    return drawing
 
 
 def _add_run(rows: list[_Row], drawing: Drawing) -> None:
@@ -108,7 +105,7 @@ def _add_run(rows: list[_Row], drawing: Drawing) -> None:
     if role := _CIRCLE_ROLES.get(int(first.command)):
         for row in rows:
             circle = drawing.circle(row.position, row.size, row.where)
-            drawing.shapes.append(Shape(drawing.next_name(role), role, circle=circle))
+            drawing.shapes.append(Shape(drawing.next_name(role), role, strokes=[circle]))
         return
     role, count = _VERTEX_ROLES[int(first.command)], int(first.size)
     if count < 3 or count != first.size or len(rows) % count:

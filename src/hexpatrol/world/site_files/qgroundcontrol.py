@@ -1,24 +1,26 @@
-"""QGroundControl's `.plan`: its geofence, and the polygons of its mission patterns."""
+"""QGroundControl's `.plan`: its geofence, and the ground of its mission patterns."""
 
 from typing import Any
 
 from hexpatrol.errors import UserError
+from hexpatrol.world.site_files.drawing import Drawing, size_m
 from hexpatrol.world.site_files.json_text import member
-from hexpatrol.world.site_files.shapes import Drawing, Role, Shape
+from hexpatrol.world.site_files.shapes import Role, Shape, Stroke
 
 PLAN_VERSION = 1
 FENCE_VERSION = 2
 _PATTERNS = {"survey": Role.SURVEY, "StructureScan": Role.STRUCTURE}
 
 
-def read_plan(document: dict[str, Any]) -> Drawing:
+def read_plan(document: dict[str, Any], drawing: Drawing) -> None:
     _check_version(document, PLAN_VERSION, "plan")
-    drawing = Drawing()
     _read_fence(member(document, "geoFence", dict, {}), drawing)
     for item in member(member(document, "mission", dict, {}), "items", list, []):
-        if role := _PATTERNS.get(member(item, "complexItemType", str, "")):
+        pattern = member(item, "complexItemType", str, "")
+        if role := _PATTERNS.get(pattern):
             _add_polygon(member(item, "polygon", list), role, drawing)
-    return drawing
+        elif pattern == "CorridorScan":
+            _add_corridor(item, drawing)
 
 
 def _check_version(holder: dict[str, Any], newest: int, what: str) -> None:
@@ -38,7 +40,16 @@ def _read_fence(fence: dict[str, Any], drawing: Drawing) -> None:
         role, circle = _fence_role(entry), member(entry, "circle", dict)
         name = drawing.next_name(role)
         disc = drawing.circle(member(circle, "center", list), circle.get("radius"), f"'{name}'")
-        drawing.shapes.append(Shape(name, role, circle=disc))
+        drawing.shapes.append(Shape(name, role, strokes=[disc]))
+
+
+def _add_corridor(item: dict[str, Any], drawing: Drawing) -> None:
+    name = drawing.next_name("corridor")
+    line = drawing.stroke(member(item, "polyline", list), f"'{name}'")
+    if len(line.points_deg) < 2:
+        raise UserError(f"'{name}': a corridor needs at least 2 different points")
+    width_m = size_m(item.get("CorridorWidth"), f"'{name}': the width")
+    drawing.shapes.append(Shape(name, Role.SURVEY, strokes=[Stroke(line.points_deg, width_m / 2)]))
 
 
 def _fence_role(entry: Any) -> Role:

@@ -1,19 +1,19 @@
 """What every format is read into: named shapes in degrees, each with its role in the file."""
 
 import math
-import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
+from pyproj import Geod
 
 from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
 from hexpatrol.files import MEGABYTE
-from hexpatrol.world.scenario import MAX_PRIORITY
 
 MAX_FILE_BYTES = 10 * MEGABYTE
 MAX_FILE_VERTICES = 200_000
@@ -21,6 +21,13 @@ MAX_FILE_POLYGONS = 5_000
 MAX_DEPTH = 32
 MAX_NAME_CHARACTERS = 120
 MAX_RADIUS_M = 500_000
+MAX_LISTED = 30
+RING_GAP_M = 30.0  # how far from its start a path around some ground may end
+CORNERS_OR_PLACES = (
+    "may be corners or separate places. Give the corners of a zone one name, and each separate "
+    "place a radius."
+)
+ELLIPSOID = Geod(ellps="WGS84")
 _JOINERS = "\u200c\u200d"  # unseen, but part of words in Persian and Indic scripts
 
 
@@ -32,20 +39,25 @@ class Role(Enum):
     IGNORE = "ignore"
     UNCLEAR = "unclear"
     SURVEY = "survey"  # the area, unless there is a fence
-    STRUCTURE = "structure"  # as unclear, but not the area even when alone
+    STRUCTURE = "structure"  # or a role unknown to us: as unclear, but never the area unasked
 
-
-_WRITTEN_ROLES = {
-    role.value.replace("_", ""): role
-    for role in (Role.AREA, Role.FENCE, Role.NO_FLY, Role.PRIORITY, Role.IGNORE)
-}
 
 Rings = Sequence[Floats]  # the outer ring, then the holes; rows of latitude and longitude
 
 
-class Circle(NamedTuple):
-    centre_deg: Floats
-    radius_m: float
+class Stroke(NamedTuple):
+    """The ground within `reach_m` of a point or a line: a circle or a corridor."""
+
+    points_deg: Floats
+    reach_m: float | None = None
+
+
+class Floor(NamedTuple):
+    height_m: float  # above the ground; 0 unless it is known
+    written: str
+
+
+GROUND = Floor(0.0, "")
 
 
 @dataclass(frozen=True)
@@ -53,73 +65,45 @@ class Shape:
     name: str
     role: Role
     polygons: Sequence[Rings] = ()
-    circle: Circle | None = None
+    strokes: Sequence[Stroke] = ()
     priority: float | None = None
     folders: tuple[str, ...] = ()
+    traced: bool = False  # its rings were paths, which may overshoot their start
+    may_be_points: bool = False  # a list of named corners, which could be separate places
+    floor: Floor = GROUND
+    optional: bool = False  # no-fly unless the user lifts it, as with a permit for a geozone
 
     @property
     def points_deg(self) -> Floats:
-        if self.circle:
-            return self.circle.centre_deg[None]
-        return np.concatenate([rings[0] for rings in self.polygons])
+        outlines = [rings[0] for rings in self.polygons]
+        return np.concatenate(outlines + [stroke.points_deg for stroke in self.strokes])
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is points or lines without a size, and so covers no ground."""
+        return not self.polygons and not any(stroke.reach_m for stroke in self.strokes)
+
+    @property
+    def is_points(self) -> bool:
+        return not self.polygons and all(len(stroke.points_deg) == 1 for stroke in self.strokes)
+
+    def made_of(self, parts: Sequence[Rings | Stroke]) -> "Shape":
+        strokes = [part for part in parts if isinstance(part, Stroke)]
+        polygons = [part for part in parts if not isinstance(part, Stroke)]
+        return replace(self, polygons=polygons, strokes=strokes)
+
+    def widened(self, reach_m: float) -> "Shape":
+        """With this reach for the strokes that have none."""
+        strokes = [Stroke(stroke.points_deg, stroke.reach_m or reach_m) for stroke in self.strokes]
+        return replace(self, strokes=strokes)
 
 
-@dataclass
-class Drawing:
-    """The shapes of one file. It keeps count as they come, so that an overlong file stops early."""
+def point_or_line(points: Floats) -> shapely.Point | shapely.LineString:
+    return shapely.LineString(points) if len(points) > 1 else shapely.Point(points[0])
 
-    shapes: list[Shape] = field(default_factory=list)
-    passed_over: int = 0  # points and open lines
-    _vertices: int = 0
-    _rings: int = 0
 
-    def ring(self, rows: Any, where: str, *, longitude_first: bool = False) -> Floats:
-        self._count(len(rows))
-        points = degrees(rows, where, longitude_first=longitude_first)
-        if len(set(map(tuple, points.tolist()))) < 3:
-            raise UserError(f"{where}: a polygon needs at least 3 different corners")
-        return points
-
-    def circle(self, centre: Any, radius_m: Any, where: str) -> Circle:
-        self._count(1)
-        radius = number(radius_m, f"{where}: the radius")
-        if not 0 < radius <= MAX_RADIUS_M:
-            raise UserError(
-                f"{where}: the radius must be above 0, up to {MAX_RADIUS_M:,} m, not {radius:g}"
-            )
-        return Circle(degrees([centre], where)[0], radius)
-
-    def pass_over(self, vertices: int = 0) -> None:
-        self._count(vertices, rings=0)
-        self.passed_over += 1
-
-    def _count(self, vertices: int, rings: int = 1) -> None:
-        self._vertices += vertices
-        self._rings += rings
-        if self._vertices > MAX_FILE_VERTICES:
-            raise UserError(f"more than the limit of {MAX_FILE_VERTICES:,} vertices in a file")
-        if self._rings > MAX_FILE_POLYGONS:
-            raise UserError(f"more than the limit of {MAX_FILE_POLYGONS:,} polygons in a file")
-
-    def next_name(self, role: Role) -> str:
-        """A name such as "fence 2", for formats that have none."""
-        word = {Role.NO_FLY: "exclusion", Role.UNCLEAR: "polygon"}.get(role, role.value)
-        return f"{word} {sum(shape.role is role for shape in self.shapes) + 1}"
-
-    def add_labelled(
-        self, name: str, polygons: Sequence[Rings], labels: dict[str, Any], folders: Sequence[str]
-    ) -> None:
-        """Add a feature whose `role` and `priority` attributes, if any, say what it is for."""
-        written = re.sub(r"[\s_-]", "", str(labels.get("role"))).lower()
-        role = _WRITTEN_ROLES.get(written, Role.UNCLEAR)
-        priority = None
-        if role is Role.PRIORITY and labels.get("priority") not in (None, ""):
-            priority = number(labels["priority"], f"'{name}': the priority")
-            if not 1 <= priority <= MAX_PRIORITY:
-                raise UserError(
-                    f"'{name}': the priority must be from 1 to {MAX_PRIORITY}, not {priority:g}"
-                )
-        self.shapes.append(Shape(name, role, polygons, priority=priority, folders=tuple(folders)))
+def corner_count(points: Floats) -> int:
+    return len(set(map(tuple, points.tolist())))
 
 
 def clean_name(text: object) -> str:
@@ -139,15 +123,19 @@ def number(value: Any, what: str) -> float:
     return result
 
 
-def degrees(rows: Any, where: str, *, longitude_first: bool = False) -> Floats:
-    """Rows of latitude and longitude. A third number, the altitude, is dropped."""
-    order = "longitude, latitude" if longitude_first else "latitude, longitude"
+def positions(rows: Any, where: str, order: str) -> Floats:
+    """Rows of two numbers. A third, the altitude, is dropped."""
     what = f"{where}: a coordinate"
     for row in rows:
         if not isinstance(row, list | tuple) or len(row) < 2:
             raise UserError(f"{where}: expected a position as {order}, not {row!r:.40}")
-    written = np.array([(number(row[0], what), number(row[1], what)) for row in rows])
-    written = written.reshape(-1, 2)
+    return np.array([(number(row[0], what), number(row[1], what)) for row in rows]).reshape(-1, 2)
+
+
+def degrees(rows: Any, where: str, *, longitude_first: bool = False) -> Floats:
+    """Rows of latitude and longitude."""
+    order = "longitude, latitude" if longitude_first else "latitude, longitude"
+    written = positions(rows, where, order)
     points = written[:, ::-1] if longitude_first else written
     # Web maps count on past 180° when a drawing crosses the date line.
     wrong = (np.abs(points) > (90, 360)).any(axis=1)
