@@ -3,12 +3,22 @@
 import signal
 import subprocess
 import sys
+import time
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 pytest.importorskip("rclpy")
+from hexpatrol.experiments.run import prepare
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK
+from hexpatrol.nodes.messages import stamp_ns
+from hexpatrol.nodes.patrol.broadcast import Broadcast
+from hexpatrol.nodes.patrol.clouds import intent_points_m
+from hexpatrol.nodes.patrol.run_info import RunInfo
+from hexpatrol.world.scenario import load_scenario
+from hexpatrol.world.world import World
 
 MISBEHAVING = """
 import time
@@ -106,6 +116,61 @@ def test_an_agent_never_runs_a_file_that_the_world_names(graph):
     graph.node("world", agents=1, policy=mine)
     agent = graph.node("agent", "/agent_0")
     assert graph.until(lambda: "pass it here as policy:=FILE" in agent.err)
+
+
+def test_an_agent_is_never_scored_under_another_policys_name(graph):
+    graph.node("world", agents=1, policy="greedy")
+    agent = graph.node("agent", "/agent_0", policy="random")
+    assert graph.until(lambda: "score this agent as greedy, but it was given random" in agent.err)
+
+
+AGE_TELLER = """
+import numpy as np
+from hexpatrol.policies import Policy
+
+class AgeTeller(Policy):
+    sees = "shared"
+
+    def act(self, view):
+        shared = view.shared
+        self.intents_m = np.array([[[shared.age_steps[0], shared.idleness_s.max()]]])
+        return [(1.0, 0.0)]
+"""
+
+
+def test_in_flight_a_policy_acts_on_no_data_or_late_data_and_knows_its_age(graph):
+    (graph.folder / "teller.py").write_text(AGE_TELLER)
+    run = prepare(load_scenario(policy=str(graph.folder / "teller.py"), agents=1))
+    graph.node("agent", "/agent_0", policy=graph.folder / "teller.py")
+    intents, commands = (graph.listen(t, "/agent_0") for t in (topics.INTENT, topics.CMD_VEL))
+    graph.probe.every = lambda *_: None
+    prompt, slow = (Broadcast(graph.probe, run.arena, 1) for _ in range(2))
+    prompt.publish_run(RunInfo.of(run, 0, lock_step=False))
+    prompt._scores = SimpleNamespace(publish=lambda cloud: None)
+    slow._sharing = True
+    worlds = [World(run.arena, run.scenario) for _ in range(2)]
+
+    def told(step):
+        """Ask until there is an answer. The scores come only by `slow`."""
+        while worlds[0].step < step:
+            worlds[0].advance([(0, 0)])
+        prompt.publish_state(worlds[0], step + 1, np.zeros(1), {})
+        while not (intents and stamp_ns(intents[-1]) == step + 1):
+            prompt.publish_observations([0])
+            again_s = time.monotonic() + 0.3
+            graph.until(lambda again_s=again_s: time.monotonic() > again_s)
+            assert time.monotonic() < deadline_s
+        return intent_points_m(intents[-1])[0].tolist()
+
+    deadline_s = time.monotonic() + 120
+    assert told(1) == [2, 0]
+    worlds[1].advance([(0, 0)])
+    for step in range(2, 30):
+        slow.publish_state(worlds[1], 2, np.zeros(1), {})
+        if (answer := told(step)) != [step + 1, 0]:
+            break
+    assert answer == [step - 1, 3]
+    assert {(c.twist.linear.x, c.twist.linear.y) for c in commands} == {(5, 0)}
 
 
 @pytest.mark.parametrize("rate", [100, 0])

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import prepare
-from hexpatrol.policies import DIRECTIONS, Policy
-from hexpatrol.policies.catalogue import PolicySpec
+from hexpatrol.policies import Policy
+from hexpatrol.policies.catalogue import PolicySpec, find_policy
+from hexpatrol.policies.pilot import Pilot
 from hexpatrol.policies.team import Team
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World
@@ -68,8 +70,72 @@ def test_delayed_data_is_the_data_of_that_earlier_step():
     assert arrived == pytest.approx(0.6, abs=0.08)
 
 
-def test_a_stale_agent_falls_back_to_its_local_observation_and_returns():
-    _, velocities, _ = watch("shared", lambda *_: None, 20, blackout="5:15")
-    own = np.isclose(velocities, (5, 0)).all(axis=(1, 2, 3))
-    assert np.flatnonzero(~own).tolist() == list(range(8, 15))
-    assert np.isclose((velocities[8:15] @ DIRECTIONS.T).max(axis=-1), 5).all()
+def test_in_a_blackout_a_policy_acts_for_itself_and_is_told_the_age():
+    def look(_, view):
+        shared = view.shared
+        return shared.age_steps[0], shared.fresh[0], shared.intents_m[0, :, :, 0]
+
+    seen, velocities, _ = watch("shared", look, 16, blackout="5:15")
+    ages, fresh, intents = zip(*seen, strict=True)
+    assert np.isclose(velocities, (5, 0)).all()
+    assert ages == (0,) * 5 + tuple(range(1, 11)) + (0,)
+    assert fresh == tuple(age <= 3 for age in ages)
+    assert (intents[-1] == 14).all()
+
+
+def policy_file(path, body, sees="shared"):
+    path.write_text(
+        "from hexpatrol.policies import Policy\n"
+        f"class Mine(Policy):\n    sees = {sees!r}\n"
+        f"    def act(self, view):\n        {body}\n"
+    )
+    return str(path)
+
+
+def final_scores(**settings):
+    return evaluate(prepare(load_scenario(episodes=2, steps=30, **settings))).metrics["final"]
+
+
+@pytest.mark.parametrize(
+    "trouble", [{"message_delay_steps": 6}, {"message_loss": 0.9}, {"blackout": "0:30"}]
+)
+def test_a_policy_that_hovers_gains_nothing_from_a_bad_radio(tmp_path, trouble):
+    idler = policy_file(tmp_path / "idler.py", "return 0 * view.position_m")
+    np.testing.assert_array_equal(final_scores(policy=idler, **trouble), final_scores(policy=idler))
+
+
+def test_a_policy_that_writes_on_its_view_misleads_no_mate(tmp_path):
+    scribble = "s = view.shared; s.idleness_s[:] = s.positions_m[:] = view.position_m[:] = 0; "
+    still = "return 0 * view.values[:, :2]"
+    tidy = policy_file(tmp_path / "tidy.py", still)
+    messy = policy_file(tmp_path / "messy.py", scribble + still)
+    np.testing.assert_array_equal(
+        final_scores(policy=[messy, "sebs"]), final_scores(policy=[tidy, "sebs"])
+    )
+
+
+@pytest.mark.parametrize("length", [2.0**-700, 2.0**700])
+def test_a_heading_of_any_length_is_flown(tmp_path, length):
+    def scores(scale):
+        body = f"return (view.random(2) - 0.5) * {scale!r}"
+        return final_scores(policy=policy_file(tmp_path / f"{scale:.0e}.py", body, "local"))
+
+    np.testing.assert_array_equal(scores(length), scores(1.0))
+
+
+def test_a_file_does_not_pass_for_the_built_in_policy_of_its_name(tmp_path):
+    assert find_policy(policy_file(tmp_path / "tour.py", "pass")).name == "tour.py"
+    assert find_policy(policy_file(tmp_path / "mine.py", "pass")).name == "mine"
+    assert find_policy("scout").name == "scout"
+
+
+@pytest.mark.parametrize("policy", ["tour", "planner", "partition", "sebs"])
+def test_a_drone_that_has_never_heard_the_world_patrols_alone(policy):
+    run = prepare(load_scenario(policy=policy, agents=1))
+    world = World(run.arena, run.scenario)
+    pilot = Pilot(run.policies[0], run.scenario, run.arena.rules, run.arena, 0, 0)
+    for step in range(110):
+        world.advance(pilot.decide(step, world.observe()[0], None, world.positions_m[0]))
+        assert pilot.stale.all()
+    assert world.never_visited()[0] <= (policy == "sebs")
+    assert world.totals[0] > 640

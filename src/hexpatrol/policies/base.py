@@ -70,7 +70,7 @@ class SharedView(Snapshots):
 
     snapshot: Ints
     age_steps: Ints
-    fresh: Bools  # where False, the row's heading is replaced by the local fallback's
+    fresh: Bools  # no older than the scenario's `stale_after_steps`
 
 
 @dataclass(slots=True)

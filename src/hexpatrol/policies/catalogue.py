@@ -72,6 +72,11 @@ def _builtin_class(name: str) -> type[Policy]:
     return _policy_class(importlib.import_module(f"{builtin.__name__}.{name}"), name)
 
 
+def _name_of(path: Path) -> str:
+    """A file's results must not pass for a built-in policy's."""
+    return path.name if path.stem.lower() in builtin_names() else path.stem
+
+
 def _from_python(path: Path) -> PolicySpec:
     spec = importlib.util.spec_from_file_location(f"hexpatrol_user_policy_{path.stem}", path)
     assert spec is not None and spec.loader is not None
@@ -82,7 +87,7 @@ def _from_python(path: Path) -> PolicySpec:
     except Exception as error:
         raise UserError(describe_failure(error, str(path))) from None
     policy = _policy_class(module, str(path))
-    return PolicySpec(path.stem, str(path), policy.sees, policy.default_noise, policy)
+    return PolicySpec(_name_of(path), str(path), policy.sees, policy.default_noise, policy)
 
 
 def _from_model(path: Path, source: str) -> PolicySpec:
@@ -95,7 +100,8 @@ def _from_model(path: Path, source: str) -> PolicySpec:
     except ValueError as error:
         raise UserError(f"{path}: not a usable {model.kind} model: {error}") from None
     create = partial(policy, model=model)
-    return PolicySpec(path.stem, source, policy.sees, policy.default_noise, create)
+    name = _name_of(path) if is_file_name(source) else source
+    return PolicySpec(name, source, policy.sees, policy.default_noise, create)
 
 
 def find_policy(name_or_file: str) -> PolicySpec:

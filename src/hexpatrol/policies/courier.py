@@ -86,11 +86,9 @@ class Courier:
 
     def observe(self, position_m: Floats, shared: SharedView | None = None) -> None:
         odometer = self.odometer
-        odometer.observe(position_m, shared)
+        odometer.observe(position_m)
         self._shared = shared
         self.crossed = cells_crossed(self._arena, odometer.previous_m, odometer.position_m)
-        if shared is not None:
-            self._tries *= shared.fresh
 
     def reached(self, cells: Ints) -> Bools:
         """Whether each row's last step held its cell, or the row has given that cell up."""

@@ -13,7 +13,7 @@ from hexpatrol.policies.odometer import Odometer
 from hexpatrol.policies.roads import roads_of
 
 _MARK_HEXES = 1e-7
-# A mate whose own data is stale sends no intent for a while.
+# A newcomer listens for a while before it claims anything.
 _PATIENCE_STEPS = 8
 # An agent that is held in place stops claiming, so that the others take over its share.
 _STALLED_STEPS = 8
@@ -29,6 +29,7 @@ class Crew:
         self._mark_m = _MARK_HEXES * briefing.rules.hex_size_m
         self._badge = badge
         self._silent_steps = np.zeros((briefing.rows, 1), np.int64)
+        self._age_steps = np.zeros(briefing.rows, np.int64)
         self._rows = np.arange(briefing.rows)
         self._last_seen_m = np.zeros((briefing.rows, 2))
         self._stalled_steps = np.zeros(briefing.rows, np.int64)
@@ -45,7 +46,10 @@ class Crew:
             cells = np.where(claimed, cells, -1)
             notes = np.rint(np.where(claimed, marks[:, :, 0], 0)).astype(np.int64)
         silent = (present & (cells < 0))[shared.snapshot]
-        self._silent_steps = (self._silent_steps + shared.fresh[:, None]) * silent
+        # Data that is late but still coming shows a silence. The same old data does not.
+        hearing = shared.fresh | (shared.age_steps <= self._age_steps)
+        self._age_steps = shared.age_steps
+        self._silent_steps = (self._silent_steps + hearing[:, None]) * silent
         members = present[shared.snapshot] & (self._silent_steps <= _PATIENCE_STEPS)
         members[self._rows, self._briefing.agents] = True
         return cells, notes, members

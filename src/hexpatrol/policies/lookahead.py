@@ -117,7 +117,7 @@ def _open_slot(ground: Ground, search: Search, seen: Situation, scratch: Scratch
 
 @njit(cache=True, error_model="numpy", _nrt=False)
 def _note_tracks(ground: Ground, search: Search, seen: Situation, scratch: Scratch) -> None:
-    """Put the mates' visits, and this agent's own since the scores were sent, in the forecast."""
+    """Put the mates' visits, since the scores were sent and to come, in the forecast."""
     tracks_m, forecast, horizon = seen.tracks_m, scratch.forecast, scratch.forecast.shape[1]
     reach_m = (search.depth + 1) * ground.step_m
     for elapsed in range(min(tracks_m.shape[1] - 1, seen.age + search.depth) * ground.samples):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hexpatrol.arrays import Bools, Floats
-from hexpatrol.policies.base import Briefing, SharedView
+from hexpatrol.policies.base import Briefing
 from hexpatrol.world.boundary import landings_m
 
 _RATE = 0.08
@@ -28,15 +28,14 @@ class Odometer:
         self.moving: Bools = np.zeros(briefing.rows, bool)
         self.expected_m = self.position_m  # where the step last commanded is to end
         self._started = False
-        self._in_control = np.ones(briefing.rows, bool)
         self._unhindered = np.zeros(briefing.rows, bool)
 
-    def observe(self, position_m: Floats, shared: SharedView | None) -> None:
+    def observe(self, position_m: Floats) -> None:
         arena, step_m = self._arena, self._arena.rules.step_m
         # A drone may report no position for a moment.
         position_m = np.where(np.isfinite(position_m), position_m, self.position_m)
         if self._started:
-            surprise_m = (position_m - self.expected_m) * self._in_control[:, None]
+            surprise_m = position_m - self.expected_m
             surprised = np.hypot(*surprise_m.T) > _EXACT_M
             if surprised.any() or self.error_m.any():
                 surprise_m = _capped(surprise_m * surprised[:, None], _MAX_SURPRISE_STEPS * step_m)
@@ -50,8 +49,6 @@ class Odometer:
         self.previous_m = self.position_m if self._started else inside_m
         self._started = True
         self.position_m = inside_m
-        if shared is not None:
-            self._in_control = shared.fresh
 
     def command(self, courses: Floats) -> Floats:
         """The headings that make good these courses over the ground. Zero hovers."""

@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike
 from hexpatrol.arrays import Bools, Floats
 from hexpatrol.errors import UserError
 from hexpatrol.policies.base import MAX_INTENT_POINTS, Briefing, Snapshots, View
-from hexpatrol.policies.builtin.greedy import Greedy
 from hexpatrol.policies.catalogue import PolicySpec, describe_failure
-from hexpatrol.policies.inbox import Inbox
+from hexpatrol.policies.inbox import Inbox, blank_data
 from hexpatrol.world.draws import Draws, Stream
 from hexpatrol.world.rules import Rules
 from hexpatrol.world.scenario import Scenario
@@ -55,13 +54,16 @@ class Pilot:
         self.spec = spec
         self.rows = episode_of_row.size
         self.intents_m = np.zeros((self.rows, 0, 2))
-        self.falling_back: Bools = np.zeros(self.rows, bool)
+        self.stale: Bools = np.zeros(self.rows, bool)  # whose shared data was old at the last step
         self._scenario = scenario
         self._speed_m_s = rules.speed_m_s
         self._noise = scenario.noise or spec.default_noise
         self._draws = Draws(scenario.seed, episode_of_row, agent_of_row)
-        self._inbox = Inbox(scenario, self._draws, np.arange(self.rows) // np.size(agents))
-        self._fallback = Greedy(Briefing(self.rows, rules))
+        if spec.sees == "shared":
+            assert arena is not None
+            blank = blank_data(len(arena.grid), scenario.agents, np.size(episodes))
+            snapshots = np.arange(self.rows) // np.size(agents)
+            self._inbox = Inbox(scenario, self._draws, snapshots, blank, spec.is_users_code)
         self._guard = partial(_blamed_on, spec.source) if spec.is_users_code else nullcontext
         briefing = Briefing(
             self.rows,
@@ -79,15 +81,23 @@ class Pilot:
         pinned: Bools | None = None,
         position_m: Floats | None = None,
         shared: Snapshots | None = None,
+        late_steps: int = 0,
     ) -> Floats:
-        """Each row's velocity in m/s. `pinned` rows turn away from the boundary that holds them."""
-        seen = self.seen(step, values)
-        draw = partial(self._draws.uniform, Stream.POLICY, step)
+        """Each row's velocity in m/s. `pinned` rows turn away from the boundary that holds them.
+
+        `shared` is the newest data sent, `late_steps` ago, or None if none has come.
+        """
+        view = View(
+            step, self.seen(step, values), partial(self._draws.uniform, Stream.POLICY, step)
+        )
+        if self.spec.sees != "local" and position_m is not None:
+            view._position_m = position_m.copy()  # team-mates read the original
         if self.spec.sees == "shared":
-            headings = self._act_on_shared(View(step, seen, draw, position_m), values, shared)
-        else:
-            own_m = None if self.spec.sees == "local" else position_m
-            headings = self._act(View(step, seen, draw, own_m))
+            view._shared = self._inbox.view(step, shared, late_steps)
+            self.stale = ~view._shared.fresh
+        headings = self._act(view)
+        if self.spec.sees == "shared":
+            self._collect_intents()
         if self._noise in ("action", "both"):
             noise = 2 * self._draws.uniform(Stream.ACTION_NOISE, step, 2) - 1
             moving = headings.any(axis=1, keepdims=True)
@@ -98,9 +108,8 @@ class Pilot:
 
     def seen(self, step: int, values: Floats) -> Floats:
         """The values as the policy is shown them."""
-        return self._with_state_noise(step, values) if self._noise in ("state", "both") else values
-
-    def _with_state_noise(self, step: int, values: Floats) -> Floats:
+        if self._noise not in ("state", "both"):
+            return values
         noisy = self._draws.uniform(Stream.STATE_NOISE, step, values.shape[1])
         noisy -= 0.5
         noisy *= 2 * self._scenario.state_noise
@@ -112,22 +121,10 @@ class Pilot:
             headings = np.asarray(self._policy.act(view), dtype=float)
             if headings.shape != (self.rows, 2):
                 raise ValueError(f"act must return shape ({self.rows}, 2), not {headings.shape}")
+        if self.spec.is_users_code:
+            # Any length will do, even one whose square overflows. A power of two scales exactly.
+            headings = np.ldexp(headings, -np.frexp(np.abs(headings).max(axis=1))[1][:, None])
         return headings
-
-    def _act_on_shared(self, view: View, values: Floats, latest: Snapshots | None) -> Floats:
-        shared = self._inbox.view(view.step, latest)
-        self.falling_back = np.ones(self.rows, bool) if shared is None else ~shared.fresh
-        headings = np.zeros((self.rows, 2))
-        if shared is not None:
-            view._shared = shared
-            headings = self._act(view)
-            self._collect_intents()
-        if not self.falling_back.any():
-            return headings
-        # Always with state noise: without it, agents that fall back together stick together.
-        draw = partial(self._draws.uniform, Stream.FALLBACK, view.step)
-        local = self._fallback.act(View(view.step, self._with_state_noise(view.step, values), draw))
-        return np.where(self.falling_back[:, None], local, headings)
 
     def _collect_intents(self) -> None:
         if self._policy.intents_m is None:
@@ -138,7 +135,6 @@ class Pilot:
             if intents_m.ndim != 3 or intents_m.shape[::2] != (self.rows, 2):
                 raise ValueError(f"intents_m must be ({self.rows}, n, 2), not {intents_m.shape}")
         self.intents_m = intents_m[:, :MAX_INTENT_POINTS]
-        self.intents_m[self.falling_back] = np.nan
 
     def _turned_back(self, step: int, headings: Floats) -> Floats:
         turn = np.pi * (0.5 + self._draws.uniform(Stream.BOUNCE, step, 1)[:, 0])

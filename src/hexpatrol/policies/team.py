@@ -39,7 +39,6 @@ class Team:
         ]
         self._sights = {spec.sees for spec in policies}
         self._intents_m = np.zeros((*world.stuck.shape, 0, 2))
-        self.fallback_actions = 0
 
     def decide(self) -> Floats:
         """Everyone's velocity for the world's next step."""
@@ -85,7 +84,6 @@ class Team:
         points = max((pilot.intents_m.shape[1] for _, pilot in flying), default=0)
         self._intents_m = np.full((*self._world.stuck.shape, points, 2), np.nan)
         for columns, pilot in flying:
-            self.fallback_actions += int(pilot.falling_back.sum())
             if count := pilot.intents_m.shape[1]:
                 intents_m = pilot.intents_m.reshape(len(self._intents_m), -1, count, 2)
                 self._intents_m[:, columns, :count] = intents_m

@@ -37,7 +37,6 @@ class Stream(IntEnum):
     MESSAGE_LOSS = 5
     POSITION_ERROR = 6
     GUST = 7
-    FALLBACK = 8
 
 
 def mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:

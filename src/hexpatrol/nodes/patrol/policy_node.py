@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ from std_msgs.msg import Header, String
 from hexpatrol.errors import UserError
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health, HexNode
-from hexpatrol.nodes.messages import cloud_points, pose_positions_m, stamp_ns
+from hexpatrol.nodes.messages import cloud_points, stamp_ns
 from hexpatrol.nodes.names import MAP_FRAME, split_agent_namespace
-from hexpatrol.nodes.patrol import clouds
+from hexpatrol.nodes.patrol import clouds, shared_data
 from hexpatrol.nodes.patrol.plans import AGENT_PARAMETERS
 from hexpatrol.nodes.patrol.run_info import RunInfo, read_run_info
+from hexpatrol.nodes.patrol.shared_data import Delivery, SharedData
 from hexpatrol.nodes.topics import Topic
 from hexpatrol.nodes.worker import Worker
-from hexpatrol.policies.base import Snapshots
 from hexpatrol.policies.catalogue import PolicySpec, describe_failure, find_policy
 from hexpatrol.policies.pilot import Pilot
 from hexpatrol.world.failures import Roster
@@ -29,7 +30,6 @@ from hexpatrol.world.scenario import is_file_name, listed
 _GRACE_S = 0.1
 _STALE_S = 5.0
 _AWAY_STEPS = 5
-_SHARED_TOPICS = (topics.SCORES, topics.POSES, topics.INTENTS)
 _find_policy_once = cache(find_policy)
 
 
@@ -49,7 +49,9 @@ class PolicyNode(HexNode):
         self._pilot: Pilot | None = None
         self._last_step = 0
         self._pilot_key: tuple[int, int | None] | None = None
-        self._heard: dict[str, Any] = {}  # the newest message of each topic we listen to
+        self._listening: set[str] = set()
+        self._pose: Any = None
+        self._shared = SharedData()
         self._waiting: Any = None  # an observation that lacks its companions
         self._observed_s = -np.inf
         self._answered: tuple[int, int] | None = None
@@ -65,20 +67,26 @@ class PolicyNode(HexNode):
         return _find_policy_once(str(names[self._agent % len(names)]))
 
     def _on_run(self, message: String) -> None:
-        self._run, self._heard = None, dict.fromkeys(self._heard)
+        self._run, self._pose, self._shared = None, None, SharedData()
         try:
             run = read_run_info(message.data)
             if self._agent >= run.scenario.agents:
                 raise UserError(f"the world has only {run.scenario.agents} agents")
+            names = run.scenario.policy_names
+            scored = names[self._agent % len(names)]
             if not self._own_policies:
-                names = run.scenario.policy_names
                 # Running a file that a message names would run code for anyone on the network.
-                if is_file_name(names[self._agent % len(names)]):
+                if is_file_name(scored):
                     raise UserError("this agent's policy is a file: pass it here as policy:=FILE")
                 self._spec = self._choose(names)
             assert self._spec is not None
+            if (own := _short_name(self._spec.source)) != _short_name(scored):
+                raise UserError(
+                    f"the world would score this agent as {_short_name(scored)}, but it was given "
+                    f"{own}: start both with the same policy"
+                )
             if self._spec.sees == "shared" and self._agent not in run.sharing:
-                raise UserError(f"the world must be started with {self._spec.name} for this agent")
+                raise UserError(f"the world's copy of {own} does not declare sees = 'shared'")
         except UserError as error:
             self._complain(str(error))
             return
@@ -94,8 +102,8 @@ class PolicyNode(HexNode):
         """Listen to what the policy's class may see, and to nothing more."""
         if spec.sees != "local":
             self._listen(topics.POSE, "")
-        if spec.sees == "shared" and topics.SCORES.name not in self._heard:
-            for topic in _SHARED_TOPICS:
+        if spec.sees == "shared" and topics.SCORES.name not in self._listening:
+            for topic in shared_data.TOPICS:
                 self._listen(topic, self._team)
             self.every(_GRACE_S, self._answer_if_ready)
         if self._agent in run.sharing and self._intent is None:
@@ -105,11 +113,14 @@ class PolicyNode(HexNode):
 
     def _listen(self, topic: Topic, under: str) -> None:
         def keep(message: Any) -> None:
-            self._heard[topic.name] = message
+            if topic is topics.POSE:
+                self._pose = message
+            else:
+                self._shared.hear(topic, message)
             self._answer_if_ready()
 
-        if topic.name not in self._heard:
-            self._heard[topic.name] = None
+        if topic.name not in self._listening:
+            self._listening.add(topic.name)
             topic.subscribe(self, keep, under)
 
     def _on_observation(self, cloud: Any) -> None:
@@ -125,10 +136,6 @@ class PolicyNode(HexNode):
             self._hand_over(partial(self._publish, overtaken.header.stamp, (0.0, 0.0), None))
         self._answer_if_ready()
 
-    def _matching(self, topic: Topic) -> bool:
-        message = self._heard[topic.name]
-        return message is not None and stamp_ns(message) == stamp_ns(self._waiting)
-
     def _answer_if_ready(self) -> None:
         run, spec, cloud = self._run, self._spec, self._waiting
         if run is None or spec is None or cloud is None:
@@ -140,15 +147,16 @@ class PolicyNode(HexNode):
             return
         if points["run"][0, 0] != run.run_id:
             return
-        pose, shared = None, None
-        if spec.sees != "local":
-            pose = self._heard[topics.POSE.name]
-            if pose is None or (run.lock_step and not self._matching(topics.POSE)):
-                return
+        pose, shared = self._pose, None
+        if spec.sees != "local" and (
+            pose is None or (run.lock_step and stamp_ns(pose) != stamp_ns(cloud))
+        ):
+            return
         if spec.sees == "shared":
-            if all(map(self._matching, _SHARED_TOPICS)):
-                shared = [self._heard[topic.name] for topic in _SHARED_TOPICS]
-            elif run.lock_step or time.monotonic() < self._observed_s + _GRACE_S:
+            self._shared.observe(cloud, int(points["step"][0, 0]))
+            shared = self._shared.newest()
+            current = shared is not None and stamp_ns(shared.scores) == stamp_ns(cloud)
+            if not current and (run.lock_step or time.monotonic() < self._observed_s + _GRACE_S):
                 return
         self._waiting = None
         self._hand_over(partial(self._decide, run, spec, cloud, points, pose, shared))
@@ -160,7 +168,13 @@ class PolicyNode(HexNode):
             job()
 
     def _decide(
-        self, run: RunInfo, spec: PolicySpec, cloud: Any, points: Any, pose: Any, shared: Any
+        self,
+        run: RunInfo,
+        spec: PolicySpec,
+        cloud: Any,
+        points: Any,
+        pose: Any,
+        shared: Delivery | None,
     ) -> None:
         _, _, _, _, _, step, pinned = points[0, 0].item()
         # An observation that is sent again must not move the policy's memory on again.
@@ -173,7 +187,8 @@ class PolicyNode(HexNode):
                     points["score"].copy(),
                     np.ones(1, bool) if pinned else None,
                     pose and np.array([[pose.pose.position.x, pose.pose.position.y]]),
-                    shared and _snapshots(*shared),
+                    shared.snapshots() if shared else None,
+                    step - shared.step if shared else 0,
                 )
                 self._decision = (velocity_m_s[0].tolist(), pilot.intents_m[0])
                 self._problem = ""
@@ -214,8 +229,8 @@ class PolicyNode(HexNode):
             level, message = ERROR, self._problem
         elif self._run is None:
             level, message = WARN, "waiting for a world"
-        elif self._pilot is not None and self._pilot.falling_back.any():
-            level, message = WARN, "shared data is stale: acting on the local observation"
+        elif self._pilot is not None and self._pilot.stale.any():
+            level, message = WARN, "shared data is stale: the policy acts on what it last heard"
         elif time.monotonic() > self._observed_s + max(_STALE_S, 2 * self._run.rules.step_s):
             message = "no recent observation: holding still"
         values = {"policy": self._spec.name if self._spec else ""}
@@ -226,12 +241,8 @@ class PolicyNode(HexNode):
             self._worker.stop()
 
 
-def _snapshots(scores: Any, poses: Any, intents: Any) -> Snapshots:
-    cells = cloud_points(scores, clouds.SCORES)[None]
-    intents_m = np.array(cloud_points(intents, clouds.INTENTS).view(np.float64))
-    return Snapshots(
-        positions_m=pose_positions_m(poses)[None],
-        intents_m=intents_m.reshape(1, intents.height, intents.width, 2),
-        read_scores=cells["score"].copy,
-        read_idleness_s=cells["idle"].copy,
+def _short_name(name_or_file: str) -> str:
+    """The same on any computer, wherever a file lies."""
+    return (
+        PurePath(name_or_file).name if is_file_name(name_or_file) else name_or_file.strip().lower()
     )

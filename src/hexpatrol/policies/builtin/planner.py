@@ -1,7 +1,6 @@
 """Looks some steps ahead over many headings, around what its team-mates mean to do."""
 
 import math
-from collections import deque
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from hexpatrol.policies.lookahead import (
     replan,
     replan_team,
 )
+from hexpatrol.policies.reckoning import Reckoning
 from hexpatrol.policies.roads import Roads
 from hexpatrol.policies.steering import cells_crossed
 
@@ -39,7 +39,6 @@ _BONUS = 0.5  # in ticks' gains, for each lap
 # Errands cover little ground, so too many would leave ever more cells overdue.
 _ERRAND_SHARE = 0.2
 _ERRAND_SETUP_STEPS = 5
-_OWN_TRACK_STEPS = 8
 # A cell that an agent keeps missing, as behind a drone's fence margin, is left alone for a lap.
 _MISSES = 4
 
@@ -76,41 +75,53 @@ class Planner(Policy):
         self._plans = np.full((briefing.rows, _MAX_DEPTH, 4), np.nan)
         self._errands = np.full(briefing.rows, -1)
         self._errand_debts = np.zeros(briefing.rows)
-        self._track_m: deque[Floats] = deque(maxlen=_OWN_TRACK_STEPS)
+        self._reckoning = Reckoning(briefing)
         # As in `tour`, visits should go as the square root of a cell's priority.
         self._urgency = np.zeros(cells)
         self._urgency[roads.cells] = np.sqrt(briefing.arena.priority[roads.cells])
         self._urgency /= self._urgency.sum() * briefing.rules.hex_size_m / briefing.rules.speed_m_s
-        self._misses = np.zeros((briefing.rows, cells), np.uint8)
+        self._misses: list[dict[int, int]] = [{} for _ in range(briefing.rows)]
         self._shunned: list[dict[int, int]] = [{} for _ in range(briefing.rows)]  # until a step
 
     def act(self, view: View) -> Floats:
         shared, courier = view.shared, self._courier
         courier.observe(view.position_m, shared)
-        self._track_m.appendleft(courier.odometer.position_m)
+        self._reckoning.note(view, courier.crossed)
         sizes = np.isfinite(shared.positions_m[:, :, 0]).sum(axis=1).clip(1)
         self._shun_missed(view, len(self._urgency) // sizes[shared.snapshot])
-        self._errands[courier.reached(self._errands) | ~shared.fresh] = -1
+        self._errands[courier.reached(self._errands)] = -1
         self._plans[:, :-1], self._plans[:, -1] = self._plans[:, 1:], np.nan
-        self._plans[~shared.fresh] = np.nan
 
-        laps = shared.idleness_s * self._urgency * sizes[:, None]
         tracks_m = _tracks_m(shared)
         crews, errand_cells = self._roles(shared)
-        for held in np.unique(shared.snapshot[shared.fresh]).tolist():
-            rows = np.flatnonzero(shared.fresh & (shared.snapshot == held)).tolist()
+        for held in np.unique(shared.snapshot).tolist():
+            rows = np.flatnonzero(shared.snapshot == held).tolist()
             search = next(_SEARCHES[most] for most in _SEARCHES if sizes[held] <= most)
             age = int(shared.age_steps[rows[0]])
-            turn_rad = (view.step - age) * _GOLDEN_SHARE % 1 * 2 * np.pi / HEADINGS
-            bonuses = _BONUS * self._ground.gain * (laps[held] - _BONUS_FROM_LAPS).clip(0, 2)
+            laps = shared.idleness_s[held] * self._urgency * sizes[held]
             common = Situation(
-                0.0, 0.0, 0.0, 0.0, 0.0, turn_rad, age, shared.scores[held], bonuses, tracks_m[held]
-            )
-            overdue = laps[held] - _ERRAND_FROM_LAPS
-            self._choose_errands(
-                rows, overdue, shared.positions_m[held], crews[held], errand_cells[held]
-            )
-            self._decide(rows, search, common, np.flatnonzero(crews[held]))
+                0.0, 0.0, 0.0, 0.0, 0.0, _turn_rad(view.step - age), age,
+                shared.scores[held], self._bonuses(laps), tracks_m[held],
+            )  # fmt: skip
+            if age > _MAX_DEPTH:  # every plan in the data has run out
+                common = common._replace(age=0, tracks_m=np.full_like(common.tracks_m, np.nan))
+            crew = np.flatnonzero(crews[held] & (age <= _MAX_DEPTH))
+            crew_m = shared.positions_m[held, crew]
+            plans = self._crew_plans(search, common, crew)
+            overdue = _overdue(laps, errand_cells[held])
+            for row in rows:
+                seen, agent = common, self.briefing.agents[row]
+                own_m, mates_m = shared.positions_m[held, agent], crew_m[crew != agent]
+                if age:
+                    scores, idleness_s = self._reckoning.all_cells(view, row, common.age)
+                    laps = idleness_s * self._urgency * (sizes[held] if age <= _MAX_DEPTH else 1)
+                    overdue = _overdue(laps, errand_cells[held])
+                    own_m = courier.odometer.position_m[row]
+                    seen = common._replace(
+                        turn_rad=_turn_rad(view.step), scores=scores, bonuses=self._bonuses(laps)
+                    )
+                self._choose_errand(row, laps, overdue, np.vstack([own_m, mates_m]))
+                self._plan(row, search, seen, None if age else plans[agent])
 
         busy = self._errands >= 0
         self._errand_debts = (self._errand_debts + busy - _ERRAND_SHARE).clip(0)
@@ -143,55 +154,55 @@ class Planner(Policy):
             running, self.briefing.arena.grid.cells_at(intents_m[:, :, 1]), -1
         )
 
-    def _choose_errands(
-        self, rows: list[int], overdue: Floats, positions_m: Floats, free: Bools, taken: Ints
+    def _bonuses(self, laps: Floats) -> Floats:
+        return np.asarray(_BONUS * self._ground.gain * (laps - _BONUS_FROM_LAPS).clip(0, 2))
+
+    def _choose_errand(
+        self, row: int, laps: Floats, overdue: Floats | None, crew_m: Floats
     ) -> None:
         # An errand is kept to its end, since the way there may lead away at first.
-        self._errands[rows] = np.where(overdue[self._errands[rows]] > 0, self._errands[rows], -1)
-        overdue[taken[taken >= 0]] = 0
-        for row in rows if overdue.max() > 0 else ():
-            if self._errands[row] < 0 and self._errand_debts[row] <= 0:
-                self._errands[row] = choose_errand(
-                    self._ground.anchors_m,
-                    _without(overdue, list(self._shunned[row]), 0),
-                    np.vstack([positions_m[self.briefing.agents[row]], positions_m[free]]),
-                    _ERRAND_SETUP_STEPS * self._ground.step_m,
-                )
+        if laps[self._errands[row]] <= _ERRAND_FROM_LAPS:
+            self._errands[row] = -1
+        if overdue is not None and self._errands[row] < 0 and self._errand_debts[row] <= 0:
+            self._errands[row] = choose_errand(
+                self._ground.anchors_m,
+                _without(overdue, list(self._shunned[row]), 0),
+                crew_m,
+                _ERRAND_SETUP_STEPS * self._ground.step_m,
+            )
 
-    def _decide(self, rows: list[int], search: Search, common: Situation, crew: Ints) -> None:
-        """Plan for the rows that hold one snapshot.
+    def _crew_plans(self, search: Search, common: Situation, crew: Ints) -> Floats:
+        """Each agent's new plan or NaN. They also replace the old ones in `common.tracks_m`.
 
         Agents that plan at once all dodge each other's old plans, and collide. So each works out
         the whole crew's new plans, in turn. That follows from the snapshot alone, and so is the
-        same for all. Only an agent that knows better than the snapshot then plans again.
+        same for all.
         """
         if search not in self._scratch:
             self._scratch[search] = new_scratch(self._ground, search)
-        world = self._ground, self.briefing.arena.boundary, search
         plans = np.full((len(common.tracks_m), *self._plans.shape[1:]), np.nan)
         if 1 < len(crew) <= _MAX_FORESEEN:
-            replan_team(*world, common, self._scratch[search], crew, plans)
-        odometer = self._courier.odometer
-        for row in rows:
-            agent, shunned = self.briefing.agents[row], list(self._shunned[row])
-            foreseen = not np.isnan(plans[agent, 0, 0])
-            if self._errands[row] >= 0:
-                self._plans[row] = np.nan
-            elif foreseen and not common.age and not odometer.error_m[row]:
-                self._plans[row] = plans[agent]
-            else:
-                if foreseen and not common.age:
-                    self._plans[row] = plans[agent]
-                seen = self._own_situation(row, common, shunned)
-                replan(*world, seen, self._scratch[search], self._plans[row])
-                self._plans[row, search.depth :] = np.nan
+            boundary, scratch = self.briefing.arena.boundary, self._scratch[search]
+            replan_team(self._ground, boundary, search, common, scratch, crew, plans)
+        return plans
 
-    def _own_situation(self, row: int, common: Situation, shunned: list[int]) -> Situation:
-        odometer, tracks_m, age = self._courier.odometer, common.tracks_m.copy(), common.age
-        own_m = tracks_m[self.briefing.agents[row]]
-        own_m[:] = np.nan
-        for back in range(max(age + 1 - len(own_m), 0), min(age + 1, len(self._track_m))):
-            own_m[age - back] = self._track_m[back][row]
+    def _plan(self, row: int, search: Search, seen: Situation, foreseen: Floats | None) -> None:
+        """Only an agent that knows better than the snapshot improves on the plan foreseen."""
+        if self._errands[row] >= 0:
+            self._plans[row] = np.nan
+            return
+        if foreseen is not None and not np.isnan(foreseen[0, 0]):
+            self._plans[row] = foreseen
+            if not self._courier.odometer.error_m[row]:
+                return
+        boundary, seen = self.briefing.arena.boundary, self._own_situation(row, seen)
+        replan(self._ground, boundary, search, seen, self._scratch[search], self._plans[row])
+        self._plans[row, search.depth :] = np.nan
+
+    def _own_situation(self, row: int, common: Situation) -> Situation:
+        odometer, shunned = self._courier.odometer, list(self._shunned[row])
+        tracks_m = common.tracks_m.copy()
+        tracks_m[self.briefing.agents[row]] = np.nan
         return common._replace(
             x_m=odometer.position_m[row, 0],
             y_m=odometer.position_m[row, 1],
@@ -212,15 +223,29 @@ class Planner(Policy):
         if not odometer.error_m.any():
             return
         aimed = cells_crossed(arena, odometer.previous_m, odometer.expected_m)
-        for row in np.flatnonzero((odometer.error_m > 0) & shared.fresh).tolist():
+        for row in np.flatnonzero(odometer.error_m > 0).tolist():
             shunned = {c: end for c, end in self._shunned[row].items() if end > view.step}
             for cell in {*aimed[row].tolist()} - {-1}:
                 idle_s = shared.idleness_s[shared.snapshot[row], cell]
-                missed = idle_s > arena.rules.step_s and not self._visited(row, cell, shared)
-                self._misses[row, cell] = (self._misses[row, cell] + 1) * missed % (_MISSES + 1)
-                if self._misses[row, cell] == _MISSES:
+                recorded = shared.fresh[row] and idle_s <= arena.rules.step_s
+                misses = (self._misses[row].pop(cell, 0) + 1) % (_MISSES + 1)
+                if recorded or self._visited(row, cell, shared):
+                    continue
+                self._misses[row][cell] = misses
+                if misses == _MISSES:
                     shunned[cell] = view.step + lap_steps[row]
             self._shunned[row] = shunned
+
+
+def _turn_rad(step: int) -> float:
+    return step * _GOLDEN_SHARE % 1 * 2 * math.pi / HEADINGS
+
+
+def _overdue(laps: Floats, taken: Ints) -> Floats | None:
+    """By how many laps each cell that is no agent's errand is overdue. None if no cell is."""
+    overdue = laps - _ERRAND_FROM_LAPS
+    overdue[taken[taken >= 0]] = 0
+    return overdue if overdue.max() > 0 else None
 
 
 def _without(values: Floats, cells: list[int], stand_in: float) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 
 from hexpatrol.arrays import Floats
 from hexpatrol.policies import Briefing, Policy, View
+from hexpatrol.policies.cell_notes import CellNotes
 from hexpatrol.policies.courier import Courier
 
 
@@ -16,7 +17,7 @@ class Reactive(Policy):
     def __init__(self, briefing: Briefing) -> None:
         super().__init__(briefing)
         self._courier = Courier(briefing)
-        self._visit_steps = np.full((briefing.rows, len(briefing.arena.grid)), -1, np.int32)
+        self._visit_steps = CellNotes(briefing.rows, len(briefing.arena.grid), np.int32(-1))
         self._goals = np.full(briefing.rows, -1)
 
     def act(self, view: View) -> Floats:
@@ -25,10 +26,10 @@ class Reactive(Policy):
         if self._goals[0] < 0:
             self._goals = courier.roads.nearest_cells(view.position_m)
         arrived = courier.reached(self._goals)
-        self._visit_steps[rows[arrived], self._goals[arrived]] = view.step
+        self._visit_steps.write(rows[arrived], self._goals[arrived], view.step)
 
         options = courier.roads.neighbours[self._goals]
-        idleness = view.step - self._visit_steps[rows[:, None], options]
+        idleness = view.step - self._visit_steps.read(rows[:, None], options)
         ratings = np.where(options < 0, -1, idleness + view.random(options.shape[1]))
         self._goals = np.where(arrived, options[rows, ratings.argmax(axis=1)], self._goals)
         return courier.fly(self._goals, view.random()[:, 0])

@@ -5,6 +5,7 @@ import numpy as np
 from hexpatrol.arrays import Floats, Ints
 from hexpatrol.policies import Briefing, Policy, SharedView, View
 from hexpatrol.policies.courier import Courier
+from hexpatrol.policies.reckoning import Reckoning
 
 # The paper's L: the likelihood of a move that gains nothing.
 _LEAST_LIKELIHOOD = 0.1
@@ -23,36 +24,42 @@ class Sebs(Policy):
     def __init__(self, briefing: Briefing) -> None:
         super().__init__(briefing)
         self._courier = Courier(briefing)
+        self._reckoning = Reckoning(briefing)
         self._goals = np.full(briefing.rows, -1)
 
     def act(self, view: View) -> Floats:
         courier, shared, rows = self._courier, view.shared, np.arange(self.briefing.rows)
         courier.observe(view.position_m, shared)
-        # Under the fallback an agent wanders, so it starts afresh from wherever it is.
-        astray = (self._goals < 0) | ~shared.fresh
-        if astray.any():
-            self._goals[astray] = courier.roads.nearest_cells(view.position_m[astray])
+        self._reckoning.note(view, courier.crossed)
+        if self._goals[0] < 0:
+            self._goals = courier.roads.nearest_cells(view.position_m)
         options = courier.roads.neighbours[self._goals]
-        ratings = self._likelihoods(self._goals[:, None], shared.snapshot, shared)[:, 0]
-        mates = (self._intentions(shared)[:, None, :] == options[:, :, None]).sum(axis=2)
-        ratings = ratings * 0.5**mates + _TIE_BREAK * view.random(options.shape[1])
+        teams = np.isfinite(shared.positions_m[:, :, 0]).sum(axis=1, keepdims=True).clip(1)
+        idleness_s = self._reckoning.idleness_s(view, options)
+        # Without news of its mates, it would soon take every cell for long overdue.
+        team = np.where(shared.fresh[:, None], teams[shared.snapshot], 1)
+        ratings = self._likelihoods(self._goals, idleness_s, team)
+        mates = (self._intentions(shared, teams)[:, None, :] == options[:, :, None]).sum(axis=2)
+        mates *= shared.fresh[:, None]  # by now they are bound elsewhere
+        # With late data, agents in one hex cannot foresee each other's choices, and part by chance.
+        crowded = (shared.age_steps > 0) & (view.values[:, 0] > self.briefing.rules.max_score)
+        chance = np.where(crowded[:, None] & (options >= 0), 1, _TIE_BREAK)
+        ratings = ratings * 0.5**mates + chance * view.random(options.shape[1])
         chosen = options[rows, ratings.argmax(axis=1)]
         self._goals = np.where(courier.reached(self._goals), chosen, self._goals)
         self.intents_m = courier.roads.anchors_m[self._goals, None]
         return courier.fly(self._goals, view.random()[:, 0])
 
-    def _likelihoods(self, cells: Ints, snapshots: Ints, shared: SharedView) -> Floats:
-        """Of each move from `cells`, shaped (snapshots, any), by its gain. Negative for no move."""
+    def _likelihoods(self, cells: Ints, idleness_s: Floats, teams: Ints) -> Floats:
+        """Of each move from `cells` to a neighbour that has been so idle. Negative for no move."""
         grid, rules = self.briefing.arena.grid, self.briefing.rules
         options = self._courier.roads.neighbours[cells]
-        lengths_m = np.linalg.norm(grid.centres_m[options] - grid.centres_m[cells, None], axis=3)
-        travel_s = np.maximum(lengths_m, rules.hex_size_m) / rules.speed_m_s
-        gains = shared.idleness_s[snapshots[:, None, None], options] / travel_s
-        team = np.isfinite(shared.positions_m[:, :, 0]).sum(axis=1).clip(1)[snapshots, None, None]
-        shares = np.minimum(gains / (_SATURATION_LAPS * len(grid) / team), 1)
+        lengths_m = np.linalg.norm(grid.centres_m[options] - grid.centres_m[cells, None], axis=-1)
+        gains = idleness_s / (np.maximum(lengths_m, rules.hex_size_m) / rules.speed_m_s)
+        shares = np.minimum(gains / (_SATURATION_LAPS * len(grid) / teams), 1)
         return np.where(options < 0, -1, _LEAST_LIKELIHOOD ** (1 - shares))
 
-    def _intentions(self, shared: SharedView) -> Ints:
+    def _intentions(self, shared: SharedView, teams: Ints) -> Ints:
         """The cell that each row takes each mate to be bound for, or -1.
 
         In the paper robots arrive one by one, and each hears the choices made before its own.
@@ -61,7 +68,9 @@ class Sebs(Policy):
         grid, agents = self.briefing.arena.grid, self.briefing.agents[:, None]
         held = grid.cells_at(shared.positions_m)
         announced = grid.cells_at(shared.intents_m[:, :, 0]) if shared.intents_m.shape[2] else held
-        best = self._likelihoods(held, np.arange(len(held)), shared).argmax(axis=2)
+        options = self._courier.roads.neighbours[held]
+        idleness_s = shared.idleness_s[np.arange(len(held))[:, None, None], options]
+        best = self._likelihoods(held, idleness_s, teams[:, None]).argmax(axis=2)
         foreseen = np.where(held < 0, -1, self._courier.roads.neighbours[held, best])
         mates = np.arange(held.shape[1])
         choosing = (announced == held)[shared.snapshot] & (mates < agents)

@@ -30,6 +30,8 @@ _TOO_WIDE = 2.2
 _LEAD_ALLOWED = 0.02
 _LEAST_RISE = 0.1
 _STALE_RUN = 3
+# Older data cannot tell an agent that has dropped back from one that is ahead.
+_OLDEST_LAPS = 0.5
 _STOPS_RECHECKED = 8
 _RELIEF_STEPS = 6  # in which a spare agent may be expected to step in
 _MAX_HOVER_STEPS = 3
@@ -78,7 +80,7 @@ class Tour(Policy):
         detours, rounds = np.divmod(notes, MAX_ROUNDS)
         sizes = members.sum(axis=1)
         # While a mate's claim is missing, the gaps are not what they seem.
-        informed = shared.fresh & ((cells >= 0)[shared.snapshot] == members).all(axis=1)
+        informed = ((cells >= 0)[shared.snapshot] == members).all(axis=1)
         starting = not self._sizes.any()
         if starting:
             self._cells[:, 0] = courier.roads.nearest_cells(courier.odometer.position_m)
@@ -100,7 +102,8 @@ class Tour(Policy):
             if starting:
                 self._start(turn)
             self._join(turn)
-            hover |= self._keep_place(turn, rows & informed & ~self._listening)
+            recent = shared.fresh | (shared.age_steps < _OLDEST_LAPS * itinerary.lap)
+            hover |= self._keep_place(turn, rows & informed & recent & ~self._listening)
             ahead = stops[rows, None] + np.arange(_STOPS_SHOWN)
             self._cells[rows] = itinerary.cells.take(ahead, mode="wrap")
             self._rounds[rows] = itinerary.rounds[stops[rows]]

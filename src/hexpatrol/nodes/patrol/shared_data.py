@@ -1,0 +1,58 @@
+"""Puts one step's shared data together from its three topics, however late they come."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hexpatrol.nodes import topics
+from hexpatrol.nodes.messages import cloud_points, pose_positions_m, stamp_ns
+from hexpatrol.nodes.patrol import clouds
+from hexpatrol.policies.base import Snapshots
+
+TOPICS = (topics.SCORES, topics.POSES, topics.INTENTS)
+_OBSERVATION = topics.OBSERVATION.name
+_STAMPS_KEPT = 32
+
+
+class Delivery(NamedTuple):
+    step: int
+    scores: Any
+    poses: Any
+    intents: Any
+
+    def snapshots(self) -> Snapshots:
+        cells, intents = cloud_points(self.scores, clouds.SCORES)[None], self.intents
+        intents_m = np.array(cloud_points(intents, clouds.INTENTS).view(np.float64))
+        return Snapshots(
+            positions_m=pose_positions_m(self.poses)[None],
+            intents_m=intents_m.reshape(1, intents.height, intents.width, 2),
+            read_scores=cells["score"].copy,
+            read_idleness_s=cells["idle"].copy,
+        )
+
+
+class SharedData:
+    """Only an observation says which step a stamp belongs to."""
+
+    def __init__(self) -> None:
+        self._parts: dict[int, dict[str, Any]] = {}
+
+    def hear(self, topic: topics.Topic, message: Any) -> None:
+        self._add(stamp_ns(message), topic.name, message)
+
+    def observe(self, cloud: Any, step: int) -> None:
+        self._add(stamp_ns(cloud), _OBSERVATION, step)
+
+    def newest(self) -> Delivery | None:
+        """The newest step that has come whole. Older ones are then of no use."""
+        whole = [stamp for stamp, parts in self._parts.items() if len(parts) > len(TOPICS)]
+        if not whole:
+            return None
+        parts = self._parts[stamp := max(whole)]
+        self._parts = {later: kept for later, kept in self._parts.items() if later >= stamp}
+        return Delivery(parts[_OBSERVATION], *(parts[topic.name] for topic in TOPICS))
+
+    def _add(self, stamp: int, name: str, part: Any) -> None:
+        self._parts.setdefault(stamp, {})[name] = part
+        if len(self._parts) > _STAMPS_KEPT:
+            del self._parts[next(iter(self._parts))]
