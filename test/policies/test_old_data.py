@@ -28,13 +28,13 @@ def test_a_lone_agent_needs_no_messages(policy):
         np.testing.assert_equal(metrics(policy, agents=1, **trouble), calm)
 
 
-@pytest.mark.parametrize(("agents", "share"), [(1, 0.98), (3, 0.93)])
-def test_the_planner_goes_on_planning(agents, share):
-    calm, *troubled = (
-        metrics("planner", agents=agents, episodes=1, **trouble)["steady"][0]
-        for trouble in ({}, LATE, SILENT)
-    )
-    assert min(troubled) > share * calm
+@pytest.mark.parametrize("trouble", [LATE, SILENT])
+def test_the_planner_goes_on_planning(trouble):
+    def steady(policy, agents, **settings):
+        return metrics(policy, agents=agents, **settings)["steady"].mean()
+
+    assert steady("planner", 1, episodes=1, **trouble) > 0.98 * steady("planner", 1, episodes=1)
+    assert steady("planner", 3, **trouble) > steady("greedy", 3, episodes=20)
 
 
 @pytest.mark.parametrize("policy", ["tour", "partition"])
