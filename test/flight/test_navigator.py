@@ -18,7 +18,7 @@ angles = st.floats(0, math.tau)
 
 @given(angles, st.lists(st.tuples(st.floats(0, 6), angles), max_size=6))
 def test_the_nearest_allowed_velocity_keeps_every_limit_and_no_nearer_one_does(heading, bounds):
-    limits = [SpeedLimit(speed, math.cos(angle), math.sin(angle), "") for speed, angle in bounds]
+    limits = [SpeedLimit(speed, math.cos(angle), math.sin(angle)) for speed, angle in bounds]
     wanted = 5 * math.cos(heading), 5 * math.sin(heading)
     velocity = nearest_allowed(wanted, limits, 6)
     assert all(velocity[0] * k.x + velocity[1] * k.y <= k.speed + 1e-5 for k in limits)
@@ -28,7 +28,7 @@ def test_the_nearest_allowed_velocity_keeps_every_limit_and_no_nearer_one_does(h
 
 
 def test_of_two_limits_that_conflict_the_first_is_kept():
-    limits = [SpeedLimit(0.0, 1, 0, "the fence"), SpeedLimit(-3.0, -1, 0, "a team-mate")]
+    limits = [SpeedLimit(0.0, 1, 0), SpeedLimit(-3.0, -1, 0, "a team-mate")]
     assert nearest_allowed((5.0, 0.0), limits, 6)[0] == pytest.approx(0, abs=1e-5)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import Order
-from hexpatrol.flight.reasons import Code
+from hexpatrol.flight.reasons import Code, Event
 from hexpatrol.flight.records import DECISIONS, TORN, read_journal, written_s
 
 _STANDING_DOWN = (Order.RETURN, Order.LAND, Order.KILL)
@@ -28,16 +28,30 @@ def decision_journals(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"*.{DECISIONS}*.jsonl"))
 
 
+def _with_codes(entry: dict[str, Any]) -> dict[str, Any]:
+    """Journals of version 0.1.0 have no `order` or `code`, so its words must stand for them."""
+    if "order" in entry:
+        return entry
+    order, _, answer = entry["reason"].partition(": ")
+    code = None
+    if entry["reason"] == "its node was told to stop":
+        code = Code.CLOSING.key
+    elif answer.startswith("call unlock_kill first"):
+        code = Code.KILL_LOCKED.key
+    return {"order": order, "code": code} | entry
+
+
 def _history(entries: list[dict[str, Any]]) -> NodeHistory:
     orders, stopped_s = [], None
-    for entry in entries[1:]:
-        # Journals give an order only as the first word of its reason, and the oldest have no codes.
-        order = entry["reason"].partition(":")[0]
-        if entry["event"] in ("order", "refused") and order in _STANDING_DOWN:
+    for entry in map(_with_codes, entries[1:]):
+        event, order, code = entry["event"], entry["order"], entry["code"]
+        if code == Code.KILL_LOCKED.key:  # never confirmed, and the patrol went on
+            continue
+        if event in (Event.ORDER, Event.REFUSED) and order in _STANDING_DOWN:
             orders.append((written_s(entry), True))
-        elif entry["event"] == "order" and order in _STANDING_TO:
+        elif event == Event.ORDER and order in _STANDING_TO:
             orders.append((written_s(entry), False))
-        elif entry["reason"] == Code.CLOSING.value and stopped_s is None:
+        elif code == Code.CLOSING.key and stopped_s is None:
             stopped_s = written_s(entry)
     first, last = entries[0], entries[-1]
     return NodeHistory(first["vehicle"], written_s(first), written_s(last), orders, stopped_s)

@@ -21,7 +21,7 @@ class SpeedLimit(NamedTuple):
     speed: float
     x: float
     y: float
-    cause: str
+    teammate: str | None = None  # whose keep-out it is. A fence's limit has none
 
 
 @dataclass(frozen=True, slots=True)

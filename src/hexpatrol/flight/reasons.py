@@ -1,14 +1,30 @@
 """Why the safety layer did something: a code for programs, and words for people."""
 
-from enum import Enum
+from enum import Enum, unique
 from typing import NamedTuple
 
 
+class Event(str, Enum):
+    """The kinds of entry in a vehicle's decision journal."""
+
+    STATE = "state"
+    ORDER = "order"
+    REFUSED = "refused"
+    LIMIT = "limit"
+    ALERT = "alert"
+    FAILSAFE = "failsafe"
+    AUTOPILOT = "autopilot"
+    COMMANDS = "commands"
+
+
+@unique  # two codes with the same words would be one
 class Code(Enum):
     """Each value is the code's words. `{}` stands for the detail."""
 
     # On the ground
     UNORDERED = "waiting for an operator"
+    READY = "ready for an order"
+    NOT_READY = "not ready: {}"
     GO = "go"
     NO_GO = "no-go: {}"
     RELEASE_WITHDRAWN = "release withdrawn: {}"
@@ -33,6 +49,10 @@ class Code(Enum):
     HEIGHT_DRIFT = "its height sources have drifted {} m apart"
     CONFLICT = "conflict on its link: {}"
     OVERDUE = "waited too long for {}"
+    NEAR_FENCE = "velocity changed to keep clear of the fence"
+    NEAR_TEAMMATE = "velocity changed to keep clear of {}"
+    IGNORING_POLICY = "ignoring its policy: {}"
+    OBEYING_POLICY = "obeying its policy"
     # Its position
     POSE_EXPIRED = "its position has expired"
     POSE_BACK = "its position is back"
@@ -59,6 +79,42 @@ class Code(Enum):
     THROTTLE_DOWN = "the pilot's throttle stick is down: centre it, or a takeover will descend"
     # Anywhere
     NOT_RECORDING = "its records are held up: {}"
+    AUTOPILOT_WARNS = "{}"
+    FAILSAFE_REPORTED = "the autopilot reports a failsafe, in {}"
+    # An order is accepted
+    CHECKING = "running pre-flight checks"
+    SPARE = "a spare: flies when it is released and needed"
+    STAYS_DOWN = "stays on the ground"
+    STAYS_DOWN_UNTIL = "stays on the ground until {}"
+    STOOD_DOWN = "release withdrawn: stays on the ground until released again"
+    PATROLLING = "patrolling"
+    HOLDING = "holding"
+    FLYING_HOME = "flying home"
+    RETIRED = "flying home: {}"
+    LANDING_HERE = "landing where it is"
+    ALREADY_LANDING = "already landing"
+    KILL_UNLOCKED = "kill is unlocked for {} s"
+    STOPPING_MOTORS = "stopping the motors"
+    # An order is refused
+    STARTING_UP = "its node has only just started"
+    SHUTTING_DOWN = "its node is shutting down"
+    ALREADY_FLYING = "it is already flying"
+    NOT_OURS = "not ours to command ({}): resume it by name first"
+    CANNOT_TAKE_BACK = "cannot take it back: {}"
+    POSITION_UNKNOWN = "its position is unknown, so it is left to its onboard failsafe"
+    BATTERY_TOO_LOW = "its battery is too low"
+    BATTERY_AT_RESERVE = "its battery is down to the reserve"
+    KILL_LOCKED = "call unlock_kill first, then kill within {} s"
+    # Said for a vehicle that says nothing
+    NOT_HEARD = "its node is not heard"
+    FELL_SILENT = "its node was last heard {}"
+    NO_ANSWER = "its node does not answer"
+    NO_VERDICT = "no verdict was heard"
+
+    @property
+    def key(self) -> str:
+        """The code as records, JSON and services spell it."""
+        return self.name.lower()
 
 
 class Reason(NamedTuple):
@@ -67,3 +123,19 @@ class Reason(NamedTuple):
 
     def __str__(self) -> str:
         return self.code.value.format(self.detail)
+
+
+class Answer(NamedTuple):
+    """What a vehicle says to an order. Decide on `code`; `reason` is its words."""
+
+    accepted: bool
+    code: Code
+    reason: str
+
+
+def accept(code: Code, detail: str = "") -> Answer:
+    return Answer(True, code, str(Reason(code, detail)))
+
+
+def refuse(code: Code, detail: str = "") -> Answer:
+    return Answer(False, code, str(Reason(code, detail)))

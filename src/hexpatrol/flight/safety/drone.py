@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from hexpatrol.flight.airspace import Airspace
-from hexpatrol.flight.beacon import ON_GROUND, STEERED, State
+from hexpatrol.flight.beacon import ON_GROUND, STEERED, Order, State
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import NEVER, Clock, Request, Telemetry, Vector, VehicleLink
 from hexpatrol.flight.motion import Point
-from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.reasons import Answer, Code, Event, Reason
 from hexpatrol.flight.safety.navigator import Navigator
 from hexpatrol.flight.safety.rotation import Rotation
 from hexpatrol.flight.safety.senses import Senses
@@ -28,11 +28,12 @@ ALERT_S = 30.0  # how long an alert shows after its cause
 class Decision(NamedTuple):
     time_s: float
     state: State
-    event: str  # "state", "order", "refused", "limit", "alert", "failsafe" or "autopilot"
+    event: Event
     reason: str
     position: Vector
     battery: float
-    code: Code | None = None
+    code: Code
+    order: Order | None = None  # the one that was accepted or refused
 
 
 class Drone:
@@ -111,11 +112,18 @@ class Drone:
         self.sortie.navigator.forget_route()
         self.state, self.reason, self.at_entry = state, reason, self.seen
         if changed:
-            self.record("state", str(reason), reason.code)
+            self.record(Event.STATE, reason)
 
-    def record(self, event: str, text: str, code: Code | None = None) -> None:
+    def record(self, event: Event, reason: Reason) -> None:
+        self._write(event, str(reason), reason.code)
+
+    def record_answer(self, order: Order, answer: Answer) -> None:
+        event = Event.ORDER if answer.accepted else Event.REFUSED
+        self._write(event, f"{order.value}: {answer.reason}", answer.code, order)
+
+    def _write(self, event: Event, text: str, code: Code, order: Order | None = None) -> None:
         charge = self.senses.battery.charge
-        self._log(Decision(self.now_s, self.state, event, text, self.position, charge, code))
+        self._log(Decision(self.now_s, self.state, event, text, self.position, charge, code, order))
 
     def is_due(self, topic: object, interval_s: float) -> bool:
         """True at most once in each interval."""
@@ -128,7 +136,7 @@ class Drone:
         """Ask for an operator's attention. Call it for as long as the cause stands."""
         self._alert, self._alert_s = str(reason), self.now_s
         if self.is_due(reason.code, ALERT_S):
-            self.record("alert", self._alert, reason.code)
+            self.record(Event.ALERT, reason)
         self.sortie.noted_s[reason.code] = self.now_s  # one entry for as long as it stands
 
     # Its link

@@ -63,7 +63,7 @@ class Fence:
             distance = math.hypot(dx, dy)
             if distance <= _TOLERANCE_M:  # too near the simplified edge to tell its sides apart
                 return []
-            return [SpeedLimit(-_RETREAT_M_S, -dx / distance, -dy / distance, "the fence")]
+            return [SpeedLimit(-_RETREAT_M_S, -dx / distance, -dy / distance)]
         limits = []
         for dx, dy in offsets:
             distance = math.hypot(dx, dy)
@@ -74,7 +74,7 @@ class Fence:
                 slant_m = closing * (math.hypot(vx, vy) - closing) / (2 * self._brakes.deceleration)
                 gap_m = distance - max(self._margin_m, self._margin_m / 2 + slant_m)
                 speed = self._brakes.allowed(gap_m, closing, _RETREAT_M_S)
-                limits.append(SpeedLimit(speed, dx, dy, "the fence"))
+                limits.append(SpeedLimit(speed, dx, dy))
         limits.sort()
         return limits
 

@@ -2,7 +2,7 @@
 
 from hexpatrol.flight.beacon import STEERED, State
 from hexpatrol.flight.link import Mode, Request
-from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.reasons import Code, Event, Reason
 from hexpatrol.flight.safety.drone import RETRY_S, Drone
 from hexpatrol.flight.safety.sortie import Goal
 
@@ -35,9 +35,9 @@ def guard_flight(drone: Drone) -> None:
 def _report(drone: Drone) -> None:
     seen = drone.seen
     for warning in seen.warnings:
-        drone.record("autopilot", warning)
+        drone.record(Event.AUTOPILOT, Reason(Code.AUTOPILOT_WARNS, warning))
     if seen.failsafe_s - drone.senses.before.failsafe_s > _AT_ONCE_S:
-        drone.record("failsafe", f"the autopilot reports a failsafe, in {seen.mode_name}")
+        drone.record(Event.FAILSAFE, Reason(Code.FAILSAFE_REPORTED, seen.mode_name))
     if seen.touched_down:
         drone.alert(Reason(Code.MOTORS_RUN_ON))
 

@@ -12,14 +12,14 @@ from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import ON_GROUND, STEERED, WAITING, Beacon, Order, State
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import Clock, Preflight, Telemetry, Vector, VehicleLink
-from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.reasons import Answer, Code, Reason
 from hexpatrol.flight.safety import handover
 from hexpatrol.flight.safety.deadlines import give_up_waiting
 from hexpatrol.flight.safety.drone import PLANNING_S, Decision, Drone
 from hexpatrol.flight.safety.fitness import mind_fitness
 from hexpatrol.flight.safety.guards import guard_flight
 from hexpatrol.flight.safety.launching import Launching
-from hexpatrol.flight.safety.orders import Answer, obey
+from hexpatrol.flight.safety.orders import obey
 from hexpatrol.flight.safety.sortie import Goal
 from hexpatrol.flight.safety.states import TABLE, deadlines_s
 from hexpatrol.flight.safety.steering import Steering
@@ -133,11 +133,11 @@ class SafetyMachine:
         self.beacon = self._announce()
         return self.beacon
 
-    def order(self, order: Order) -> Answer:
+    def order(self, order: Order, named: bool = True) -> Answer:
+        """`named` is false for an order that was given to the fleet with no names."""
         self._sense()  # a pilot may have taken over since the last tick
-        answer = obey(self._drone, self._launching, order)
-        event = "order" if answer.accepted else "refused"
-        self._drone.record(event, f"{order.value}: {answer.reason}")
+        answer = obey(self._drone, self._launching, order, named)
+        self._drone.record_answer(order, answer)
         return answer
 
     def alert(self, reason: Reason) -> None:

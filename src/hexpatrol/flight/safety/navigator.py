@@ -16,6 +16,7 @@ from hexpatrol.flight.motion import (
     nearest_allowed,
     offset_to_segment,
 )
+from hexpatrol.flight.reasons import Code, Reason
 from hexpatrol.flight.safety.fence import Fence
 from hexpatrol.flight.safety.separation import GLITCH_MARGIN_M, KeepOut, Separation
 from hexpatrol.flight.safety.team import Team
@@ -56,7 +57,7 @@ class Navigator:
         # Two vehicles exactly above each other must not both dodge the same way.
         self._escape = math.cos(2.4 * index), math.sin(2.4 * index)
         self.urgent = False
-        self.limited_by = ""
+        self.limited_by: Reason | None = None
         self.stalls = 0
         self._route: list[Point] = []
         self._planned_s = NEVER
@@ -170,8 +171,12 @@ class Navigator:
                 limits += self._avoid((x, y, z), (vx, vy), rise_m, wide)
 
         broken = first_broken(wanted, limits)
-        self.limited_by = broken.cause if broken else ""
-        if broken and broken.cause != "the fence":
+        if broken is None:
+            self.limited_by = None
+        elif broken.teammate is None:
+            self.limited_by = Reason(Code.NEAR_FENCE)
+        else:
+            self.limited_by = Reason(Code.NEAR_TEAMMATE, broken.teammate)
             wanted = self._sidestep(wanted, broken)
         if max(math.hypot(*wanted), math.hypot(vx, vy)) > _BRISK_M_S:
             wanted = braking_first(wanted, (vx, vy), limits)

@@ -1,10 +1,8 @@
 """What an operator's order does in each state."""
 
-from typing import NamedTuple
-
 from hexpatrol.flight.beacon import ON_GROUND, WAITING, Order, State
 from hexpatrol.flight.link import Request
-from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.reasons import Answer, Code, Reason, accept, refuse
 from hexpatrol.flight.safety.drone import Drone
 from hexpatrol.flight.safety.handover import take_back, why_not_ours
 from hexpatrol.flight.safety.launching import Launching
@@ -16,17 +14,20 @@ _GOALS = {
     Order.RETURN: Goal.HOME,
     Order.LAND: Goal.LAND,
 }
+_PURSUING = {
+    Goal.HOLD: Code.HOLDING,
+    Goal.PATROL: Code.PATROLLING,
+    Goal.HOME: Code.FLYING_HOME,
+    Goal.LAND: Code.LANDING_HERE,
+}
 
 
-class Answer(NamedTuple):
-    accepted: bool
-    reason: str
-
-
-def obey(drone: Drone, launching: Launching, order: Order) -> Answer:
+def obey(drone: Drone, launching: Launching, order: Order, named: bool) -> Answer:
+    """Only a `resume` that `named` the vehicle takes it from a pilot or a failsafe."""
+    takes_back = order is Order.RESUME and named
     stops_motors = order is Order.KILL and drone.seen.touched_down
-    if drone.state is State.OVERRIDDEN and order is not Order.RESUME and not stops_motors:
-        return Answer(False, f"not ours to command ({drone.reason}): resume it first")
+    if drone.state is State.OVERRIDDEN and not (takes_back or stops_motors):
+        return refuse(Code.NOT_OURS, str(drone.reason))
     if drone.state in ON_GROUND:
         return _on_ground(drone, launching, order)
     if order is Order.KILL:
@@ -34,71 +35,72 @@ def obey(drone: Drone, launching: Launching, order: Order) -> Answer:
         drone.started = False
         drone.set_goal(Goal.LAND, Reason(Code.KILLED))
         drone.enter(State.LANDING, Reason(Code.KILLED))
-        return Answer(True, "stopping the motors")
+        return accept(Code.STOPPING_MOTORS)
     return _in_flight(drone, order)
 
 
 def _on_ground(drone: Drone, launching: Launching, order: Order) -> Answer:
     if order is Order.RESUME:
         until = "needed" if drone.state in WAITING else "it is released"
-        return Answer(True, f"stays on the ground until {until}")
+        return accept(Code.STAYS_DOWN_UNTIL, until)
     if order not in (Order.START, Order.RELEASE):
         drone.started &= order is Order.HOLD
         if order is Order.KILL:  # its motors may run without our having heard
             drone.request(Request.KILL)
         if drone.state in WAITING:
             launching.withdraw(f"ordered to {order.value}")
-            return Answer(True, "release withdrawn: stays on the ground until released again")
-        return Answer(True, "stays on the ground")
+            return accept(Code.STOOD_DOWN)
+        return accept(Code.STAYS_DOWN)
     if drone.closing:
-        return Answer(False, "its node is shutting down")
+        return refuse(Code.SHUTTING_DOWN)
     if order is Order.START and drone.vehicle.spare:
         drone.started = True
-        return Answer(True, "a spare: flies when it is released and needed")
+        return accept(Code.SPARE)
     if drone.state is State.GROUNDED:
         drone.senses.battery.replace()
         drone.senses.battery.update(drone.seen.battery, False, drone.now_s)
         if problems := launching.objections():
-            return Answer(False, f"no-go: {'; '.join(problems)}")
+            return refuse(Code.NO_GO, "; ".join(problems))
         drone.begin_sortie()
         drone.enter(State.CHECKING, Reason(Code.ORDERED, order.value))
     drone.started |= order is Order.START
-    return Answer(True, "running pre-flight checks")
+    return accept(Code.CHECKING)
 
 
 def _in_flight(drone: Drone, order: Order) -> Answer:
     if order in (Order.START, Order.RELEASE):
-        return Answer(False, "it is already flying")
+        return refuse(Code.ALREADY_FLYING)
     if refusal := _refusal(drone, order):
-        return Answer(False, refusal)
+        return refusal
     sortie, goal, reason = drone.sortie, _GOALS[order], Reason(Code.ORDERED, order.value)
-    note = ""
     if order is not Order.RESUME:
         drone.started &= order is Order.HOLD
     elif drone.closing or sortie.retired:
         goal, reason = Goal.HOME, sortie.retired or reason
-        note = f": {sortie.retired}" if sortie.retired else ""
     else:
         drone.started, sortie.unanswered_s = True, 0.0
     sortie.held_low = order is Order.HOLD and sortie.reserve.slack_s <= 0
     if drone.state in (State.OVERRIDDEN, State.LANDING):
         if order is Order.LAND:
-            return Answer(True, "already landing")
+            return accept(Code.ALREADY_LANDING)
         take_back(drone, Request.CONTROL, Reason(Code.ORDERED, order.value))
     drone.pursue(goal, reason)
-    return Answer(True, sortie.goal.value + note)
+    if order is Order.RESUME and sortie.retired:
+        return accept(Code.RETIRED, str(sortie.retired))
+    return accept(_PURSUING[sortie.goal])
 
 
-def _refusal(drone: Drone, order: Order) -> str:
+def _refusal(drone: Drone, order: Order) -> Answer | None:
     sortie = drone.sortie
     if drone.state is State.FAILSAFE:
-        return "its position is unknown, so it is left to its onboard failsafe"
+        return refuse(Code.POSITION_UNKNOWN)
     if order is Order.LAND:
-        return ""
+        return None
     if drone.state in (State.OVERRIDDEN, State.LANDING):
-        return why_not_ours(drone)
+        why = why_not_ours(drone)
+        return refuse(Code.CANNOT_TAKE_BACK, why) if why else None
     if order is not Order.RETURN and sortie.reserve.urgent:
-        return "its battery is too low"
+        return refuse(Code.BATTERY_TOO_LOW)
     if order is Order.RESUME and sortie.goal is not Goal.HOLD and sortie.reserve.slack_s < 0:
-        return "its battery is down to the reserve"
-    return ""
+        return refuse(Code.BATTERY_AT_RESERVE)
+    return None

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, auto
 
 from hexpatrol.flight.link import NEVER
 from hexpatrol.flight.motion import Point
@@ -16,10 +16,10 @@ from hexpatrol.flight.safety.wind import WindEstimator
 class Goal(Enum):
     """What the vehicle is to do, once nothing more pressing is in the way."""
 
-    PATROL = "patrolling"
-    HOLD = "holding"
-    HOME = "flying home"
-    LAND = "landing where it is"
+    PATROL = auto()
+    HOLD = auto()
+    HOME = auto()
+    LAND = auto()
 
 
 @dataclass

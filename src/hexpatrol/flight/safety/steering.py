@@ -4,7 +4,7 @@ import math
 
 from hexpatrol.flight.beacon import State
 from hexpatrol.flight.link import STILL, TAKEOFF_HEIGHT_M, Vector
-from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.reasons import Code, Event, Reason
 from hexpatrol.flight.safety.drone import NEAR_PAD_M, Drone
 from hexpatrol.flight.safety.rotation import HANDOVER_M
 from hexpatrol.flight.safety.sortie import Goal
@@ -146,4 +146,4 @@ class Steering:
         drone.send(velocity)
         cause = drone.sortie.navigator.limited_by
         if cause and drone.is_due(cause, _LIMIT_LOG_S):
-            drone.record("limit", f"velocity changed to keep clear of {cause}")
+            drone.record(Event.LIMIT, cause)

@@ -9,10 +9,10 @@ from hexpatrol.flight.beacon import Beacon, Order
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.multicopter import CALM
+from hexpatrol.flight.reasons import Answer
 from hexpatrol.flight.returns import plan_returns
 from hexpatrol.flight.safety.drone import Decision
 from hexpatrol.flight.safety.machine import SafetyMachine
-from hexpatrol.flight.safety.orders import Answer
 from hexpatrol.flight.trials.pointmass import PointMass
 
 TICK_S = 0.2  # the slowest that a vehicle node may run

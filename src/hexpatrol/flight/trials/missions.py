@@ -16,6 +16,7 @@ from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.fleet import Fleet, Limits
 from hexpatrol.flight.link import STILL, Mode
 from hexpatrol.flight.motion import Point
+from hexpatrol.flight.reasons import Event
 from hexpatrol.flight.trials.field import TICK_S, Field
 
 MIN_DISTANCE_M = 5.0
@@ -117,7 +118,7 @@ class Mission:
             if self.field.now_s > self._end_s and not any(v.armed for v in self._vehicles):
                 break
         self.outcome.takeoffs = sum(
-            decision.event == "state" and decision.state is State.TAKEOFF
+            decision.event is Event.STATE and decision.state is State.TAKEOFF
             for _, decision in self.field.decisions
         )
         return self.outcome

@@ -15,11 +15,10 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, Order, State
 from hexpatrol.flight.link import NEVER, Preflight, Vector, VehicleLink
 from hexpatrol.flight.motion import Point
-from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.reasons import Answer, Code, Event, Reason, refuse
 from hexpatrol.flight.records import DECISIONS, Journal
 from hexpatrol.flight.safety.drone import Decision
 from hexpatrol.flight.safety.machine import SafetyMachine
-from hexpatrol.flight.safety.orders import Answer
 from hexpatrol.flight.velocity_link import VelocityLink
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health
@@ -36,7 +35,6 @@ _BEACON_S = 0.18  # 5 Hz, on the next tick
 _LISTEN_S = 1.5  # for another node of this vehicle, before speaking for it
 _FAREWELL_S = 1.0  # so that team-mates hear that it is down
 _NOT_READY_LOG_S = 15.0  # what it waits for changes often while the other nodes start
-_READY = "ready for an order"
 _TROUBLE = {
     State.BLIND: ERROR,
     State.FAILSAFE: ERROR,
@@ -60,7 +58,8 @@ class VehicleNode(FlightNode):
         self.name = self._names[self._agent]
         self._node_id = secrets.randbits(32)
         self._gate = Gate(self.now_s)
-        self._objection = self._readiness = ""
+        self._objection = ""
+        self._readiness: Reason | None = None
         self._beacon_s = self._unlocked_s = self._posed_s = NEVER
         self._rival_s = self._stranger_s = NEVER
         self._finished_s: float | None = None
@@ -147,13 +146,11 @@ class VehicleNode(FlightNode):
 
     def order(self, order: Order) -> Answer:
         if self.now_s() - self.born_s < _LISTEN_S:
-            return Answer(False, "its node has only just started")
+            return refuse(Code.STARTING_UP)
         if order is Order.KILL and self.now_s() - self._unlocked_s > KILL_WINDOW_S:
-            answer = Answer(
-                False, f"call {UNLOCK_KILL} first, then kill within {KILL_WINDOW_S:g} s"
-            )
-            self._note("refused", f"kill: {answer.reason}")
-            return answer
+            locked = Reason(Code.KILL_LOCKED, f"{KILL_WINDOW_S:g}")
+            self._note(Event.REFUSED, locked, order)
+            return refuse(*locked)
         return self.machine.order(order)
 
     def interrupt(self) -> None:
@@ -190,20 +187,21 @@ class VehicleNode(FlightNode):
             problems.append("a team-mate's node has another site or fleet file")
         return [problem for problem in problems if problem]
 
-    def _tell_readiness(self) -> str:
+    def _tell_readiness(self) -> Reason:
         """Until its first order, an operator needs to know whether one would be taken."""
         problems, now_s = self.machine.own_objections(), self.now_s()
-        text = f"not ready: {'; '.join(problems)}" if problems else _READY
+        readiness = Reason(Code.NOT_READY, "; ".join(problems)) if problems else Reason(Code.READY)
         due = not problems or now_s - self._readiness_s > _NOT_READY_LOG_S
-        if text != self._readiness and due and not self._closing:
-            self._readiness, self._readiness_s = text, now_s
-            self.get_logger().info(f"{self.name}: {text}")
-        return text
+        if readiness != self._readiness and due and not self._closing:
+            self._readiness, self._readiness_s = readiness, now_s
+            self.get_logger().info(f"{self.name}: {readiness}")
+        return readiness
 
     def _announce(self) -> None:
         beacon = self.machine.beacon
         if beacon.code is Code.UNORDERED:
-            beacon = beacon._replace(reason=self._tell_readiness())
+            readiness = self._tell_readiness()
+            beacon = beacon._replace(code=readiness.code, reason=str(readiness))
         report = wire.Report(
             beacon,
             self._names,
@@ -251,13 +249,14 @@ class VehicleNode(FlightNode):
             self.machine.propose(*velocity)
 
     def _on_order(self, order: Order, _: Trigger.Request, reply: Trigger.Response) -> Any:
-        reply.success, reply.message = self.order(order)
+        reply.success, _, reply.message = self.order(order)
         return reply
 
     def _on_unlock_kill(self, _: Trigger.Request, reply: Trigger.Response) -> Any:
         self._unlocked_s = self.now_s()
-        reply.success, reply.message = True, f"kill is unlocked for {KILL_WINDOW_S:g} s"
-        self._note("order", reply.message)
+        unlocked = Reason(Code.KILL_UNLOCKED, f"{KILL_WINDOW_S:g}")
+        reply.success, reply.message = True, str(unlocked)
+        self._note(Event.ORDER, unlocked)
         return reply
 
     def _header(self) -> Header:
@@ -272,27 +271,32 @@ class VehicleNode(FlightNode):
     def _note_objection(self) -> None:
         objection = self._gate.objection()
         if objection != self._objection and self.machine.state not in ON_GROUND:
-            reason = f"ignoring its policy: {objection}" if objection else "obeying its policy"
-            self._note("commands", reason)
+            code = Code.IGNORING_POLICY if objection else Code.OBEYING_POLICY
+            self._note(Event.COMMANDS, Reason(code, objection))
         self._objection = objection
 
-    def _note(self, event: str, reason: str) -> None:
-        at = self.machine.beacon
-        self._log(Decision(self.now_s(), at.state, event, reason, at.position, at.battery))
+    def _note(self, event: Event, reason: Reason, order: Order | None = None) -> None:
+        at, now_s = self.machine.beacon, self.now_s()
+        self._log(
+            Decision(
+                now_s, at.state, event, str(reason), at.position, at.battery, reason.code, order
+            )
+        )
 
     def _log(self, decision: Decision) -> None:
         self._journal.write(
             time_s=round(decision.time_s - self.born_s, 2),
             state=decision.state.value,
-            event=decision.event,
-            code=decision.code.name.lower() if decision.code else None,
+            event=decision.event.value,
+            order=decision.order.value if decision.order else None,
+            code=decision.code.key,
             reason=decision.reason,
             position=[round(value, 1) for value in decision.position],
             battery=round(decision.battery, 3),
         )
-        if decision.event in ("state", "commands"):
+        if decision.event in (Event.STATE, Event.COMMANDS):
             self.get_logger().info(f"{self.name}: {decision.state.value}: {decision.reason}")
-        elif decision.event in ("autopilot", "failsafe"):
-            self.get_logger().warning(f"{self.name}: {decision.event}: {decision.reason}")
-        elif decision.event == "alert":
+        elif decision.event in (Event.AUTOPILOT, Event.FAILSAFE):
+            self.get_logger().warning(f"{self.name}: {decision.event.value}: {decision.reason}")
+        elif decision.event is Event.ALERT:
             self.get_logger().error(f"{self.name}: ALERT: {decision.reason}")

@@ -54,7 +54,7 @@ class Pulse(NamedTuple):
 def encode(item: Report | Pulse) -> String:
     fields = item._asdict()
     if isinstance(item, Report):
-        names = {"mode": item.beacon.mode.value, "code": item.beacon.code.name.lower()}
+        names = {"mode": item.beacon.mode.value, "code": item.beacon.code.key}
         fields["beacon"] = item.beacon._asdict() | names
     return String(data=json.dumps({"version": WIRE_VERSION, **fields}))
 
