@@ -11,6 +11,8 @@ UNKNOWN_AGE_S = 1e9  # finite, so that it survives JSON
 
 
 class State(str, Enum):
+    """Where a vehicle is in its sortie. docs/safety.md says what each state waits for."""
+
     GROUNDED = "grounded"  # will not arm
     CHECKING = "checking"  # started or released: pre-flight is running
     STANDBY = "standby"  # a go; waits until it is needed
@@ -38,6 +40,8 @@ STEERED = frozenset(
 
 
 class Order(str, Enum):
+    """What an operator can tell a vehicle to do. Each is also a `hexpatrol fleet` command."""
+
     START = "start"
     RELEASE = "release"
     HOLD = "hold"
@@ -45,6 +49,16 @@ class Order(str, Enum):
     RETURN = "return"
     LAND = "land"
     KILL = "kill"
+
+
+class Signal(str, Enum):
+    """What else a fleet client may ask of a vehicle."""
+
+    UNLOCK_KILL = "unlock_kill"
+    RESUME_IF_OURS = "resume_if_ours"  # the vehicle decides: a pilot may be faster than a beacon
+
+
+Call = Order | Signal
 
 
 class Beacon(NamedTuple):

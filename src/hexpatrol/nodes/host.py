@@ -45,7 +45,7 @@ def bounded_leaving(handle: AbstractContextManager[Any]) -> Iterator[None]:
 
 
 class Host:
-    def __init__(self, cleanup: ExitStack) -> None:
+    def __init__(self, cleanup: ExitStack, catch_signals: bool) -> None:
         self.interrupted = False
         self._cleanup = cleanup
         self._nodes: list[HexNode] = []
@@ -55,7 +55,7 @@ class Host:
         self._last_cleanup = cleanup.enter_context(ExitStack())
         cleanup.callback(self._executor.shutdown)
         # A flag, not an exception: Ctrl-C can come twice, and in the middle of anything.
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if catch_signals else ():
             signal.signal(number, self._on_signal)
 
     def _on_signal(self, *_: Any) -> None:
@@ -93,8 +93,10 @@ class Host:
 
 
 @contextmanager
-def hosting(network: bool = False, arguments: list[str] | None = None) -> Iterator[Host]:
-    """`arguments` are the ROS arguments, if any."""
+def hosting(
+    network: bool = False, arguments: list[str] | None = None, *, catch_signals: bool = True
+) -> Iterator[Host]:
+    """`arguments` are the ROS arguments, if any. A user's script keeps its own signal handlers."""
     environment = discovery_environment(network)
     os.environ.clear()
     os.environ.update(environment)
@@ -102,7 +104,7 @@ def hosting(network: bool = False, arguments: list[str] | None = None) -> Iterat
         cleanup.callback(release_claims)
         rclpy.init(args=arguments or [], signal_handler_options=SignalHandlerOptions.NO)
         cleanup.callback(rclpy.try_shutdown)
-        yield Host(cleanup)
+        yield Host(cleanup, catch_signals)
 
 
 def main(node_class: Callable[..., HexNode]) -> None:

@@ -10,6 +10,7 @@ import pytest
 from flight_graph import LiveVehicles, small_fleet, write_fleet, write_site
 from hexpatrol.flight.beacon import State
 from hexpatrol.flight.fleet import Fleet
+from hexpatrol.flight.reasons import Code
 from hexpatrol.flight.records import read_journal
 
 pytestmark = pytest.mark.slow
@@ -81,7 +82,7 @@ def test_a_flight_beside_a_simulation_survives_its_processes_dying(graph, tmp_pa
         graph.until(
             lambda: all(graph.probe.count_publishers(f"/flight/agent_{k}/cmd_vel") for k in (0, 1))
         )
-        graph.until(lambda: all(b.reason == "ready for an order" for b in beacons.values()))
+        graph.until(lambda: all(b.code is Code.READY for b in beacons.values()))
         assert not any(vehicle.armed for vehicle in live.vehicles)
 
         assert graph.hexpatrol("fleet", "start", "--json").summary["accepted"]

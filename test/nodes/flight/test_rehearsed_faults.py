@@ -177,7 +177,7 @@ def test_a_second_commander_or_a_simulated_world_is_not_obeyed(rehearse):
     assert "two commanders" in decisions
 
 
-def test_a_kill_needs_unlocking_first(rehearse):
+def test_the_fleets_services_keep_the_clients_rules(rehearse):
     from std_srvs.srv import Trigger
 
     rehearsal = rehearse("arducopter")
@@ -189,7 +189,21 @@ def test_a_kill_needs_unlocking_first(rehearse):
         future = client.call_async(Trigger.Request())
         while not future.done():
             rehearsal.host.spin_briefly()
+        said.append(future.result().message)
         return future.result().success
+
+    said = []
+    assert not call("release")
+    assert "fleet/release_all" in said[-1]
+    assert not call("release_all")
+    assert said[-1] == "uav0: it is already flying [already_flying]"
+
+    truth.pilot_takes_over((0.0, 0.0, 0.0))
+    assert rehearsal.run(5, lambda: node.machine.state is State.OVERRIDDEN)
+    assert not call("resume")
+    assert said[-1].endswith("[not_ours]")
+    assert call("resume_all")
+    assert rehearsal.run(20, lambda: node.machine.state is State.PATROL)
 
     assert not call("kill")
     assert call("unlock_kill")

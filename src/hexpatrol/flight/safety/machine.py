@@ -9,10 +9,10 @@ from collections.abc import Callable
 from functools import partial
 
 from hexpatrol.flight.airspace import Airspace
-from hexpatrol.flight.beacon import ON_GROUND, STEERED, WAITING, Beacon, Order, State
+from hexpatrol.flight.beacon import ON_GROUND, STEERED, WAITING, Beacon, Call, Order, Signal, State
 from hexpatrol.flight.fleet import Fleet
-from hexpatrol.flight.link import Clock, Preflight, Telemetry, Vector, VehicleLink
-from hexpatrol.flight.reasons import Answer, Code, Reason
+from hexpatrol.flight.link import NEVER, Clock, Preflight, Telemetry, Vector, VehicleLink
+from hexpatrol.flight.reasons import Answer, Code, Event, Reason, accept, refuse
 from hexpatrol.flight.safety import handover
 from hexpatrol.flight.safety.deadlines import give_up_waiting
 from hexpatrol.flight.safety.drone import PLANNING_S, Decision, Drone
@@ -24,6 +24,7 @@ from hexpatrol.flight.safety.sortie import Goal
 from hexpatrol.flight.safety.states import TABLE, deadlines_s
 from hexpatrol.flight.safety.steering import Steering
 
+KILL_WINDOW_S = 5.0
 _FLYING_FOR_US = STEERED | {State.LAUNCH, State.TAKEOFF, State.BLIND, State.GLITCH}
 _LEFT_ALONE = State.OVERRIDDEN, State.FAILSAFE, State.LANDING
 
@@ -47,6 +48,7 @@ class SafetyMachine:
         west, south, east, north = airspace.region.bounds
         self._deadlines_s = deadlines_s(fleet, index, math.hypot(east - west, north - south))
         self.beacon = Beacon(index, drone.state, str(drone.reason))
+        self._unlocked_s = NEVER
         self._work: dict[State, Callable[[], None]] = {
             State.GROUNDED: lambda: None,
             State.CHECKING: launching.check,
@@ -132,6 +134,20 @@ class SafetyMachine:
         self._work[drone.state]()
         self.beacon = self._announce()
         return self.beacon
+
+    def serve(self, call: Call) -> Answer:
+        """Answer a fleet client. A kill from outside must have been unlocked just before."""
+        drone, window = self._drone, f"{KILL_WINDOW_S:g}"
+        if call is Signal.UNLOCK_KILL:
+            self._unlocked_s = drone.senses.clock()
+            drone.record(Event.ORDER, Reason(Code.KILL_UNLOCKED, window))
+            return accept(Code.KILL_UNLOCKED, window)
+        if call is Signal.RESUME_IF_OURS:
+            return self.order(Order.RESUME, named=False)
+        if call is Order.KILL and drone.senses.clock() - self._unlocked_s > KILL_WINDOW_S:
+            drone.record_answer(call, locked := refuse(Code.KILL_LOCKED, window))
+            return locked
+        return self.order(call)
 
     def order(self, order: Order, named: bool = True) -> Answer:
         """`named` is false for an order that was given to the fleet with no names."""

@@ -16,9 +16,11 @@ from typing import Any
 
 from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import Order, State
+from hexpatrol.flight.client import ALL, DirectTransport, FleetClient
 from hexpatrol.flight.connect import commission, open_links
 from hexpatrol.flight.emulator import Conditions, EmulatedFleet
 from hexpatrol.flight.returns import plan_returns
+from hexpatrol.flight.status import Heard
 from hexpatrol.flight.trials.missions import MIN_DISTANCE_M
 from hexpatrol.nodes.claims import claim
 from hexpatrol.nodes.flight.fleet_node import FleetNode
@@ -97,6 +99,12 @@ class Rehearsal:
             self.policies.append(host.add(PolicyNode(parameters={"policy": spec.source}, **place)))
             self.vehicles.append(host.add(VehicleNode(flight=flight, clock=self.clock, **place)))
 
+        names = [node.name for node in self.vehicles]
+        transport = DirectTransport(
+            names, lambda a, call: self.vehicles[a].order(call), self._heard
+        )
+        self.client = FleetClient(transport, self.clock, self.step)
+
         # A policy gets as much real time to answer as it would in flight.
         self.answer_limit_s = self.world.run.arena.rules.step_s
         self.closest_m, self.lowest_charge = math.inf, 1.0
@@ -149,10 +157,12 @@ class Rehearsal:
         self.run(_READY_LIMIT_S, lambda: ready() or self.host.interrupted)
         if self.host.interrupted:
             return
-        for node in self.vehicles:
-            for order in (Order.START, Order.RELEASE):
-                if not (answer := node.order(order)).accepted:
-                    raise UserError(f"{node.name}: {answer.reason}")
+        orders = self.client.submit(Order.START), self.client.submit(Order.RELEASE, ALL)
+        self.run(math.inf, lambda: all(o.poll() for o in orders) or self.host.interrupted)
+        for dispatch in orders:
+            for name, answer in dispatch.answers.items():
+                if not answer.accepted:
+                    raise UserError(f"{name}: {answer.reason}")
         self.run(_LAUNCH_LIMIT_S, lambda: on_station() or self._down() or self.host.interrupted)
         if not (on_station() or self.host.interrupted):
             reasons = [f"{node.name}: {node.machine.reason}" for node in self.vehicles]
@@ -172,12 +182,11 @@ class Rehearsal:
                     vehicle.swap_battery()
                     self.swaps += 1
             elif waited_s > self.flight.fleet.limits.swap_s and not node.machine.own_objections():
-                node.order(Order.RELEASE)
+                self.client.submit(Order.RELEASE, node.name)
                 del self._landed_s[agent]
 
     def recall(self) -> None:
-        for node in self.vehicles:
-            node.order(Order.RETURN)
+        self.client.return_home()
         fleet = self.flight.fleet
         self.run(max(fleet.airframe_of(v).endurance_s for v in fleet.vehicles), self._down)
 
@@ -228,6 +237,10 @@ class Rehearsal:
                 self._advance()
                 if sum(link.poll().position_ok for link in links) < len(links):
                     lacking_s = self.now_s
+
+    def _heard(self, agent: int) -> Heard:
+        machine = self.vehicles[agent].machine
+        return Heard(machine.beacon, machine.telemetry.mode_name, self.now_s)
 
     def _down(self) -> bool:
         return all(node.machine.state is State.GROUNDED for node in self.vehicles)

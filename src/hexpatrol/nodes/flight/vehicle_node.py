@@ -12,7 +12,7 @@ from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
 from hexpatrol.errors import UserError
-from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, Order, State
+from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, Call, State
 from hexpatrol.flight.link import NEVER, Preflight, Vector, VehicleLink
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.reasons import Answer, Code, Event, Reason, refuse
@@ -25,7 +25,7 @@ from hexpatrol.nodes.base import ERROR, OK, WARN, Health
 from hexpatrol.nodes.flight import wire
 from hexpatrol.nodes.flight.base import FlightNode
 from hexpatrol.nodes.flight.gate import Gate
-from hexpatrol.nodes.flight.names import KILL_WINDOW_S, UNLOCK_KILL
+from hexpatrol.nodes.flight.names import VEHICLE_SERVICES
 from hexpatrol.nodes.flight.robot_feed import RobotFeed
 from hexpatrol.nodes.messages import cloud_points, set_pose, stamp_ns
 from hexpatrol.nodes.names import MAP_FRAME, split_agent_namespace
@@ -60,7 +60,7 @@ class VehicleNode(FlightNode):
         self._gate = Gate(self.now_s)
         self._objection = ""
         self._readiness: Reason | None = None
-        self._beacon_s = self._unlocked_s = self._posed_s = NEVER
+        self._beacon_s = self._posed_s = NEVER
         self._rival_s = self._stranger_s = NEVER
         self._finished_s: float | None = None
         self._closing = False
@@ -91,9 +91,8 @@ class VehicleNode(FlightNode):
         # With a queue of one, a second commander's answer could hide the first.
         commands = topics.CMD_VEL._replace(qos=topics.STREAM)
         self._commands = commands.subscribe(self, self._on_command)
-        for order in Order:
-            self.create_service(Trigger, order.value, partial(self._on_order, order))
-        self.create_service(Trigger, UNLOCK_KILL, self._on_unlock_kill)
+        for call in VEHICLE_SERVICES:
+            self.create_service(Trigger, call.value, partial(self._on_call, call))
         if self.now_s is time.monotonic:
             gc.freeze()  # a full collection over all that start-up made would hold up set-points
 
@@ -144,14 +143,10 @@ class VehicleNode(FlightNode):
             self._finished_s = self._finished_s or now_s
             self.done = now_s - self._finished_s > _FAREWELL_S
 
-    def order(self, order: Order) -> Answer:
+    def order(self, call: Call) -> Answer:
         if self.now_s() - self.born_s < _LISTEN_S:
             return refuse(Code.STARTING_UP)
-        if order is Order.KILL and self.now_s() - self._unlocked_s > KILL_WINDOW_S:
-            locked = Reason(Code.KILL_LOCKED, f"{KILL_WINDOW_S:g}")
-            self._note(Event.REFUSED, locked, order)
-            return refuse(*locked)
-        return self.machine.order(order)
+        return self.machine.serve(call)
 
     def interrupt(self) -> None:
         self._closing = True
@@ -248,15 +243,9 @@ class VehicleNode(FlightNode):
         if velocity is not None:
             self.machine.propose(*velocity)
 
-    def _on_order(self, order: Order, _: Trigger.Request, reply: Trigger.Response) -> Any:
-        reply.success, _, reply.message = self.order(order)
-        return reply
-
-    def _on_unlock_kill(self, _: Trigger.Request, reply: Trigger.Response) -> Any:
-        self._unlocked_s = self.now_s()
-        unlocked = Reason(Code.KILL_UNLOCKED, f"{KILL_WINDOW_S:g}")
-        reply.success, reply.message = True, str(unlocked)
-        self._note(Event.ORDER, unlocked)
+    def _on_call(self, call: Call, _: Trigger.Request, reply: Trigger.Response) -> Any:
+        answer = self.order(call)
+        reply.success, reply.message = answer.accepted, wire.answer_text(answer)
         return reply
 
     def _header(self) -> Header:
@@ -272,16 +261,13 @@ class VehicleNode(FlightNode):
         objection = self._gate.objection()
         if objection != self._objection and self.machine.state not in ON_GROUND:
             code = Code.IGNORING_POLICY if objection else Code.OBEYING_POLICY
-            self._note(Event.COMMANDS, Reason(code, objection))
-        self._objection = objection
-
-    def _note(self, event: Event, reason: Reason, order: Order | None = None) -> None:
-        at, now_s = self.machine.beacon, self.now_s()
-        self._log(
-            Decision(
-                now_s, at.state, event, str(reason), at.position, at.battery, reason.code, order
+            at, text = self.machine.beacon, str(Reason(code, objection))
+            self._log(
+                Decision(
+                    self.now_s(), at.state, Event.COMMANDS, text, at.position, at.battery, code
+                )
             )
-        )
+        self._objection = objection
 
     def _log(self, decision: Decision) -> None:
         self._journal.write(

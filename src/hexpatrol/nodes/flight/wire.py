@@ -1,4 +1,4 @@
-"""The topics of a flight, and the versioned JSON on two of them."""
+"""The topics of a flight, the versioned JSON on two of them, and the text of an answer."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from std_msgs.msg import String
 
 from hexpatrol.flight.beacon import Beacon, State
 from hexpatrol.flight.link import Mode
-from hexpatrol.flight.reasons import Code
+from hexpatrol.flight.reasons import Answer, Code
 from hexpatrol.nodes.topics import NEWEST, Topic
 
 WIRE_VERSION = 2
@@ -57,6 +57,17 @@ def encode(item: Report | Pulse) -> String:
         names = {"mode": item.beacon.mode.value, "code": item.beacon.code.key}
         fields["beacon"] = item.beacon._asdict() | names
     return String(data=json.dumps({"version": WIRE_VERSION, **fields}))
+
+
+def answer_text(answer: Answer) -> str:
+    """A Trigger's reply has one string, so the code follows the words in brackets."""
+    return f"{answer.reason} [{answer.code.key}]"
+
+
+def read_answer(accepted: bool, text: str) -> Answer | None:
+    reason, _, key = text.removesuffix("]").rpartition(" [")
+    code = Code.__members__.get(key.upper())
+    return Answer(accepted, code, reason) if code else None
 
 
 def _finite(*values: float) -> None:

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from hexpatrol.cli.commands.fleet.desk import Namespace, Network, operating
+from hexpatrol.cli.commands.fleet.ordering import Namespace, Network, finish
 from hexpatrol.cli.options import JsonFlag
-from hexpatrol.errors import UserError
-from hexpatrol.flight.beacon import Order
-from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE, UNLOCK_KILL
+from hexpatrol.flight.client import check_confirmed
+from hexpatrol.nodes.flight.connect import connect_fleet
+from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
 
 
 def command(
@@ -28,19 +28,6 @@ def command(
             confirm = input()
         except EOFError:
             confirm = ""
-    if confirm.strip().lower() != vehicle.lower():
-        raise UserError(f"not confirmed with '{vehicle}', so nothing was killed")
-    with operating(namespace, network) as operator:
-        agents = operator.choose([vehicle])
-        # All at once, so that a node that does not answer cannot use up another's unlocked time.
-        unlocks = {agent: operator.desk.send(UNLOCK_KILL, [agent]) for agent in agents}
-        kills = {}
-
-        def kill_the_unlocked() -> bool:
-            for agent, unlock in unlocks.items():
-                if unlock.done() and agent not in kills:
-                    kills[agent] = operator.desk.send(Order.KILL.value, [agent])
-            return len(kills) == len(agents) and all(kill.done() for kill in kills.values())
-
-        operator.wait(kill_the_unlocked, float("inf"))
-        operator.finish({agent: kills[agent].result()[agent] for agent in agents}, as_json)
+    check_confirmed(vehicle, confirm)
+    with connect_fleet(namespace, network=network) as fleet:
+        finish(fleet.kill(vehicle, confirm=confirm), as_json)

@@ -1,6 +1,6 @@
 """`hexpatrol fleet release`."""
 
-from hexpatrol.cli.commands.fleet.desk import order_command
+from hexpatrol.cli.commands.fleet.ordering import order_command
 from hexpatrol.flight.beacon import Order
 
 command = order_command(Order.RELEASE, "Let a spare or a swapped drone take off when needed.")

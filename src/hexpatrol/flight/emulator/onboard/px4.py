@@ -42,6 +42,7 @@ _STATION_TIMEOUT_S = 2.5
 _TEXT_LIFE_S = 5.0
 _TEXT_QUEUE = 8
 _NO_FIX = "Preflight: GPS fix too low"  # only a warning
+_NO_STATION = "Preflight Fail: No connection to the GCS"
 _HOME_MOVES_M = 1.5
 _SLOW_BELOW_M = 5.0  # MPC_LAND_ALT2
 
@@ -302,24 +303,22 @@ class Px4(Autopilot):
     def _check_failures(self) -> list[str]:
         """What its health checks find, in its own words."""
         parameters = self.parameters
-        failures = {
+        preflight = {
             _NO_FIX: not self.estimator.has_fix,
             "Preflight Fail: horizontal position unstable": self.estimator.glitching,
-            "Preflight Fail: No connection to the GCS": parameters["NAV_DLL_ACT"]
-            and self._station_lost,
+            _NO_STATION: parameters["NAV_DLL_ACT"] and self._station_lost,
+        }
+        failures = {
+            **({} if self.armed else preflight),
             "Critical battery\t": self.aircraft.charge < parameters["BAT_CRIT_THR"],
             f"Geofence: {self._breach}": self._breach and parameters["GF_ACTION"],
         }
-        return [
-            text
-            for text, holds in failures.items()
-            if holds and not (self.armed and text.startswith("Preflight"))
-        ]
+        return [text for text, holds in failures.items() if holds]
 
     def _report_failures(self) -> int:
         self._failures = self._check_failures()
         for failure in self._failures:
-            self.say(failure, WARNING if failure == _NO_FIX or "GCS" in failure else CRITICAL)
+            self.say(failure, WARNING if failure in (_NO_FIX, _NO_STATION) else CRITICAL)
         return ACCEPTED
 
     def _can_arm(self) -> bool:

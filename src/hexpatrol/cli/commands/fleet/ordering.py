@@ -1,0 +1,52 @@
+"""What the fleet commands share: their options, and printing the vehicles' answers."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from hexpatrol.cli.display import console, print_json
+from hexpatrol.cli.options import JsonFlag
+from hexpatrol.flight.beacon import Order
+from hexpatrol.flight.client import Answers, check_named
+from hexpatrol.nodes.flight.connect import connect_fleet
+from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
+
+Vehicles = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[NAME]...", help="Vehicles, or all. Default: all, except for release."),
+]
+Namespace = Annotated[str, typer.Option(metavar="NAME", help="The flight's namespace.")]
+Network = Annotated[bool, typer.Option("--network", help="Reach nodes on other computers too.")]
+
+
+def finish(answers: Answers, as_json: bool) -> None:
+    """Print the answers, and exit with status 1 if a vehicle refused or did not answer."""
+    accepted = all(answer.accepted for answer in answers.values())
+    if as_json:
+        rows = [
+            {"name": name, "accepted": ok, "code": code.key, "message": reason}
+            for name, (ok, code, reason) in answers.items()
+        ]
+        print_json({"accepted": accepted, "vehicles": rows})
+    else:
+        for name, answer in answers.items():
+            refused = "" if answer.accepted else "REFUSED: "
+            console().print(f"{name}: {refused}{answer.reason}", soft_wrap=True)
+    raise typer.Exit(0 if accepted else 1)
+
+
+def order_command(order: Order, description: str) -> Callable[..., None]:
+    def command(
+        vehicles: Vehicles = None,
+        namespace: Namespace = FLIGHT_NAMESPACE,
+        network: Network = False,
+        as_json: JsonFlag = False,
+    ) -> None:
+        names = vehicles or []
+        check_named(order, names)
+        with connect_fleet(namespace, network=network) as fleet:
+            finish(fleet.order(order, *names), as_json)
+
+    command.__doc__ = description
+    return command

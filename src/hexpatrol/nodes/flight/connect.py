@@ -1,0 +1,57 @@
+"""A fleet client for a command or a script. Importing this needs no ROS."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hexpatrol.errors import UserError
+from hexpatrol.flight.beacon import SILENCE_S
+from hexpatrol.flight.client import FleetClient
+from hexpatrol.nodes.composed import require_ros
+from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
+from hexpatrol.nodes.names import absolute_namespace
+
+DISCOVERY_S = 10.0
+
+
+@contextmanager
+def connect_fleet(
+    namespace: str = FLIGHT_NAMESPACE, *, network: bool = False
+) -> Iterator[FleetClient]:
+    """Find a running flight, and give a `FleetClient` for a `with` block.
+
+    Leaving the block, or Ctrl-C, leaves the flight as it is.
+
+    Args:
+        namespace: The flight's ROS namespace.
+        network: Whether to reach nodes on other computers too.
+
+    Raises:
+        UserError: No vehicle is heard within 10 s.
+    """
+    namespace = absolute_namespace(namespace)
+    require_ros()
+    from hexpatrol.nodes.flight.transport import RosTransport
+    from hexpatrol.nodes.host import hosting
+
+    with hosting(network, catch_signals=False) as host:
+        name = f"operator_{os.getpid()}"
+        transport = host.add(RosTransport(name, namespace=namespace, lean=True))
+        listened_s = time.monotonic()
+
+        def pause() -> None:
+            nonlocal listened_s
+            was_away = time.monotonic() - listened_s > SILENCE_S  # as in a script's own sleep
+            transport.queued_since_s = listened_s if was_away else None
+            host.spin_briefly()
+            listened_s = time.monotonic()
+
+        client = FleetClient(transport, time.monotonic, pause)
+        if not client.wait(DISCOVERY_S, until=lambda: client.names):
+            raise UserError(
+                f"no vehicle node is heard in {namespace}, ROS domain "
+                f"{os.environ.get('ROS_DOMAIN_ID') or 0}. Is uav.launch.py running?"
+                + ("" if network else " For nodes on other computers, add --network.")
+            )
+        yield client
