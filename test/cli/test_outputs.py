@@ -5,11 +5,11 @@ import stat
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from full_disk import files_limited_to
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.figures import is_figure, new_figure, save_figure
 from hexpatrol.experiments.trace import open_trace, step_rows
@@ -44,16 +44,6 @@ SLOW_WRITERS = {
 }
 
 
-@contextmanager
-def disk_with_room_for(size_bytes):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-
 @pytest.mark.parametrize("name", WRITERS | SLOW_WRITERS)
 def test_another_file_is_refused(hexpatrol, tmp_path, name):
     path = tmp_path / name
@@ -75,7 +65,7 @@ def test_a_command_replaces_its_own_output_unless_the_disk_is_full(hexpatrol, tm
     assert path.stat().st_ino != first.st_ino and stat.S_IMODE(path.stat().st_mode) == 0o640
 
     content = path.read_bytes()
-    with disk_with_room_for(10):
+    with files_limited_to(10):
         outcome = hexpatrol(*WRITERS[name], path)
     assert (outcome.status, outcome.err) == (2, f"hexpatrol: cannot write {path}: File too large\n")
     assert path.read_bytes() == content and list(tmp_path.iterdir()) == [path]
@@ -96,7 +86,7 @@ def test_our_pictures_are_told_from_others_made_with_matplotlib(tmp_path, suffix
     assert not is_figure(path)
     save_figure(figure, path)
     assert is_figure(path)
-    with disk_with_room_for(10), pytest.raises(UserError, match="cannot write"):
+    with files_limited_to(10), pytest.raises(UserError, match="cannot write"):
         save_figure(figure, path)
 
 
@@ -142,7 +132,7 @@ def test_a_trace_with_a_gap_never_appears(tmp_path):
         pytest.raises(UserError, match="cannot write"),
         open_trace(tmp_path / "trace.csv", world.arena) as trace,
         pytest.raises(UserError, match="too large"),
-        disk_with_room_for(10),
+        files_limited_to(10),
     ):
         trace.write(0, 0, rows)
     assert not list(tmp_path.iterdir())

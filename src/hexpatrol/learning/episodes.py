@@ -10,13 +10,22 @@ from hexpatrol.policies.catalogue import PolicySpec
 from hexpatrol.policies.pilot import Pilot
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.rules import OBSERVATION_SIZE
+from hexpatrol.world.run_options import refuse_settings
 from hexpatrol.world.scenario import Scenario
 from hexpatrol.world.world import World
+
+_MESSAGE_FIELDS = ("message_loss", "message_delay_steps", "blackout", "stale_after_steps")
 
 
 def check_learnable(scenario: Scenario) -> None:
     if scenario.fail or scenario.join:
         raise UserError("fail, join: agents cannot come and go in a learning environment")
+    reasons = dict.fromkeys(_MESSAGE_FIELDS, "a learner gets no messages")
+    reasons["position_error_m"] = "a learner is not told its position"
+    for kind in ("state", "action"):
+        if scenario.noise not in (kind, "both"):
+            reasons[f"{kind}_noise"] = f"it needs noise='{kind}' or 'both'"
+    refuse_settings(scenario, "a learning environment", reasons)
 
 
 class _Relay(Policy):

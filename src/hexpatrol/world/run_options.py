@@ -1,8 +1,9 @@
 """The scenario settings that are also flags, launch arguments and ROS parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from hexpatrol.errors import UserError
 from hexpatrol.world.scenario import DEFAULT_SCENARIO, Scenario, load_scenario
 
 
@@ -60,6 +61,25 @@ def scenario_from_options(options: Mapping[str, Any]) -> Scenario:
     settings = {RUN_OPTIONS[name].field: given[name] for name in given if name in RUN_OPTIONS}
     name = given.get("scenario")
     return load_scenario(None if name is None else str(name), **settings)
+
+
+def options_of(fields: Iterable[str]) -> frozenset[str]:
+    """The run options that set these fields."""
+    wanted = set(fields)
+    return frozenset(name for name, option in RUN_OPTIONS.items() if option.field in wanted)
+
+
+def refuse_settings(
+    scenario: Scenario, place: str, reasons: Mapping[str, str], **in_force: object
+) -> None:
+    """Refuse by name each field in `reasons` that was set, since `place` would ignore it.
+
+    One that only repeats its default, or the value that is `in_force` there, can do no harm.
+    """
+    for field, reason in reasons.items():
+        harmless = in_force.get(field, Scenario.model_fields[field].default)
+        if field in scenario.model_fields_set and getattr(scenario, field) != harmless:
+            raise UserError(f"{field}: has no effect in {place}: {reason}")
 
 
 def option_values(scenario: Scenario) -> dict[str, Any]:

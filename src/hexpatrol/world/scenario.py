@@ -385,6 +385,9 @@ def load_scenario(name_or_file: str | None = None, **settings: Any) -> Scenario:
     data = read_yaml(path)
     check_version(data, FORMAT_VERSION, path)
     data = anchor_files(data, path.parent)
+    usual_size_m = Scenario.model_fields["hex_size_m"].default
+    if data.get("fov_deg") and data.get("hex_size_m", usual_size_m) != usual_size_m:
+        raise UserError(f"{path}: give hex_size_m or a camera (fov_deg and altitude_m), not both")
     # The file may lean on the settings, as when it lists failures but leaves the team size open.
     try:
         return with_settings(validate(Scenario, data, str(path)), **settings)

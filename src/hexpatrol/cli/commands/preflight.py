@@ -9,7 +9,7 @@ import typer
 from hexpatrol.cli.display import print_json
 from hexpatrol.cli.options import JsonFlag, run_options
 from hexpatrol.errors import UserError, require_extra
-from hexpatrol.world.run_options import RUN_OPTIONS, scenario_from_options
+from hexpatrol.world.run_options import RUN_OPTIONS, refuse_settings, scenario_from_options
 from hexpatrol.world.scenario import reaching
 
 POLL_S = 0.05
@@ -41,9 +41,14 @@ def command(
     from hexpatrol.flight.connect import open_links
     from hexpatrol.flight.fleet import load_fleet
     from hexpatrol.flight.preflight.preparation import prepare
+    from hexpatrol.nodes.flight.plans import SIMULATED_FAULTS, check_ceiling, check_speed
     from hexpatrol.world.site_files import load_site
 
     fleet, scenario = load_fleet(fleet_file), scenario_from_options(options)
+    refuse_settings(scenario, "pre-flight", SIMULATED_FAULTS)
+    check_ceiling(scenario, fleet)
+    if "speed_m_s" in scenario.model_fields_set:  # otherwise the launch may yet be given another
+        check_speed(scenario, fleet)
     indices = sorted(set(map(fleet.index_of, vehicle or ()))) or range(len(fleet.vehicles))
     site = load_site(reaching(scenario, fleet.limits.ceiling_m)) if scenario.site else None
     if site is None or site.frame is None:

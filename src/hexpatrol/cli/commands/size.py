@@ -14,12 +14,13 @@ from hexpatrol.experiments.outputs import Outputs
 from hexpatrol.experiments.sizing.settings import SizingSettings
 from hexpatrol.experiments.wording import ground_left_out
 from hexpatrol.settings import validate
-from hexpatrol.world.run_options import scenario_from_options
+from hexpatrol.world.run_options import options_of, refuse_settings, scenario_from_options
 
 _METAVARS = {"revisit": "S", "endurance": "S", "reserve": "SHARE", "swap": "S", "transit": "S"}
+_STAGED = dict.fromkeys(("fail", "join", "blackout"), "each trial has its own length and losses")
 
 
-@run_options(without=("agents", "steps", "level", "fail", "join", "blackout"))
+@run_options(without=("agents", "steps", "level", *options_of(_STAGED)))
 @settings_options(SizingSettings, "question", **_METAVARS, episodes="N")
 def command(
     question: dict[str, Any],
@@ -32,8 +33,11 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Find the smallest fleet that revisits every cell in time, battery swaps included."""
-    settings = validate(SizingSettings, {k: v for k, v in question.items() if v is not None})
     scenario = scenario_from_options(options)
+    refuse_settings(scenario, "sizing", _STAGED)
+    given = {name: value for name, value in question.items() if value is not None}
+    in_file = scenario.model_dump(include={"episodes"}, exclude_unset=True)
+    settings = validate(SizingSettings, in_file | given)
 
     from hexpatrol.experiments.run import prepare
     from hexpatrol.experiments.sizing.search import size_fleet

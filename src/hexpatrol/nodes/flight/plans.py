@@ -22,7 +22,7 @@ from hexpatrol.nodes.patrol.plans import RUN_PARAMETERS, rviz_view
 from hexpatrol.nodes.plan import Plan, Process
 from hexpatrol.nodes.settings import Reach, describe, pick
 from hexpatrol.settings import Settings
-from hexpatrol.world.run_options import scenario_from_options
+from hexpatrol.world.run_options import options_of, refuse_settings, scenario_from_options
 from hexpatrol.world.scenario import File, Scenario, listed
 
 if TYPE_CHECKING:
@@ -30,11 +30,15 @@ if TYPE_CHECKING:
     from hexpatrol.flight.airspace import Airspace
     from hexpatrol.world.site import Site
 
-# The fleet file sets the team, an operator ends the flight, and the faults are real.
-SIMULATION_OPTIONS = frozenset(
-    {"agents", "steps", "fail", "join", "blackout", "message_loss", "message_delay"}
-    | {"position_error", "wind", "wind_from", "gust"}
+SIMULATED_FAULTS = dict.fromkeys(
+    (
+        *("fail", "join", "blackout", "message_loss", "message_delay_steps"),
+        *("position_error_m", "wind_m_s", "gust_m_s"),
+    ),
+    "it is a simulated fault",
 )
+# The fleet file sets the team, an operator ends the flight, and the faults are real.
+SIMULATION_OPTIONS = options_of({"agents", "steps", "wind_from_deg", *SIMULATED_FAULTS})
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
@@ -87,9 +91,9 @@ class Flight:
         from hexpatrol.world.site import Site
         from hexpatrol.world.site_files import load_site
 
-        scenario = with_settings(scenario, agents=len(fleet.vehicles))
-        scenario = reaching(scenario, fleet.limits.ceiling_m)
         _check_flyable(scenario, fleet)
+        scenario = reaching(scenario, fleet.limits.ceiling_m)
+        scenario = with_settings(scenario, agents=len(fleet.vehicles))
         rectangle = shapely.box(0, 0, scenario.area.width_m, scenario.area.height_m)
         site = load_site(scenario) if scenario.site else Site("area", rectangle)
         if backend == "mavlink":
@@ -117,11 +121,24 @@ class Flight:
 
 
 def _check_flyable(scenario: Scenario, fleet: Fleet) -> None:
-    from hexpatrol.world.run_options import RUN_OPTIONS
+    unused = SIMULATED_FAULTS | {"steps": "an operator ends it, or --duration a rehearsal"}
+    if scenario.agents != len(fleet.vehicles):  # a scenario may count the spares too
+        unused["agents"] = f"the fleet file keeps {fleet.on_station} on station"
+    refuse_settings(scenario, "a flight", unused, agents=fleet.on_station)
+    check_speed(scenario, fleet)
+    check_ceiling(scenario, fleet)
 
-    for name in sorted(SIMULATION_OPTIONS - {"agents", "steps", "wind_from"}):
-        if getattr(scenario, RUN_OPTIONS[name].field):
-            raise UserError(f"scenario: {name} is a simulated fault, and has no place in a flight")
+
+def check_ceiling(scenario: Scenario, fleet: Fleet) -> None:
+    highest = max(fleet.vehicles, key=lambda vehicle: vehicle.altitude_m)
+    if scenario.ceiling_m and highest.altitude_m > scenario.ceiling_m:
+        raise UserError(
+            f"ceiling: {scenario.ceiling_m:g} m is below {highest.name}'s layer at "
+            f"{highest.altitude_m:g} m. The fleet file sets the heights."
+        )
+
+
+def check_speed(scenario: Scenario, fleet: Fleet) -> None:
     for vehicle in fleet.vehicles:
         if scenario.speed_m_s > (fastest := fleet.airframe_of(vehicle).max_speed_m_s):
             raise UserError(

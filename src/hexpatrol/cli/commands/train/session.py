@@ -15,7 +15,7 @@ from hexpatrol.cli.display import console, print_json, progress_bar, resumable
 from hexpatrol.cli.options import run_options, settings_options
 from hexpatrol.errors import UserError
 from hexpatrol.settings import Settings
-from hexpatrol.world.run_options import RUN_OPTIONS, scenario_from_options
+from hexpatrol.world.run_options import RUN_OPTIONS, refuse_settings, scenario_from_options
 
 if TYPE_CHECKING:
     from hexpatrol.cli.options import Command
@@ -125,7 +125,11 @@ def train_solo(
     from hexpatrol.learning.solo import SCORE_NAME, SoloTask
     from hexpatrol.learning.training import Plan
 
-    task = SoloTask(scenario_from_options(options))
+    scenario = scenario_from_options(options)
+    if "episodes" in tuning and tuning["episodes"] is None:
+        reasons = {"episodes": "give its length as --episodes N"}
+        refuse_settings(scenario, "training", reasons, episodes=settings.episodes)
+    task = SoloTask(scenario)
     learner = create(task, settings)
     # The length is left out, so that a finished run can be made longer.
     recipe = {**task.recipe(), "settings": settings.model_dump(exclude=set(learner.effort(0)))}
