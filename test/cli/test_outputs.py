@@ -1,6 +1,7 @@
 """Nothing that cannot be made again is overwritten, and a failure to write is a plain message."""
 
 import resource
+import shutil
 import stat
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from conftest import ROOT
 from full_disk import files_limited_to
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.figures import is_figure, new_figure, save_figure
@@ -19,6 +21,7 @@ from hexpatrol.nodes.patrol.plans import plan_sim
 from hexpatrol.world.arena import load_arena
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World
+from site_drawings import box, feature, geojson
 
 EVAL = ("eval", "--steps", 4, "--episodes", 1)
 SITE = ("site", "example", "--hex-size", 60)
@@ -69,6 +72,14 @@ def test_a_command_replaces_its_own_output_unless_the_disk_is_full(hexpatrol, tm
         outcome = hexpatrol(*WRITERS[name], path)
     assert (outcome.status, outcome.err) == (2, f"hexpatrol: cannot write {path}: File too large\n")
     assert path.read_bytes() == content and list(tmp_path.iterdir()) == [path]
+
+
+def test_the_shipped_ranking_is_an_earlier_output_of_rank(hexpatrol, tmp_path):
+    page = shutil.copy(ROOT / "docs" / "ranking.md", tmp_path)
+    site = tmp_path / "yard.geojson"
+    site.write_text(geojson(feature(box(0, 0, 40, 40))))
+    words = ("rank", "--policy", "trail", "--site", site, "--episodes", 2, "--workers", 1)
+    assert [hexpatrol(*words, "--out", page).status for _ in range(2)] == [0, 0]
 
 
 def test_an_output_of_another_kind_or_a_read_only_one_is_kept(hexpatrol, tmp_path):

@@ -26,7 +26,7 @@ DESCRIPTIONS = {
 is_page = marked("<footer>Made by hexpatrol ")
 is_trace = marked(r"\Aepisode,step,agent,x,y,vx,vy,total(,lat,lon)?\n")
 is_cells = marked(
-    r"\Acell,x,y(,lat,lon)?(,zone,priority)?(,score,idleness_s,worst_idleness_s,visits)?\n"
+    r"\Acell,x,y(,lat,lon)?(,zone,priority)?(,score(,\w*idleness_s|,visits)+)?\n"
     r'|\A{"type": "FeatureCollection", "version": \d+, "features": '
     r'\[{"type": "Feature", "properties": {"cell": 0, "x": '
 )
