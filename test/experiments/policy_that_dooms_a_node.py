@@ -6,18 +6,21 @@ from pathlib import Path
 
 from hexpatrol.policies import Policy
 
+CENTRE = float(Path(__file__).with_name("centre.txt").read_text())
+
 
 class Wander(Policy):
     def act(self, view):
         node = os.environ.get("NODE")
         if node and view.step == 5:
-            worked, busy = (Path(__file__).with_name(name) for name in ("worked", "busy"))
-            if node == "doomed" and worked.exists():
+            signals = Path(os.environ["SIGNALS"])
+            worked, busy, stall = (signals / name for name in ("worked", "busy", "stall"))
+            if (node == "doomed" and worked.exists()) or stall.exists():
                 busy.touch()
                 time.sleep(200)
             elif node == "doomed":
                 worked.touch()
             deadline = time.monotonic() + 200
-            while node == "head" and not busy.exists() and time.monotonic() < deadline:
+            while node == "steady" and not busy.exists() and time.monotonic() < deadline:
                 time.sleep(0.05)
-        return view.random(2) - 0.5
+        return view.random(2) - CENTRE

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,10 +12,13 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
-from hexpatrol.experiments import many
+from hexpatrol.errors import UserError
+from hexpatrol.experiments import cluster, fingerprint, many
 from hexpatrol.experiments.sweep.grid import load_sweep
+from hexpatrol.world.scenario import load_scenario
 
 GRID = """
 settings: {episodes: 6, steps: 30, seed: 4}
@@ -24,6 +28,7 @@ grid:
   half_life_s: [60, 120]
 plots: steady
 """
+SMALL = "settings: {episodes: 2, steps: 5}\ngrid: {agents: [1, 2]}\n"
 # Hangs in a team of three for as long as HANG is set, so that a sweep can be stopped midway.
 HANGING = """
 import os, time
@@ -99,7 +104,7 @@ def test_only_jobs_that_are_intact_and_unchanged_are_reused(sweep, tmp_path):
     grid = "settings: {{episodes: 2, steps: 5}}\ngrid: {{scenario: [{}]}}\nplots: []"
 
     def reused(scenarios, *flags):
-        return sweep(grid.format(scenarios), "--json", *flags).json["reused_jobs"]
+        return sweep(grid.format(scenarios), "--json", "--replace", *flags).json["reused_jobs"]
 
     (tmp_path / "own.yaml").write_text("gain: 4")
     assert reused("paper, own.yaml") == 0
@@ -118,6 +123,71 @@ def test_a_model_that_was_trained_again_is_run_again(sweep, tmp_path):
         model = many.models_dir() / f"{kind}.safetensors"
         (tmp_path / "m.safetensors").write_bytes(model.read_bytes())
         assert sweep(grid, "--json").json["reused_jobs"] == reused
+
+
+def test_no_job_is_reused_once_any_module_or_a_library_has_changed(sweep, tmp_path, monkeypatch):
+    def reused():
+        return sweep(SMALL + "plots: []", "--json").json["reused_jobs"]
+
+    module = tmp_path / "hexpatrol/any/new/place.py"
+    module.parent.mkdir(parents=True)
+    module.write_text("ROWS = 1")
+    monkeypatch.setattr(fingerprint, "PACKAGE", tmp_path / "hexpatrol")
+    assert [reused(), reused()] == [0, 2]
+    module.write_text("ROWS = 2")
+    assert [reused(), reused()] == [0, 2]
+    before = fingerprint.fingerprint()
+    monkeypatch.setattr(fingerprint.metadata, "version", lambda library: "0.1")
+    assert reused() == 0
+    assert f"numpy is 0.1, not {np.__version__}" in fingerprint.differences(before)
+
+
+def test_what_a_policy_reads_from_its_folder_counts_as_its_own(tmp_path, monkeypatch):
+    for name in ("sweep_helper.py", "weights.txt", ".secret", "unread.txt"):
+        (tmp_path / name).write_text("import yaml")
+    reads = f"[open(f'{tmp_path}/{{name}}').close() for name in ('weights.txt', '.secret')]"
+    (tmp_path / "own.py").write_text(f"import sweep_helper\n{reads}\n{HANGING}")
+    monkeypatch.syspath_prepend(tmp_path)
+    campaign = many.Campaign([load_scenario(policy=str(tmp_path / "own.py"), steps=2, episodes=1)])
+    assert {path.name for path in campaign.inputs} == {"own.py", "sweep_helper.py", "weights.txt"}
+    assert fingerprint.imported_libraries(campaign.inputs) == {"PyYAML"}
+    (tmp_path / "weights.txt").write_text("trained further")
+    with pytest.raises(UserError, match="not the same as when this run started"):
+        campaign.run(workers=1)
+
+
+def names(folder):
+    return {path.name for path in folder.iterdir()} - {"jobs", ".hexpatrol.json"}
+
+
+def test_a_different_sweep_needs_replace_which_clears_only_our_files(sweep, tmp_path):
+    out, other = tmp_path / "out", SMALL.replace("[1, 2]", "[2, 3]") + "plots: []"
+    assert sweep(SMALL + "plots: [steady, peak]").status == 0
+    before = tables(out)
+    (out / "final.png").write_text("the user's own")
+    (out / "peak.png").write_text("ours, with the user's notes")
+    result = sweep(other, "--restart")
+    assert result.status == 2 and "different run" in result.err and "--replace" in result.err
+    assert tables(out) == before
+    assert sweep(other, "--replace", "--json").json["reused_jobs"] == 1
+    assert names(out) == {"summary.csv", "episodes.csv", "final.png", "peak.png"}
+    assert len(list(out.glob("jobs/*"))) == 2 and tables(out) != before
+
+    assert sweep(other).status == 0
+    (out / "summary.csv").write_text("annotated")
+    assert sweep(other).status == 2 and (out / "summary.csv").read_text() == "annotated"
+
+
+def test_results_without_a_record_are_known_by_their_looks(sweep, hexpatrol, tmp_path):
+    out = tmp_path / "out"
+    assert sweep(SMALL + "plots: [peak]").status == 0
+    (out / ".hexpatrol.json").unlink()  # as version 1 left it
+    Figure().savefig(out / "final.png")
+    assert "not recorded" in sweep(SMALL + "plots: []").err
+    for paper in ("patrol", "formation"):
+        assert "--replace" in hexpatrol("reproduce", paper, "--out", out).err
+    assert sweep(SMALL + "plots: []", "--replace").status == 0
+    assert names(out) == {"summary.csv", "episodes.csv", "final.png"}
 
 
 @pytest.mark.slow
@@ -139,22 +209,35 @@ def test_a_stopped_sweep_leaves_no_process_and_resumes(sweep, tmp_path, stop):
 
 
 @pytest.mark.slow
-def test_ray_gives_the_same_tables_though_a_node_is_killed_midway(sweep, tmp_path):
+@pytest.mark.timeout(480)
+def test_ray_gives_the_sweep_that_was_asked_for_or_says_why_not(sweep, tmp_path):
     # Ray listens on every interface, so it gets a network of its own, and processes too.
     sealed = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
     if subprocess.run([*sealed, "true"], check=False).returncode:
         pytest.skip("this machine allows no network namespace")
     script = Path(__file__).with_name("ray_with_a_doomed_node.py")
-    (tmp_path / "own.py").write_bytes(script.with_name("policy_that_dooms_a_node.py").read_bytes())
-    grid = "settings: {episodes: 4, steps: 20}\nplots: []\n"
-    grid += "grid: {policy: [own.py, ddpg], agents: [1, 2, 3, 4]}"
+    shutil.copy(script.with_name("policy_that_dooms_a_node.py"), tmp_path / "own.py")
+    shutil.copy(many.models_dir() / "ddpg.safetensors", tmp_path / "m.safetensors")
+    (tmp_path / "centre.txt").write_text("0.5")
+    for name, side in (("site", 0.002), ("zone", 0.0005)):
+        ring = [[8, 47], [8 + side, 47], [8 + side, 47 + side], [8, 47 + side], [8, 47]]
+        shape = {"type": "Polygon", "coordinates": [ring]}
+        (tmp_path / f"{name}.geojson").write_text(json.dumps(shape))
+    grid = "settings: {episodes: 4, steps: 20, site: site.geojson, no_fly: zone.geojson}\n"
+    grid += "grid: {policy: [own.py, m.safetensors], agents: [1, 2, 3, 4]}\nplots: []"
     assert sweep(grid, out="local").status == 0
     result = subprocess.run(
-        [*sealed, sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=220
+        [*sealed, sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=450
     )
     assert result.returncode == 0, result.stderr
-    assert json.loads(result.stdout)["reused_jobs"] == 0
+    printed = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [line.get("status") for line in printed] == [2, 2, None, 0, 2], result.stderr
+    assert printed[2]["reused_jobs"] == 0
     assert tables(tmp_path / "out") == tables(tmp_path / "local")
+    no_cpus, edited, headless = result.stderr.splitlines()  # and no line of Ray's own
+    assert "has no CPUs" in no_cpus and "stopped answering" in headless
+    assert "on doomed" in edited and "experiments/batch.py differs" in edited
+    assert not list(tmp_path.glob("edited/jobs/*"))
 
 
 def test_a_fault_in_a_users_policy_points_into_its_file(sweep, tmp_path):
@@ -163,11 +246,14 @@ def test_a_fault_in_a_users_policy_points_into_its_file(sweep, tmp_path):
     assert result.status == 2 and "own.py, line 8: NameError" in result.err
 
 
-def test_a_cluster_that_is_not_there_is_named(sweep):
+def test_a_cluster_that_is_not_there_is_named(sweep, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         assert f"nothing answers at {address}" in sweep(GRID, "--cluster", address).err
+        silent.listen()
+        assert f"no Ray head answers at {address}" in sweep(GRID, "--cluster", address).err
     assert "write HOST:PORT" in sweep(GRID, "--cluster", "local").err
 
 

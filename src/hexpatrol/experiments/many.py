@@ -1,16 +1,20 @@
 """Many scenarios at once, cut into jobs for the pool. No result depends on where a job runs."""
 
-import socket
+import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.batch import evaluate
-from hexpatrol.experiments.pool import Arrays, Store, code_digest, digest, run_jobs
+from hexpatrol.experiments.cluster import on_ray
+from hexpatrol.experiments.fingerprint import code_digest, imported_libraries, noting_reads
+from hexpatrol.experiments.luggage import moved, unpacked
+from hexpatrol.experiments.pool import Arrays, Store, digest, run_jobs
 from hexpatrol.experiments.run import Run, prepare
 from hexpatrol.policies.model_file import SUFFIX
 from hexpatrol.resources import models_dir
@@ -28,22 +32,23 @@ class _Job:
     scenario: Scenario
     episodes: range
     curves: bool
+    companions: tuple[Path, ...]  # what users' Python policies read from their own folders
     files_digest: str
 
 
-def site_files(scenario: Scenario) -> list[Path]:
-    return [scenario.site, *scenario.no_fly, *scenario.priority_zones] if scenario.site else []
+def _policy_files(scenario: Scenario) -> list[Path]:
+    return [Path(name).expanduser() for name in scenario.policy_names if is_file_name(name)]
+
+
+def _python_files(scenario: Scenario) -> list[Path]:
+    return [path.absolute() for path in _policy_files(scenario) if path.suffix == ".py"]
 
 
 def input_files(scenario: Scenario) -> list[Path]:
     """The site files, policy files and shipped models that a scenario reads."""
-    paths = site_files(scenario)
-    for name in scenario.policy_names:
-        if is_file_name(name):
-            paths.append(Path(name).expanduser())
-        elif (shipped := models_dir() / f"{name.strip().lower()}{SUFFIX}").is_file():
-            paths.append(shipped)
-    return paths
+    names = [name.strip().lower() for name in scenario.policy_names if not is_file_name(name)]
+    shipped = [models_dir() / f"{name}{SUFFIX}" for name in names]
+    return [*scenario.site_paths, *_policy_files(scenario), *filter(Path.is_file, shipped)]
 
 
 @lru_cache(maxsize=4)
@@ -56,29 +61,59 @@ def prepare_one_of_many(scenario: Scenario) -> Run:
     """Like `prepare`, but scenarios that differ only in their team share a map."""
     defaults = {name: Scenario.model_fields[name].default for name in _NOT_OF_THE_MAP}
     plain = scenario.model_copy(update=defaults)
-    return prepare(scenario, _arena(plain, digest(site_files(plain))))
+    return prepare(scenario, _arena(plain, digest(plain.site_paths)))
+
+
+def _companions(scenarios: Sequence[Scenario]) -> tuple[Path, ...]:
+    """Watch each Python policy load and take a step, to learn which files it reads.
+
+    They count for all such policies, since a module that two share is read only once.
+    """
+    found: set[Path] = set()
+    for path, scenario in {p: s for s in scenarios for p in _python_files(s)}.items():
+        alone = scenario.model_copy(update={"policy": (str(path),)})
+        read: set[Path] = set()
+        with noting_reads(path.parent, read), redirect_stdout(sys.stderr):
+            run = prepare_one_of_many(alone)
+            evaluate(replace(run, scenario=alone.model_copy(update={"steps": 1})), [0])
+        found |= read - set(input_files(alone))
+    return tuple(sorted(found))
 
 
 def _work(job: _Job) -> Arrays:
-    if digest(input_files(job.scenario)) != job.files_digest:
-        files = ", ".join(map(str, input_files(job.scenario)))
-        raise UserError(f"{files}: not the same on {socket.gethostname()} as when this run started")
+    files = [*input_files(job.scenario), *job.companions]
+    if digest(files) != job.files_digest:
+        raise UserError(f"{', '.join(map(str, files))}: not the same as when this run started")
     results = evaluate(prepare_one_of_many(job.scenario), job.episodes)
     curves = {"total_curves": results.total_curves, "stuck_curves": results.stuck_curves}
     return results.metrics | (curves if job.curves else {})
 
 
-def _jobs_of(run: Run, curves: bool, code: str) -> dict[str, _Job]:
+def _luggage(job: _Job) -> list[Path]:
+    return [*job.scenario.site_paths, *_policy_files(job.scenario), *job.companions]
+
+
+def _work_on_node(home: Path, job: _Job, contents: Sequence[bytes]) -> Arrays:
+    """On copies of the job's files. `home` is the command's working folder."""
+    files = dict(zip(_luggage(job), contents, strict=True))
+    for path in job.companions:
+        # The policy may open it by its full path, which leads to the node's own file.
+        if path.is_file() and path.read_bytes() != files[path]:
+            raise UserError(f"{path} differs from the sweep's. Update it or remove it there.")
+    with unpacked(files, home, [path.parent for path in _python_files(job.scenario)]) as copy_of:
+        scenario, companions = moved(job.scenario, copy_of), tuple(map(copy_of, job.companions))
+        return _work(replace(job, scenario=scenario, companions=companions))
+
+
+def _jobs_of(run: Run, curves: bool, companions: tuple[Path, ...], code: str) -> dict[str, _Job]:
     scenario = run.scenario
     decisions = min(DECISIONS_PER_JOB[spec.sees] for spec in run.policies)
     size = max(1, decisions // (scenario.agents * run.steps))
-    files = digest(input_files(scenario))
+    files = digest([*input_files(scenario), *companions])
     settings = scenario.model_dump_json(exclude={"episodes"})
     blocks = [range(scenario.episodes)[i : i + size] for i in range(0, scenario.episodes, size)]
-    return {
-        f"{settings} {block} {curves} {files} {code}": _Job(scenario, block, curves, files)
-        for block in blocks
-    }
+    job = partial(_Job, scenario, curves=curves, companions=companions, files_digest=files)
+    return {f"{settings} {block} {curves} {files} {code}": job(block) for block in blocks}
 
 
 class Campaign:
@@ -88,14 +123,19 @@ class Campaign:
         self._jobs: dict[str, _Job] = {}
         self._keys: list[list[str]] = []
         self._users_keys: list[str] = []
-        code = code_digest()
+        companions = _companions(scenarios)
+        self.inputs = {*companions, *(path for s in scenarios for path in input_files(s))}
+        self._libraries = imported_libraries(self.inputs)
+        code, users_code = code_digest(), code_digest(self._libraries)
         for scenario in scenarios:
             run = prepare_one_of_many(scenario)
-            jobs = _jobs_of(run, curves, code)
+            if any(spec.is_users_code for spec in run.policies):
+                jobs = _jobs_of(run, curves, companions, users_code)
+                self._users_keys += jobs
+            else:
+                jobs = _jobs_of(run, curves, (), code)
             self._jobs |= jobs
             self._keys.append(list(jobs))
-            if any(spec.is_users_code for spec in run.policies):
-                self._users_keys += jobs
             if len(self._jobs) > MAX_JOBS:
                 raise UserError(f"more than the limit of {MAX_JOBS:,} jobs: run fewer episodes")
         self.reused_jobs = 0
@@ -117,8 +157,14 @@ class Campaign:
             self.reused_jobs += was_stored
             progress(1)
 
+        elsewhere = None
+        if cluster is not None:
+            work = partial(_work_on_node, Path.cwd())
+            elsewhere = partial(
+                on_ray, work, address=cluster, files_of=_luggage, libraries=self._libraries
+            )
         done = run_jobs(
-            _work, self._jobs, store=store, workers=workers, cluster=cluster, progress=count
+            _work, self._jobs, store=store, workers=workers, elsewhere=elsewhere, progress=count
         )
         if store:
             # A user's policy may read files that we know nothing of, so it is only ever resumed.

@@ -1,4 +1,4 @@
-"""Runs independent jobs on all cores or on a Ray cluster, and keeps each result for a resume."""
+"""Runs independent jobs on all cores or elsewhere, and keeps each result for a resume."""
 
 import hashlib
 import multiprocessing
@@ -15,13 +15,13 @@ from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from hexpatrol import __version__
 from hexpatrol.errors import UserError
 from hexpatrol.files import read_bytes
 from hexpatrol.policies.model_file import MAX_MODEL_BYTES, Model, load_model, save_model
 
 # The cores are shared out by process, so threads within one would only contend.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+_PART_NAMES = "[0-9a-f]" * 64 + ".part"
 
 Job = TypeVar("Job")
 Arrays = Mapping[str, NDArray[Any]]
@@ -38,23 +38,18 @@ def digest(paths: Iterable[Path]) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
-def code_digest(*packages: str) -> str:
-    """Of the rules, the policies and `packages`, which a researcher may edit within a version."""
-    root = Path(__file__).parents[1]
-    names = ("world", "policies", *packages)
-    return digest(sorted(path for name in names for path in root.glob(f"{name}/**/*.py")))
-
-
 class Store:
     """A folder with a file for each finished job, named by a hash of the job's key."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._asked: set[Path] = set()
 
     def _path(self, key: str) -> Path:
-        return self.folder / f"{hashlib.sha256(f'{__version__} {key}'.encode()).hexdigest()}.part"
+        return self.folder / f"{hashlib.sha256(key.encode()).hexdigest()}.part"
 
     def read(self, key: str) -> Arrays | None:
+        self._asked.add(self._path(key))
         try:
             return load_model(self._path(key), "checkpoint").arrays
         except UserError:  # missing or damaged: the job runs again
@@ -68,11 +63,16 @@ class Store:
             self._path(key).unlink(missing_ok=True)
 
     def clear(self) -> None:
-        for path in self.folder.glob("*.part"):
+        for path in self.folder.glob(_PART_NAMES):
+            path.unlink()
+
+    def clear_unused(self) -> None:
+        """Discard the jobs that this run has not asked for."""
+        for path in {*self.folder.glob(_PART_NAMES)} - self._asked:
             path.unlink()
 
 
-def _start_worker(lifeline: Connection) -> None:
+def start_worker(lifeline: Connection) -> None:
     """Leave Ctrl-C to the parent, and end the moment that it lets go or is killed."""
 
     def watch() -> None:
@@ -102,7 +102,7 @@ def _in_processes(work: Callable[[Job], Arrays], jobs: Mapping[str, Job], worker
         return
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, _start_worker, (lifeline,))
+    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, start_worker, (lifeline,))
     with lifeline, pool, held:
         try:
             with _environment(ONE_THREAD):  # workers start as jobs are submitted
@@ -122,12 +122,13 @@ def run_jobs(
     *,
     store: Store | None = None,
     workers: int | None = None,
-    cluster: str | None = None,
+    elsewhere: Callable[[Mapping[str, Job]], Finished] | None = None,
     progress: Callable[[str, bool], None] = lambda key, was_stored: None,
 ) -> dict[str, Arrays]:
     """`work(job)` for each job, started in the order given, so put the longest first.
 
     `work` is a module's own function. A key must spell out everything that decides its result.
+    `elsewhere` does the jobs that are left, in place of local processes.
     """
     results: dict[str, Arrays] = {}
     for key in jobs:
@@ -135,10 +136,8 @@ def run_jobs(
             results[key] = stored
             progress(key, True)
     waiting = {key: job for key, job in jobs.items() if key not in results}
-    if cluster is not None and waiting:
-        from hexpatrol.experiments.cluster import on_ray
-
-        finished = on_ray(work, waiting, cluster)
+    if elsewhere and waiting:
+        finished = elsewhere(waiting)
     else:
         finished = _in_processes(work, waiting, workers or usable_cores())
     with closing(finished):

@@ -8,7 +8,6 @@ import numpy as np
 
 from hexpatrol.arrays import Ints
 from hexpatrol.experiments.batch import evaluate
-from hexpatrol.experiments.many import site_files
 from hexpatrol.experiments.pool import digest
 from hexpatrol.experiments.run import Run
 from hexpatrol.learning.episodes import Episodes, check_learnable
@@ -38,7 +37,7 @@ class SoloTask:
             scenario["site"] = self.scenario.site.name
             for field in ("no_fly", "priority_zones"):
                 scenario[field] = [path.name for path in getattr(self.scenario, field)]
-            scenario["site_files_sha256"] = digest(site_files(self.scenario))
+            scenario["site_files_sha256"] = digest(self.scenario.site_paths)
         return {"seed": self.scenario.seed, "scenario": scenario}
 
     def training_episodes(self, numbers: Ints) -> Episodes:

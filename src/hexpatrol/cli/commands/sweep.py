@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hexpatrol.cli.display import console, new_table, print_json, progress_bar, resumable
-from hexpatrol.cli.options import JsonFlag, Workers
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, Workers
 from hexpatrol.errors import UserError
 
 if TYPE_CHECKING:
@@ -17,22 +17,21 @@ if TYPE_CHECKING:
     from hexpatrol.experiments.sweep.grid import Sweep
 
 MAX_PRINTED_POINTS = 60
+SUMMARY_NAME, EPISODES_NAME = "summary.csv", "episodes.csv"
 
 
-def _write(sweep: Sweep, results: Sequence[Arrays], folder: Path) -> list[Path]:
+def _write(sweep: Sweep, results: Sequence[Arrays], folder: Path) -> None:
     from hexpatrol.experiments.figures import save_figure
-    from hexpatrol.experiments.sweep.plots import draw_metric
+    from hexpatrol.experiments.sweep.plots import draw_metric, plot_names
     from hexpatrol.experiments.sweep.tables import episode_rows, summary_rows
     from hexpatrol.experiments.tables import write_csv
 
-    paths = [folder / "summary.csv", folder / "episodes.csv"]
-    write_csv(paths[0], summary_rows(sweep.points, results, sweep.compared_axis))
-    write_csv(paths[1], episode_rows(sweep.points, results))
+    write_csv(folder / SUMMARY_NAME, summary_rows(sweep.points, results, sweep.compared_axis))
+    write_csv(folder / EPISODES_NAME, episode_rows(sweep.points, results))
     for metric in sweep.plots:
-        for page, figure in enumerate(draw_metric(sweep, results, metric), 1):
-            paths.append(folder / (f"{metric}.png" if page == 1 else f"{metric}-{page}.png"))
-            save_figure(figure, paths[-1])
-    return paths
+        figures = draw_metric(sweep, results, metric)
+        for name, figure in zip(plot_names(sweep, metric), figures, strict=True):
+            save_figure(figure, folder / name)
 
 
 def _print_table(sweep: Sweep, results: Sequence[Arrays]) -> None:
@@ -64,36 +63,44 @@ def command(
     restart: Annotated[
         bool, typer.Option("--restart", help="Discard the jobs that are already done.")
     ] = False,
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a grid of policies, teams and worlds on paired seeds. Run it again to resume."""
+    from hexpatrol.experiments.folder import ResultsFolder, settings_of
     from hexpatrol.experiments.many import Campaign
     from hexpatrol.experiments.pool import Store
     from hexpatrol.experiments.sweep.grid import load_sweep
-    from hexpatrol.files import check_writable
+    from hexpatrol.experiments.sweep.plots import plot_names
 
     if workers and cluster is not None:
         raise UserError("give --workers or --cluster, not both: a cluster uses all its CPUs")
     sweep = load_sweep(file)
-    folder = out or Path("out", file.stem)
-    store = Store(folder / "jobs")
+    names = [SUMMARY_NAME, EPISODES_NAME]
+    names += [name for metric in sweep.plots for name in plot_names(sweep, metric)]
     with resumable():
         try:
             campaign = Campaign(sweep.scenarios)
         except UserError as error:
             raise UserError(f"{file}: {error}") from None
-        check_writable(folder / "summary.csv")
+        study = [list(sweep.axes), settings_of(sweep.scenarios, file.parent)]
+        inputs = [file, *campaign.inputs]
+        folder = ResultsFolder(out or Path("out", file.stem), study, names, inputs, replace=replace)
+        store = Store(folder.path / "jobs")
         if restart:
             store.clear()
         with progress_bar("Sweeping", len(campaign)) as advance:
             results = campaign.run(store=store, workers=workers, cluster=cluster, progress=advance)
-        paths = _write(sweep, results, folder)
+        with folder.rewritten() as scratch:
+            _write(sweep, results, scratch)
+        if replace:
+            store.clear_unused()
     jobs, reused = len(campaign), campaign.reused_jobs
     if as_json:
-        files = [str(path) for path in paths]
+        files = [str(folder.path / name) for name in names]
         print_json({"points": len(results), "jobs": jobs, "reused_jobs": reused, "files": files})
         return
     if len(results) <= MAX_PRINTED_POINTS:
         _print_table(sweep, results)
     print(f"{len(results):,} points in {jobs:,} jobs, of which {reused:,} were already done.")
-    print(f"Saved in {folder}: {', '.join(path.name for path in paths)}")
+    print(f"Saved in {folder.path}: {', '.join(names)}")

@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hexpatrol.arrays import Ints
-from hexpatrol.experiments.pool import Arrays, Store, code_digest, digest, run_jobs
+from hexpatrol.experiments.fingerprint import code_digest
+from hexpatrol.experiments.pool import Arrays, Store, digest, run_jobs
 from hexpatrol.formation import planner, training
 from hexpatrol.formation.grid import Grid
 from hexpatrol.formation.patterns import (
@@ -121,6 +122,11 @@ class Study:
     results: list[GroupResult]
     plans: list[PlannerResult]
 
+    def resampled(self, picks: Ints) -> "Study":
+        """With each case's groups of these numbers, which may repeat."""
+        seeds = [self.design.seed + pick for pick in picks.tolist()]
+        return replace(self, results=[r for s in seeds for r in self.results if r.group.seed == s])
+
     def groups(self, method: str, shape: int | str = SQUARE) -> list[GroupResult]:
         return [r for r in self.results if (r.group.method, r.group.shape) == (method, shape)]
 
@@ -212,7 +218,7 @@ def run_study(
     """`advance` hears of each finished group."""
     patterns = sorted([*built_in("shape").values(), *built_in("layout").values()])
     files = digest([shipped_model_path("square"), *patterns])
-    code = code_digest("formation", "experiments/formation")
+    code = code_digest()
     jobs = {f"{design} {group} {files} {code}": (design, group) for group in design.all_groups()}
     training.compile_learners()  # once, rather than in every worker
     found = run_jobs(

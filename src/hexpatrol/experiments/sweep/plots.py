@@ -35,6 +35,13 @@ def _roles(sweep: Sweep) -> tuple[str, str | None]:
     return across, next((name for name in (compared, *others) if name != across), None)
 
 
+def plot_names(sweep: Sweep, metric: str) -> list[str]:
+    """A file for each figure of `draw_metric`."""
+    panels = math.prod(len(v) for name, v in sweep.axes.items() if name not in _roles(sweep))
+    pages = math.ceil(panels / PANELS_PER_FIGURE)
+    return [f"{metric}.png", *(f"{metric}-{page}.png" for page in range(2, pages + 1))]
+
+
 def _draw_panel(axes: Axes, across: Sequence[Label], lines: Lines) -> None:
     numeric = _is_numeric(across)
     places = np.array(across if numeric else range(len(across)), float)
