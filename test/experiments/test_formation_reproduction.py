@@ -1,17 +1,23 @@
 import csv
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from hexpatrol.experiments import pool
+from hexpatrol.experiments import claims
 from hexpatrol.experiments.formation import study
-from hexpatrol.experiments.formation.verdicts import equal_use_p_value, own_claims, paper_claims
+from hexpatrol.experiments.formation.verdicts import equal_use_p_value, judge
 from hexpatrol.formation.patterns import load_layout
 from hexpatrol.formation.rollout import Outcomes
 
 SQUARE = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+
+
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    monkeypatch.setattr(claims, "RESAMPLES", 10)
 
 
 @pytest.mark.parametrize(("corner", "offset"), [(0, (0, 0)), (1, (5, 0)), (2, (0, 5)), (3, (5, 5))])
@@ -43,7 +49,7 @@ def invented_study(mean_steps, takes_turns):
             "training_cpu_s": 4 if group.shape == "line" else group.shape,
         }
         for layout in study.LAYOUTS:
-            steps = mean_steps(group.method, group.shape, layout) * random.uniform(0.5, 1.5, 100)
+            steps = mean_steps(group.method, group.shape, layout) * random.uniform(0.9, 1.1, 100)
             arrays |= {
                 f"{layout} steps": steps,
                 f"{layout} capped": np.zeros(100, bool),
@@ -56,7 +62,7 @@ def invented_study(mean_steps, takes_turns):
 
 
 def verdicts(invented):
-    return {c.statement: c.verdict for c in paper_claims(invented) + own_claims(invented)}
+    return {c.statement: c.verdict for c in judge(invented)}
 
 
 def test_verdicts_follow_the_measurements():
@@ -96,11 +102,9 @@ def test_groups_are_trained_again_once_a_learner_is_edited(monkeypatch):
 
     monkeypatch.setattr(study, "run_jobs", give_up)
     monkeypatch.setattr(study.training, "compile_learners", lambda: None)
-    before, read = keys(), pool.read_bytes
+    before, read = keys(), Path.read_bytes
     assert keys() == before
-    monkeypatch.setattr(
-        pool, "read_bytes", lambda path, limit: read(path, limit) + b"#" * (path.name == "pg.py")
-    )
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * (path.name == "pg.py"))
     assert not keys() & before
 
 

@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from hexpatrol.experiments.claims import Claim, Section, verdict, write_claims
+from hexpatrol.experiments.claims import Claim, Evidence, Section, weigh, write_claims
 from hexpatrol.experiments.patrol_paper.runs import LOCAL_POLICIES, Findings, cases
 from hexpatrol.experiments.patrol_paper.verdicts import PLOTTED, judge
 from hexpatrol.resources import models_dir
@@ -31,6 +31,12 @@ def test_one_command_writes_the_tables_and_a_page_that_needs_nothing_else(hexpat
     assert page.count("data:image/png") == 8
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="(.{5})', page))
     assert page.count('<td class="verdict') == len(claims)
+    unsettled = [claim for claim in claims if claim["verdict"] == "inconclusive"]
+    assert page.count('class="verdict inconclusive"') == len(unsettled) > 0
+    assert (tmp_path / "claims.csv").read_text().count(",inconclusive,") == len(unsettled)
+
+    result = hexpatrol("reproduce", "patrol", "--out", tmp_path, "--episodes", 5, "--seed", 1)
+    assert result.status == 2 and "different run" in result.err
 
 
 def invented(falls, offset=0):
@@ -62,9 +68,39 @@ def invented(falls, offset=0):
         ("plotted final scores", invented([], offset=9), invented([], offset=12)),
     ],
 )
-def test_a_verdict_follows_the_numbers(words, for_it, against_it):
+def test_a_verdict_follows_the_numbers(words, for_it, against_it, monkeypatch):
+    monkeypatch.setattr("hexpatrol.experiments.claims.RESAMPLES", 10)
     for found, expected in ((for_it, "holds"), (against_it, "does not hold")):
         assert {claim.verdict for claim in judge(found) if words in claim.statement} == {expected}
+
+
+def verdict_on(samples):
+    """Of the claim that each column's mean is above zero."""
+
+    def gather(picks):
+        return [Evidence("", "", "", "", samples[picks].mean(axis=0))]
+
+    return weigh(gather, len(samples), "")[0].verdict
+
+
+@pytest.mark.parametrize(
+    ("means", "expected"),
+    [
+        ([1, 1], "holds"),
+        ([-1, -1], "does not hold"),
+        ([1, -1, 0], "holds in part"),
+        ([1, 0], "inconclusive"),
+        ([-1, 0], "inconclusive"),
+    ],
+)
+def test_a_verdict_rests_only_on_settled_checks(means, expected):
+    assert verdict_on(np.linspace(-1, 1, 20)[:, None] + means) == expected
+
+
+@pytest.mark.parametrize("units", [5, 100])
+def test_a_tie_is_inconclusive_under_nearly_every_seed(units):
+    ties = np.random.default_rng(0).normal(size=(200, units, 1))
+    assert sum(verdict_on(tie) != "inconclusive" for tie in ties) <= 6  # 2 are expected
 
 
 def test_a_model_of_the_other_kind_is_refused(hexpatrol, tmp_path):
@@ -75,7 +111,8 @@ def test_a_model_of_the_other_kind_is_refused(hexpatrol, tmp_path):
 
 def test_text_stays_text_on_the_page(tmp_path):
     text = "<script>alert(1)</script>"
-    claim = Claim(text, text, text, text, verdict([True, False]), text)
+    claim = Claim(text, text, text, text, "holds in part", text)
     section = Section(text, [text], [{text: text}])
-    page = write_claims(tmp_path, text, [text], [claim], [section]).read_text()
+    write_claims(tmp_path, text, [text], [claim], [section])
+    page = (tmp_path / "index.html").read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page and "Holds in part" in page

@@ -1,12 +1,19 @@
 """The reproduction's folder: a page of verdicts, its pictures, an animation and CSV files."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from hexpatrol.experiments.claims import Claim, Picture, Section, write_claims
+from hexpatrol.experiments.claims import (
+    CLAIMS_NAME,
+    PAGE_NAME,
+    RULE,
+    Claim,
+    Picture,
+    Section,
+    write_claims,
+)
 from hexpatrol.experiments.formation import figures
 from hexpatrol.experiments.formation.study import (
     CORNER_NAMES,
@@ -17,7 +24,7 @@ from hexpatrol.experiments.formation.study import (
     GroupResult,
     Study,
 )
-from hexpatrol.experiments.formation.verdicts import own_claims, paper_claims
+from hexpatrol.experiments.formation.verdicts import judge
 from hexpatrol.experiments.statistics import estimate
 from hexpatrol.experiments.tables import write_csv
 from hexpatrol.files import atomic_path
@@ -25,6 +32,14 @@ from hexpatrol.formation.patterns import EMPTY_LAYOUT
 
 TITLE = "Model-Free Policy Gradients for Multi-Agent Shape Formation, reproduced"
 ANIMATION_NAME = "animation.gif"
+_PICTURES = ("one_episode", "square_steps", "habits", "obstacles", "group_sizes", "planner_cost")
+FILE_NAMES = (
+    PAGE_NAME,
+    CLAIMS_NAME,
+    ANIMATION_NAME,
+    *(f"{table}.csv" for table in ("groups", "episodes", "planner")),
+    *(f"{picture}.png" for picture in _PICTURES),
+)
 
 
 def _cell(groups: list[GroupResult], layout: str = EMPTY_LAYOUT) -> str:
@@ -129,20 +144,20 @@ def _sections(study: Study, folder: Path) -> list[Section]:
     ]
 
 
-def write_report(study: Study, folder: Path) -> tuple[Path, list[Claim]]:
-    """Return the page, and the claims on it."""
+def write_report(study: Study, folder: Path) -> list[Claim]:
     design = study.design
     _write_tables(study, folder)
     figures.write_animation(study, folder / ANIMATION_NAME)
-    claims = [replace(claim, group="The paper's claims") for claim in paper_claims(study)]
-    claims += [replace(claim, group="Beyond the paper") for claim in own_claims(study)]
+    claims = judge(study)
     introduction = [
         f"The experiments of Boroson, Sha and Ayanian, with {design.groups} groups × "
         f"{design.starts} starts for each case, from seed {design.seed}. ± is a 95% interval. "
         "A capped episode counts as the cap, so a mean with capped episodes is a lower bound.",
         "The paper states neither its grid size, its move rules nor its settings. These are our "
         "readings, and a claim that fails here may hold under others.",
+        RULE.format(units="groups"),
     ]
     if design.effort < FULL.effort:
         introduction.insert(0, "This is a quick run with little training: ignore its verdicts.")
-    return write_claims(folder, TITLE, introduction, claims, _sections(study, folder)), claims
+    write_claims(folder, TITLE, introduction, claims, _sections(study, folder))
+    return claims

@@ -4,7 +4,15 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
 
-from hexpatrol.experiments.claims import Claim, Picture, Section, write_claims
+from hexpatrol.experiments.claims import (
+    CLAIMS_NAME,
+    PAGE_NAME,
+    RULE,
+    Claim,
+    Picture,
+    Section,
+    write_claims,
+)
 from hexpatrol.experiments.patrol_paper import pictures
 from hexpatrol.experiments.patrol_paper.runs import (
     NOISES,
@@ -20,6 +28,7 @@ from hexpatrol.experiments.statistics import estimate
 from hexpatrol.experiments.sweep.tables import episode_rows, summary_rows
 from hexpatrol.experiments.tables import write_csv
 
+FILE_NAMES = (PAGE_NAME, CLAIMS_NAME, "episodes.csv", "summary.csv", "curves.csv")
 _PICTURES = {
     pictures.score_curves: "Mean total score, with a band of one standard deviation "
     "(the paper's Figures 4 and 7).",
@@ -58,7 +67,7 @@ def _section(found: Findings) -> Section:
 
 def write_report(
     folder: Path, results: Mapping[Case, Arrays], seed: int, models: Mapping[str, str]
-) -> tuple[Path, list[Claim]]:
+) -> list[Claim]:
     points, values = [case._asdict() for case in results], list(results.values())
     write_csv(folder / "episodes.csv", episode_rows(points, values))
     write_csv(folder / "summary.csv", summary_rows(points, values, "noise"))
@@ -75,10 +84,9 @@ def write_report(
         f"Greedy is the paper's gradient descent. The networks (ddpg: {networks['ddpg']}; neat: "
         f"{networks['neat']}) are not the authors' own, so their numbers may differ for that "
         f"reason alone. The paper's scores are read off its plots, to about ±{READING_ERROR}.",
-        "The tests are our readings of the paper's words. One score is above another when the 95% "
-        "interval of their paired differences is above zero. A claim holds in part when only some "
-        "of its checks pass.",
+        f"The tests are our readings of the paper's words. {RULE.format(units='episodes')}",
     ]
     title = "The patrol paper, reproduced"
     sections = [_section(found) for found in findings]
-    return write_claims(folder, title, introduction, claims, sections), claims
+    write_claims(folder, title, introduction, claims, sections)
+    return claims

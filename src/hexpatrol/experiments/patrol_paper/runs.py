@@ -1,13 +1,13 @@
 """The runs of the reproduction, and a way to look up their results."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from hexpatrol.arrays import Floats
+from hexpatrol.arrays import Floats, Ints
 from hexpatrol.experiments.pool import Arrays
 from hexpatrol.world.scenario import Scenario, load_scenario
 
@@ -55,10 +55,11 @@ class Findings:
 
     scenario: str
     results: Mapping[Case, Arrays]
+    episodes: Ints | slice = field(default_factory=lambda: slice(None))  # those that count
 
     def of(self, name: str, policy: str, agents: int, noise: str = "none") -> Floats:
         """A metric, or `total_curves` or `stuck_curves`, an episode at a time."""
-        return self.results[Case(self.scenario, policy, agents, noise)][name]
+        return self.results[Case(self.scenario, policy, agents, noise)][name][self.episodes]
 
     def curve(self, policy: str, agents: int, noise: str = "none") -> Floats:
         """The mean total after each step."""

@@ -1,6 +1,6 @@
 """`hexpatrol reproduce formation`."""
 
-from dataclasses import replace
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +8,7 @@ import typer
 
 from hexpatrol.cli.commands.reproduce.verdicts import print_verdicts
 from hexpatrol.cli.display import progress_bar, resumable
-from hexpatrol.cli.options import JsonFlag, Workers
-from hexpatrol.files import check_writable
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, Workers
 
 
 def command(
@@ -26,22 +25,27 @@ def command(
     restart: Annotated[
         bool, typer.Option("--restart", help="Discard the groups that are already done.")
     ] = False,
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Boroson, Sha and Ayanian's shape formation. Run it again to resume."""
     from hexpatrol.experiments.claims import PAGE_NAME
-    from hexpatrol.experiments.formation.report import write_report
+    from hexpatrol.experiments.folder import ResultsFolder
+    from hexpatrol.experiments.formation.report import FILE_NAMES, write_report
     from hexpatrol.experiments.formation.study import FULL, QUICK, run_study
     from hexpatrol.experiments.pool import Store
 
-    check_writable(out / PAGE_NAME)
-    design = replace(QUICK if quick else FULL, seed=seed)
-    store = Store(out / "jobs")
+    design = dataclasses.replace(QUICK if quick else FULL, seed=seed)
+    folder = ResultsFolder(out, dataclasses.asdict(design), FILE_NAMES, replace=replace)
+    store = Store(folder.path / "jobs")
     if restart:
         store.clear()
     with resumable(), progress_bar("Training groups", len(design.all_groups())) as advance:
         study = run_study(design, store, workers, advance)
-        page, claims = write_report(study, out)
-    print_verdicts(page, claims, as_json)
+        with folder.rewritten() as scratch:
+            claims = write_report(study, scratch)
+        if replace:
+            store.clear_unused()
+    print_verdicts(folder.path / PAGE_NAME, claims, as_json)
     if quick and not as_json:
         print("This was a quick run with little training: ignore its verdicts.")

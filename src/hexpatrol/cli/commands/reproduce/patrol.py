@@ -7,7 +7,7 @@ import typer
 
 from hexpatrol.cli.commands.reproduce.verdicts import print_verdicts
 from hexpatrol.cli.display import progress_bar
-from hexpatrol.cli.options import JsonFlag, Workers
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, Workers
 from hexpatrol.errors import UserError
 
 ModelFile = Annotated[
@@ -26,14 +26,15 @@ def command(
     ddpg: ModelFile = None,
     neat: ModelFile = None,
     workers: Workers = None,
+    replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Repeat the patrol paper's experiments, and judge each of its claims."""
     from hexpatrol.experiments.claims import PAGE_NAME
+    from hexpatrol.experiments.folder import ResultsFolder, settings_of
     from hexpatrol.experiments.many import Campaign
-    from hexpatrol.experiments.patrol_paper.report import write_report
+    from hexpatrol.experiments.patrol_paper.report import FILE_NAMES, write_report
     from hexpatrol.experiments.patrol_paper.runs import cases, scenario_of
-    from hexpatrol.files import check_writable
     from hexpatrol.policies.model_file import load_model
 
     models = {}
@@ -42,9 +43,12 @@ def command(
             if (found := load_model(path, "patrol").kind) != kind:
                 raise UserError(f"--{kind}: {path} is a {found} model")
             models[kind] = str(path.absolute())
-    campaign = Campaign([scenario_of(c, episodes, seed, models) for c in cases()], curves=True)
-    check_writable(out / PAGE_NAME)
+    scenarios = [scenario_of(case, episodes, seed, models) for case in cases()]
+    campaign = Campaign(scenarios, curves=True)
+    study = settings_of(scenarios, out)
+    folder = ResultsFolder(out, study, FILE_NAMES, campaign.inputs, replace=replace)
     with progress_bar("Patrolling", len(campaign)) as advance:
         results = dict(zip(cases(), campaign.run(workers=workers, progress=advance), strict=True))
-        page, claims = write_report(out, results, seed, models)
-    print_verdicts(page, claims, as_json)
+        with folder.rewritten() as scratch:
+            claims = write_report(scratch, results, seed, models)
+    print_verdicts(folder.path / PAGE_NAME, claims, as_json)
