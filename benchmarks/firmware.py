@@ -19,6 +19,7 @@ from hexpatrol.flight.beacon import State
 from hexpatrol.flight.layout import made_up_fleet
 from hexpatrol.nodes.flight.plans import Flight
 from hexpatrol.simulation.firmware import find_programs
+from hexpatrol.simulation.ground_crew import ON_PAD_M
 from hexpatrol.world.arena import load_arena
 from hexpatrol.world.scenario import Scenario, load_scenario
 
@@ -26,7 +27,7 @@ CASES = Path(__file__).resolve().parents[1] / "test" / "flight" / "cases"
 ON_STATION = 3
 WIND_M_S = (6.0, 0.0)
 SHIFT_S, SECOND_SORTIE_S = 1800.0, 180.0
-APART_M, ON_PAD_M = 8.0, 3.0
+APART_M = 8.0
 
 
 def tell(passed: bool | None, autopilot: str, case: str, detail: str) -> None:
@@ -97,12 +98,12 @@ def fly_shift(autopilot: str, program: Path, out: Path) -> tuple[bool, str]:
     with rehearsing(Flight.of(scenario, fleet, "mavlink", out), 0, [program], WIND_M_S) as flight:
         staffing, home = [], True
         for seconds in (SHIFT_S, SECOND_SORTIE_S):
-            flight.start()
+            flight.crew.start()
             for _ in range(round(seconds)):
                 flight.run(1.0)
-                flight.swap_batteries()
+                flight.crew.swap_batteries()
                 staffing.append(sum(n.machine.state is State.PATROL for n in flight.vehicles))
-            flight.recall()
+            flight.crew.recall()
             verdict = flight.verdict()
             home &= all(v["landed"] and v["from_pad_m"] < ON_PAD_M for v in verdict["vehicles"])
             if seconds == SHIFT_S:

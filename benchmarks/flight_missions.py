@@ -6,7 +6,8 @@ from collections import Counter
 
 from harness import Scoreboard
 
-from hexpatrol.flight.trials.missions import MIN_DISTANCE_M, Mission
+from hexpatrol.simulation.missions import Mission
+from hexpatrol.simulation.referee import MIN_DISTANCE_M, Violation
 
 
 def main() -> None:
@@ -23,7 +24,7 @@ def main() -> None:
             print(f"seed {seed}, {outcome.site}: {dict(outcome.violations)} after {outcome.faults}")
 
     violations = sum((outcome.violations for outcome in outcomes), Counter())
-    exempt = sum((outcome.exempt for outcome in outcomes), Counter())
+    exempt = sum((outcome.excused for outcome in outcomes), Counter())
     print(
         f"{len(outcomes):,} missions, {sum(len(o.faults) for o in outcomes):,} faults, "
         f"{sum(o.takeoffs for o in outcomes):,} take-offs, "
@@ -36,9 +37,10 @@ def main() -> None:
     )
     board = Scoreboard()
     for kind, label in (
-        ("fence breach", "Fence breaches"),
-        ("too close", f"Pairs closer than {MIN_DISTANCE_M:g} m"),
-        ("empty battery", "Empty batteries in the air"),
+        (Violation.FENCE_BREACH, "Fence breaches"),
+        (Violation.TOO_CLOSE, f"Pairs closer than {MIN_DISTANCE_M:g} m"),
+        (Violation.EMPTY_BATTERY, "Empty batteries in the air"),
+        (Violation.CRASH, "Crashes"),
     ):
         board.add(label, str(violations[kind]), "0", not violations[kind])
     board.finish()

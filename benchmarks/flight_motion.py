@@ -17,9 +17,10 @@ from hexpatrol.flight.emulator import Conditions, EmulatedFleet
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import Clock, Request, VehicleLink
 from hexpatrol.flight.motion import Point
-from hexpatrol.flight.trials.field import TICK_S
-from hexpatrol.flight.trials.pointmass import PointMass
+from hexpatrol.flight.returns import plan_returns
 from hexpatrol.simulation.firmware import FirmwareFleet
+from hexpatrol.simulation.point_mass import PointMass
+from hexpatrol.simulation.point_mass_fleet import TICK_S
 from hexpatrol.simulation.vehicles import SimulatedFleet, SimulatedVehicle
 from hexpatrol.world.geo import GeoFrame
 
@@ -27,7 +28,6 @@ TOLERANCE = 0.15
 SETPOINT_S = 0.1
 SETTLE_S = 15.0
 STOPPED_M_S = 0.2
-POINT_MASS_SEEDS = 50  # they meet gusts even in a calm
 ANCHOR = 47.4, 8.5
 PAD = 0.0, 0.0
 FLEET = Fleet.model_validate(
@@ -133,9 +133,9 @@ def over_mavlink(start: Callable[[Fleet, list[Point], Point, Clock], SimulatedFl
             return Flight(link, simulated.vehicles[0], wait, SETPOINT_S).measure()
 
 
-def point_mass(seed: int) -> Figures:
+def point_mass() -> Figures:
     clock = Stopwatch()
-    vehicle = PointMass(FLEET, 0, PAD, clock, seed, returns=False)
+    vehicle = PointMass(FLEET, 0, PAD, clock, 0, returns=plan_returns(FLEET, AIRSPACE))
 
     def wait() -> None:
         clock.now_s += TICK_S
@@ -151,8 +151,7 @@ def main() -> None:
 
     firmware = over_mavlink(partial(FirmwareFleet, arguments.arducopter))
     emulator = over_mavlink(partial(EmulatedFleet, conditions=Conditions(wind_m_s=(0, 0))))
-    flights = [point_mass(seed) for seed in range(POINT_MASS_SEEDS)]
-    point_masses = {name: mean(flight[name] for flight in flights) for name in firmware}
+    point_masses = point_mass()
 
     board = Scoreboard()
     print(f"{'':38}{'ArduCopter':>12}{'Emulator':>12}{'Point mass':>12}")

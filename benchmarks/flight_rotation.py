@@ -7,13 +7,10 @@ from pathlib import Path
 from harness import Scoreboard
 
 from hexpatrol.experiments.run import prepare
-from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Airframe
 from hexpatrol.flight.layout import made_up_fleet
-from hexpatrol.flight.measured import MeasuredWorld
-from hexpatrol.flight.trials.patrol import Patrol
-from hexpatrol.world.metrics import Tally
-from hexpatrol.world.scenario import load_scenario, with_settings
+from hexpatrol.simulation.patrol import fly_patrol
+from hexpatrol.world.scenario import load_scenario
 
 ON_STATION = 4
 ENDLESS_S = 1e9
@@ -29,23 +26,18 @@ def fly(arguments: argparse.Namespace, spares: int, endurance_s: float) -> dict[
         seed=arguments.seed,
     )
     run = prepare(scenario)
-    steps = round(arguments.hours * 3600 / run.arena.rules.step_s)
-    world = MeasuredWorld(run.arena, with_settings(scenario, steps=steps))
-    world.settled_tick = steps // 2 * run.arena.rules.ticks_per_step
     fleet = made_up_fleet(
         run.arena.area, drones, spares, airframe=Airframe(endurance_s=endurance_s)
     )
-    patrol = Patrol(world, run.policies, fleet, Airspace.of(run.arena.site, fleet))
-    tally, on_station = Tally(world), 0
-    for _ in range(steps):
-        patrol.step()
-        tally.add()
-        on_station += world.present.sum()
+    duration_s = arguments.hours * 3600
+    _, tally, verdict = fly_patrol(
+        run.arena, scenario, run.policies, fleet, duration_s, seed=arguments.seed
+    )
     metrics = {name: float(values[0]) for name, values in tally.metrics().items()}
     print(
         f"{drones} drones, {run.policy_label}: score {metrics['steady']:,.0f}, worst idleness "
-        f"{metrics['worst_idleness_s']:,.0f} s, {on_station / steps:.2f} on station, "
-        f"{patrol.swaps} swaps, lowest charge {patrol.lowest_charge:.0%}"
+        f"{metrics['worst_idleness_s']:,.0f} s, "
+        f"{verdict['battery_swaps']} swaps, lowest charge {verdict['lowest_battery']:.0%}"
     )
     return metrics
 

@@ -1,14 +1,14 @@
 """Small fleets of point masses behind the real safety code."""
 
 import math
-from itertools import combinations
 
 import shapely
 
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.fleet import Fleet
-from hexpatrol.flight.trials.field import Field
+from hexpatrol.simulation.missions import ROUGH_AIR_M_S
+from hexpatrol.simulation.point_mass_fleet import PointMassFleet
 
 SQUARE = shapely.box(0, 0, 200, 200)
 
@@ -27,15 +27,16 @@ def fleet_data(count=2, spares=0, autopilot="arducopter", pad_y=15.0, **limits):
     return {"vehicles": vehicles, "limits": limits}
 
 
-class Airfield(Field):
+class Airfield(PointMassFleet):
     """`policies` maps a vehicle to a velocity, or to a point or a vehicle that it flies at."""
 
     def __init__(self, count=2, area=SQUARE, data=None, **options):
         fleet = Fleet.model_validate(data or fleet_data(count, **options))
         pads = [(vehicle.pad.x, vehicle.pad.y) for vehicle in fleet.vehicles]
-        super().__init__(fleet, Airspace(area, shapely.Polygon(), pads, fleet.limits))
+        airspace = Airspace(area, shapely.Polygon(), pads, fleet.limits)
+        super().__init__(fleet, airspace, gust_m_s=ROUGH_AIR_M_S)
         self.policies = dict.fromkeys(self.machines, (0.0, 0.0))
-        self.closest_m = self.clearance_m = math.inf
+        self.clearance_m = math.inf
         self._edge = self.airspace.region.boundary
         self.run(1)
 
@@ -44,10 +45,7 @@ class Airfield(Field):
             if index in self.machines:
                 self.machines[index].propose(*(policy() if callable(policy) else policy))
         super().tick()
-        flying = [vehicle.position for vehicle in self.vehicles if vehicle.airborne]
-        for pair in combinations(flying, 2):
-            self.closest_m = min(self.closest_m, math.dist(*pair))
-        for x, y, _ in flying:
+        for x, y, _ in (vehicle.position for vehicle in self.vehicles if vehicle.airborne):
             side = 1 if self.airspace.region_boundary.holds(x, y) else -1
             distance_m = self._edge.distance(shapely.Point(x, y))
             self.clearance_m = min(self.clearance_m, side * distance_m)
@@ -85,6 +83,4 @@ class Airfield(Field):
         return [(i, d) for i, d in self.decisions if d.event == "state" and d.state is state]
 
     def on_pad(self, index=0):
-        vehicle = self.vehicles[index]
-        near = math.dist(vehicle.position[:2], self.airspace.pads[index]) < 4
-        return near and not vehicle.armed
+        return self.referee.from_pad_m(index) < 4 and not self.vehicles[index].armed

@@ -2,17 +2,15 @@
 
 import math
 from collections import defaultdict
-from itertools import combinations
-
-import shapely
 
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.safety.machine import SafetyMachine
-from wire import Wire
+from hexpatrol.simulation.referee import MIN_DISTANCE_M, Referee
+from wire import TICK_S, Wire
 
 
 class Patrol(Wire):
-    """Every tick checks the fence, the distance between vehicles, and that none has crashed."""
+    """Every tick asks the referee, who also judges the vehicles on the ground."""
 
     def __init__(self, fleet, **options):
         super().__init__(fleet, **options)
@@ -20,8 +18,8 @@ class Patrol(Wire):
         self.exempt = set()
         self.decisions = defaultdict(list)
         self.machines = {}
-        self.closest_m = math.inf
-        shapely.prepare(self.airspace.region)
+        self.referee = Referee(self.fleet, self.airspace, self.vehicles, parked_too=True)
+        self.referee.is_exempt = self.exempt.__contains__
 
     def start_nodes(self, **changes):
         self.connect(**changes)
@@ -72,13 +70,9 @@ class Patrol(Wire):
         for beacon in [machine.tick() for machine in self.machines.values()]:
             for machine in self.machines.values():
                 machine.hear(beacon)
-        judged = [v for index, v in enumerate(self.vehicles) if index not in self.exempt]
-        for vehicle in judged:
-            assert not vehicle.crashed, self.describe()
-            assert shapely.contains_xy(self.airspace.region, *vehicle.position[:2]), self.describe()
-        for one, other in combinations(judged, 2):
-            self.closest_m = min(self.closest_m, math.dist(one.position, other.position))
-            assert self.closest_m >= 5, self.describe()
+        self.referee.watch(TICK_S)
+        assert not self.referee.violations, f"{self.referee.violations}: {self.describe()}"
+        assert self.referee.closest_m >= MIN_DISTANCE_M, self.describe()
 
     def describe(self):
         lines = [str(super().describe())]
@@ -129,4 +123,4 @@ class Patrol(Wire):
         indices = indices or range(len(self.vehicles))
         vehicles = [self.vehicles[index] for index in indices]
         self.until(lambda: not any(v.armed or v.airborne for v in vehicles), limit_s)
-        return max(math.dist(self.vehicles[i].position[:2], self.airspace.pads[i]) for i in indices)
+        return max(map(self.referee.from_pad_m, indices))

@@ -95,7 +95,7 @@ def test_a_drone_that_sits_over_a_pad_gives_way_to_a_climb_and_a_descent():
     field.machines[1].order(Order.RETURN)
     field.run(90)
     assert field.on_pad(1)
-    assert field.closest_m > 6
+    assert field.referee.closest_m > 6
 
 
 def test_two_drones_pass_in_a_corridor_too_narrow_to_go_round():
@@ -106,7 +106,7 @@ def test_two_drones_pass_in_a_corridor_too_narrow_to_go_round():
     field.machines[0].order(Order.RETURN)
     field.run(120)
     assert field.on_pad(0)
-    assert field.closest_m > 6
+    assert field.referee.closest_m > 6
 
 
 @pytest.mark.parametrize("fault", ["silent", "piloted"])

@@ -1,7 +1,8 @@
 """The patrol world, with its agents put where the vehicles say they are."""
 
+import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -79,3 +80,31 @@ class MeasuredWorld(World):
         together = (hexes[:, :, None] == hexes[:, None, :]).all(axis=0)
         self.stuck[0] = (together.sum(axis=1) > 1) & (len(hexes) == kernels.STUCK_STEPS)
         return True
+
+
+class Scorer:
+    """Keeps a world's ticks in time with a flight, from the first drone on station."""
+
+    def __init__(self, world: MeasuredWorld, locate: Callable[[float], Floats]) -> None:
+        """`locate` takes the time, and gives the scoring positions."""
+        self.world, self._locate = world, locate
+        self.started, self.started_s = False, math.nan
+
+    def start(self, now_s: float) -> bool:
+        """Begin if a drone is on station. Says whether one is."""
+        positions_m = self._locate(now_s)
+        if np.isfinite(positions_m).any():
+            self.started, self.started_s = True, now_s
+            self.world.place(positions_m)
+        return self.started
+
+    def score_due_ticks(self, now_s: float) -> Iterator[Floats | None]:
+        """After each tick, yields the positions that it scored, or None if nobody saw them."""
+        world, tick_s = self.world, self.world.arena.rules.tick_s
+        while (late_s := now_s - self.started_s - (world.tick + 1) * tick_s) > -1e-6:
+            positions_m = self._locate(now_s).round(2)  # as a journal keeps them
+            held_up = late_s > SILENCE_S
+            if held_up:
+                positions_m[:] = np.nan
+            world.measure(positions_m)
+            yield None if held_up else positions_m

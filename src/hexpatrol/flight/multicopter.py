@@ -13,6 +13,7 @@ from hexpatrol.flight.motion import Point, capped
 
 FULL_LEAN_M_S2 = GRAVITY_M_S2 * math.tan(math.radians(30))  # ArduCopter's default limit
 CALM: Point = (0.0, 0.0)
+CRASH_SPEED_M_S = 4.0
 _BRAKING_RESERVE = 1.25  # an airframe's figure is an understatement
 _JERK_M_S3 = 5.0  # PSC_JERK_NE and PSC_JERK_D
 _VERTICAL_M_S2 = 2.5
@@ -43,6 +44,7 @@ class Multicopter:
         self.lean_m_s2 = CALM  # the thrust's horizontal acceleration: g times the tilt's tangent
         self.airborne = False
         self.impact_m_s = 0.0  # of the latest touch-down
+        self.crashed = False
         self.charge = 1.0
         self.drain = 1 / airframe.endurance_s  # charge for each second of flight
         self.wind_m_s = wind_m_s
@@ -146,6 +148,7 @@ class Multicopter:
             self.velocity = vx + ax * dt_s, vy + ay * dt_s, vz + az * dt_s
         else:
             self.impact_m_s = math.hypot(vx, vy, vz)
+            self.crashed |= self.impact_m_s > CRASH_SPEED_M_S
             self.position, self.velocity = (x, y, self._ground_m), STILL
             self._acceleration, self.lean_m_s2, self._anchor = STILL, CALM, None
 

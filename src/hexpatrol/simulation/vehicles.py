@@ -1,6 +1,6 @@
-"""What a rehearsal, a test or a campaign needs of simulated MAVLink vehicles.
+"""What a rehearsal, a test or a campaign needs of simulated vehicles.
 
-The emulator and the autopilots' own simulators both offer it, so one flight runs on either.
+The emulator and the autopilots' own simulators both offer all of it, so one flight runs on either.
 """
 
 from collections import Counter
@@ -11,17 +11,8 @@ from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import Vector
 
 
-class SimulatedVehicle(Protocol):
-    """Its true state, what it has been told, and what can be done to it."""
-
-    link_cut: bool
-    loss: float  # the share of messages lost, in each direction
-    gps_lost: bool
-    throttle_stick: float  # 0 is down and 0.5 the middle
-    rc_lost: bool
-    ground_station: bool  # one is heard on another link, as system 255
-    orders: int  # set-points, and commands that arm, disarm or change mode
-    heard: Counter[str]  # by message name
+class TrueVehicle(Protocol):
+    """What the referee sees of any simulated vehicle, and what the ground crew does to it."""
 
     @property
     def position(self) -> Vector:
@@ -42,6 +33,21 @@ class SimulatedVehicle(Protocol):
 
     @property
     def charge(self) -> float: ...
+
+    def swap_battery(self, charge: float = 1.0) -> None: ...
+
+
+class SimulatedVehicle(TrueVehicle, Protocol):
+    """One that speaks MAVLink: what it has been told, and what can be done to it."""
+
+    link_cut: bool
+    loss: float  # the share of messages lost, in each direction
+    gps_lost: bool
+    throttle_stick: float  # 0 is down and 0.5 the middle
+    rc_lost: bool
+    ground_station: bool  # one is heard on another link, as system 255
+    orders: int  # set-points, and commands that arm, disarm or change mode
+    heard: Counter[str]  # by message name
 
     @property
     def mode_name(self) -> str: ...
@@ -68,8 +74,6 @@ class SimulatedVehicle(Protocol):
 
     def sag_battery(self, charge: float) -> None:
         """Lose charge that no current sensor counts, as a failing pack does."""
-
-    def swap_battery(self, charge: float = 1.0) -> None: ...
 
     def reboot(self) -> None: ...
 

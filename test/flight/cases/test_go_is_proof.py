@@ -158,5 +158,5 @@ def test_returns_at_the_same_time_stay_apart(ready, autopilot, tell):
     patrol.run(3)
     patrol.machines.clear()
     assert patrol.down(limit_s=180) < 3
-    tell(f"closest {patrol.closest_m:.1f} m")
-    assert patrol.closest_m > 7
+    tell(f"closest {patrol.referee.closest_m:.1f} m")
+    assert patrol.referee.closest_m > 7

@@ -65,8 +65,8 @@ def test_a_drone_waits_until_its_neighbour_has_climbed_away(ready, autopilot, te
     patrol.exempt.clear()
     assert first.position[2] > 9
     patrol.reach(State.PATROL)
-    tell(f"closest {patrol.closest_m:.1f} m")
-    assert patrol.closest_m > 8
+    tell(f"closest {patrol.referee.closest_m:.1f} m")
+    assert patrol.referee.closest_m > 8
 
 
 @case("a landing in 7 m/s of wind")
@@ -105,7 +105,8 @@ def test_a_flight_that_this_node_did_not_check_is_only_brought_home(ready):
     patrol.restart_node(0)
     patrol.run(3)
     answer = patrol.machines[0].order(Order.RESUME)
-    assert answer == (True, "flying home: this node did not check it before take-off")
+    assert answer.accepted
+    assert answer.reason == "flying home: this node did not check it before take-off"
     assert patrol.down() < 3
 
 

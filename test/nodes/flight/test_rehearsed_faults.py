@@ -17,6 +17,7 @@ from hexpatrol.cli.main import main
 from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.nodes.flight.plans import Flight
+from hexpatrol.simulation.ground_crew import GroundCrew
 from hexpatrol.world.scenario import load_scenario
 
 pytestmark = pytest.mark.ros
@@ -52,7 +53,7 @@ def rehearse(stack, tmp_path):
         scenario = load_scenario(site=write_site(tmp_path), policy="greedy")
         flight = Flight.of(scenario, small_fleet(*autopilots), "mavlink", tmp_path / "records")
         rehearsal = stack.enter_context(rehearsing(flight, speedup=0, wind_m_s=(3, -1)))
-        rehearsal.start()
+        rehearsal.crew.start()
         assert rehearsal.run(60, lambda: rehearsal.world.world.present.all())
         rehearsal.run(10)
         return rehearsal
@@ -130,12 +131,10 @@ def test_records_outlast_a_full_disk_and_the_report_an_empty_sky(rehearse, stack
 def test_a_second_rehearsal_with_no_patrol_is_not_safe_and_shows_no_old_report(
     stack, capfd, tmp_path, monkeypatch
 ):
-    from hexpatrol.nodes.flight.rehearsal import Rehearsal
-
     out = shutil.copytree(Path(__file__).parents[2] / "released" / "flight", tmp_path / "out")
     earlier = sorted(path.name for path in out.iterdir())
     (out / "mine.tlog").touch()
-    monkeypatch.setattr(Rehearsal, "start", lambda self: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(GroundCrew, "start", lambda self: signal.raise_signal(signal.SIGINT))
     with pytest.raises(SystemExit, match="130"):
         main(["rehearse", "--site", "example", "--agents", "1", "--out", str(out)])
     said = " ".join(capfd.readouterr().out.split())

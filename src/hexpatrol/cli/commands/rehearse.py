@@ -55,20 +55,14 @@ def _fleet(scenario: Scenario, script: Script, agents_given: bool, sitl: list[Pa
 
 
 def _fly(rehearsal: "Rehearsal", script: Script, manual: bool) -> None:
-    world = rehearsal.world
-    duration_s = max(script.duration, world.run.arena.rules.step_s)
+    duration_s = max(script.duration, rehearsal.world.run.arena.rules.step_s)
     with progress_bar("Rehearsing", duration_s) as progress:
         if not manual:
-            rehearsal.start()
-        while world.world.time_s < duration_s and not rehearsal.host.interrupted:
-            before_s = world.world.time_s
-            rehearsal.run(1.0)
-            if not manual:
-                rehearsal.swap_batteries()
-            progress(world.world.time_s - before_s)
-        if rehearsal.host.interrupted:
+            rehearsal.crew.start()
+        rehearsal.crew.stand_by(duration_s, progress, swapping=not manual)
+        if rehearsal.interrupted:
             rehearsal.speedup = 0
-        rehearsal.recall()
+        rehearsal.crew.recall()
 
 
 def _print_verdict(verdict: dict[str, Any]) -> None:
@@ -158,4 +152,4 @@ def command(
         _fly(rehearsal, script, manual)
         verdict = rehearsal.verdict()
         last.callback(_print, rehearsal, verdict, script.out, as_json)
-    raise typer.Exit(130 if rehearsal.host.interrupted else 0 if verdict["safe"] else 1)
+    raise typer.Exit(130 if rehearsal.interrupted else 0 if verdict["safe"] else 1)

@@ -17,7 +17,6 @@ from hexpatrol.flight.multicopter import Multicopter
 Point = tuple[float, float, float]
 
 DEFAULT_CELLS = 4
-CRASH_SPEED_M_S = 4.0
 TURN_RATE_RAD_S = 1.5
 NOISE_MEMORY_S = 5.0
 LOAD_SAG_V = 0.12  # per cell, with the motors running
@@ -78,7 +77,6 @@ class Aircraft(Multicopter):
         self.conditions = conditions
         self.heading = 0.0
         self.motors_on = False
-        self.crashed = False
         self.charge_used = 0.0  # as a current sensor counts it, since power came on
         self.cells = airframe.battery_cells or DEFAULT_CELLS
         self.gps_lost = False
@@ -118,7 +116,6 @@ class Aircraft(Multicopter):
             self.charge_used += charge - self.charge
         else:
             self.fall(dt)
-        self.crashed |= self.impact_m_s > CRASH_SPEED_M_S
         if self.airborne and demand.heading is not None:
             turn = math.remainder(demand.heading - self.heading, math.tau)
             self.heading = (self.heading + clamp(turn, TURN_RATE_RAD_S * dt)) % math.tau

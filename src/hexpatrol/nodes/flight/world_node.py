@@ -1,6 +1,5 @@
 """The world of a flight: it scores measured poses in real time, and tells the policies."""
 
-import math
 import pathlib
 import time
 from functools import partial
@@ -15,9 +14,9 @@ from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.flight_journal import CoverageJournal, read_flight_of
 from hexpatrol.experiments.flight_report import write_report
-from hexpatrol.flight.beacon import SILENCE_S, UNKNOWN_AGE_S, Beacon
+from hexpatrol.flight.beacon import UNKNOWN_AGE_S, Beacon
 from hexpatrol.flight.link import NEVER
-from hexpatrol.flight.measured import MeasuredWorld, PatrolEnd, scoring_positions_m
+from hexpatrol.flight.measured import MeasuredWorld, PatrolEnd, Scorer, scoring_positions_m
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health
 from hexpatrol.nodes.flight import wire
@@ -42,6 +41,7 @@ class FlightWorldNode(FlightNode):
         self.run = run = self.flight.prepare()
         agents = run.scenario.agents
         self.world = MeasuredWorld(run.arena, run.scenario)
+        self.scorer = Scorer(self.world, self._scoring_positions_m)
         self.summary: dict[str, Any] | None = None
         self.report: pathlib.Path | None = None
         self.unanswered: set[int] = set()
@@ -50,7 +50,7 @@ class FlightWorldNode(FlightNode):
         self._heard: dict[int, tuple[Beacon, float]] = {}
         self._end = PatrolEnd()
         self._intents_m: dict[int, Floats] = {}
-        self._pulsed_s, self._started_s, self._stamp_ns = NEVER, math.nan, 0
+        self._pulsed_s, self._stamp_ns = NEVER, 0
         self._warm_up()
         if cells := self.flight.airspace.out_of_reach(run.arena.grid.corners_m):
             self.get_logger().warning(
@@ -101,27 +101,19 @@ class FlightWorldNode(FlightNode):
             self._score_due_ticks(self.journal, now_s)
 
     def _start_when_on_station(self, now_s: float) -> None:
-        positions_m = self._scoring_positions_m(now_s)
-        if np.isfinite(positions_m).any():
+        if self.scorer.start(now_s):
             rehearsed = self.now_s is not time.monotonic
             self.journal = CoverageJournal(self.flight.out, self.run, rehearsed)
             self.records.append(self.journal)
-            self._started_s = now_s
-            self.world.place(positions_m)
             self._ask()
 
     def _score_due_ticks(self, journal: CoverageJournal, now_s: float) -> None:
-        world, stepped = self.world, False
-        tick_s = self.run.arena.rules.tick_s
-        while (late_s := now_s - self._started_s - (world.tick + 1) * tick_s) > -1e-6:
-            positions_m = self._scoring_positions_m(now_s).round(2)
-            if late_s > SILENCE_S:  # this process was held up: nobody saw where they were then
-                positions_m[:] = np.nan
-            else:
-                journal.add(world.tick + 1, positions_m, self._end.ended)
-            stepped |= world.measure(positions_m)
+        step = self.world.step
+        for positions_m in self.scorer.score_due_ticks(now_s):
+            if positions_m is not None:
+                journal.add(self.world.tick, positions_m, self._end.ended)
             self._show()
-        if stepped:
+        if self.world.step != step:
             self._ask()
 
     def _scoring_positions_m(self, now_s: float) -> Floats:
@@ -198,7 +190,7 @@ class FlightWorldNode(FlightNode):
     def close(self) -> None:
         tick_s = self.run.arena.rules.tick_s
         if self.journal is not None:
-            self.journal.end(int((self.now_s() - self._started_s) / tick_s + 1e-6) + 1)
+            self.journal.end(int((self.now_s() - self.scorer.started_s) / tick_s + 1e-6) + 1)
             try:
                 if self.world.step:
                     self.summary, self.report = write_report(read_flight_of(self.journal.path))

@@ -11,13 +11,13 @@ from typing import Any, ClassVar
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from hexpatrol.errors import UserError
-from hexpatrol.flight.emulator.aircraft import CRASH_SPEED_M_S
 from hexpatrol.flight.emulator.geodesy import Ground
 from hexpatrol.flight.emulator.radios import Radio
 from hexpatrol.flight.link import NEVER, STILL, Clock, Vector
 from hexpatrol.flight.mavlink.port import Frame
 from hexpatrol.flight.mavlink.profiles import Profile
 from hexpatrol.flight.mavlink.truth import TrueState, read_true_state
+from hexpatrol.flight.multicopter import CRASH_SPEED_M_S
 from hexpatrol.simulation.firmware.instance import TICK_S, Instance
 from hexpatrol.simulation.firmware.process import Launch, Process
 from hexpatrol.simulation.firmware.programs import Program

@@ -5,9 +5,9 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
-from itertools import combinations, count
+from itertools import count
 
 import shapely
 
@@ -17,9 +17,10 @@ from hexpatrol.flight.fleet import Fleet, Limits
 from hexpatrol.flight.link import STILL, Mode
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.reasons import Event
-from hexpatrol.flight.trials.field import TICK_S, Field
+from hexpatrol.simulation.point_mass_fleet import TICK_S, PointMassFleet
+from hexpatrol.simulation.referee import Violation
 
-MIN_DISTANCE_M = 5.0
+ROUGH_AIR_M_S = 0.6  # gusts on top of those that a wind brings, so even a calm is not still
 _LIMITS = Limits(takeoff_battery=0.2)  # so that batteries run low within a short mission
 _PAD_SPACING_M = 15.0
 _SPEEDS_M_S = (6.0, 6.0, 6.0, 10.0, 15.0)
@@ -40,18 +41,18 @@ _SITES = {
 POLICIES = ("wander", "fence", "chase", "block pad")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
     seed: int
     site: str
-    faults: list[str] = field(default_factory=list)
-    violations: Counter[str] = field(default_factory=Counter)
-    exempt: Counter[str] = field(default_factory=Counter)  # the same, of exempt vehicles
-    exempt_vehicles: int = 0
-    takeoffs: int = 0
-    flown_s: float = 0.0
-    closest_m: float = math.inf
-    lowest_charge: float = 1.0
+    faults: list[str]
+    violations: Counter[Violation]
+    excused: Counter[Violation]  # the same, of exempt vehicles
+    exempt_vehicles: int
+    takeoffs: int
+    flown_s: float
+    closest_m: float
+    lowest_charge: float
 
 
 @cache
@@ -85,13 +86,15 @@ class Mission:
         airspace = _airspace(site, draw.randint(3, 6))
         speed_m_s = _SPEEDS_M_S[seed % len(_SPEEDS_M_S)]
         wind = wind_m_s * math.cos(seed), wind_m_s * math.sin(seed)
-        self.field = Field(_fleet(airspace.pads, speed_m_s, draw), airspace, seed, wind)
-        self.outcome = Outcome(seed, site)
-        self._vehicles = self.field.vehicles
+        fleet = _fleet(airspace.pads, speed_m_s, draw)
+        self.flight = PointMassFleet(fleet, airspace, seed, wind, ROUGH_AIR_M_S)
+        self.flight.referee.is_exempt = self._is_exempt
+        self._seed, self._site, self._vehicles = seed, site, self.flight.vehicles
+        self._faults: list[str] = []
+        self._exempt_vehicles = 0
         self._policies = {index: draw.choice(POLICIES) for index in range(len(self._vehicles))}
         self._headings = [draw.uniform(0, math.tau) for _ in self._vehicles]
         self._ruined: set[int] = set()
-        self._ongoing: set[tuple[str, tuple[int, ...]]] = set()
         self._events: list[tuple[float, int, Callable[[], object]]] = []
         self._tie_breaks = count()
 
@@ -99,77 +102,70 @@ class Mission:
         for vehicle in self._vehicles:
             vehicle.charge = 1.0 if recalled and draw.random() < 0.5 else draw.uniform(0.24, 0.34)
         self._end_s = draw.uniform(90, 150)
-        self._after(2.0, lambda: self.field.order_all(Order.START))
-        self._after(3.0, lambda: self.field.order_all(Order.RELEASE))
+        self._after(2.0, lambda: self.flight.order_all(Order.START))
+        self._after(3.0, lambda: self.flight.order_all(Order.RELEASE))
         if recalled:
             for time_s in (self._end_s, self._end_s + 90):  # a fault may order a late hold
-                self._after(time_s, lambda: self.field.order_all(Order.RETURN))
+                self._after(time_s, lambda: self.flight.order_all(Order.RETURN))
         for _ in range(draw.randint(1, 3)):
             self._after(draw.uniform(5, self._end_s + 30), self._inject)
 
     def fly(self) -> Outcome:
         for tick in range(round(_TIME_LIMIT_S / TICK_S)):
-            while self._events and self._events[0][0] <= self.field.now_s:
+            while self._events and self._events[0][0] <= self.flight.now_s:
                 heapq.heappop(self._events)[2]()
             if tick % _POLICY_TICKS == 0:
                 self._propose()
-            self.field.tick()
-            self._judge()
-            if self.field.now_s > self._end_s and not any(v.armed for v in self._vehicles):
+            self.flight.tick()
+            if self.flight.now_s > self._end_s and not any(v.armed for v in self._vehicles):
                 break
-        self.outcome.takeoffs = sum(
+        takeoffs = sum(
             decision.event is Event.STATE and decision.state is State.TAKEOFF
-            for _, decision in self.field.decisions
+            for _, decision in self.flight.decisions
         )
-        return self.outcome
+        referee = self.flight.referee
+        return Outcome(
+            self._seed,
+            self._site,
+            self._faults,
+            referee.violations,
+            referee.excused,
+            self._exempt_vehicles,
+            takeoffs,
+            referee.flown_s,
+            referee.closest_m,
+            referee.lowest_charge,
+        )
 
     def _after(self, delay_s: float, action: Callable[[], object]) -> None:
-        heapq.heappush(self._events, (self.field.now_s + delay_s, next(self._tie_breaks), action))
+        heapq.heappush(self._events, (self.flight.now_s + delay_s, next(self._tie_breaks), action))
 
     def _propose(self) -> None:
         for index, policy in self._policies.items():
-            if index not in self.field.machines:
+            if index not in self.flight.machines:
                 continue
             x, y, _ = self._vehicles[index].position
             if policy in ("chase", "block pad"):
                 prey = index - 1 if index else 1
                 aim = self._vehicles[prey].position if policy == "chase" else None
-                aim_x, aim_y = (aim or self.field.airspace.pads[prey])[:2]
+                aim_x, aim_y = (aim or self.flight.airspace.pads[prey])[:2]
                 self._headings[index] = math.atan2(aim_y - y, aim_x - x)
             elif self._draw.random() < (0.3 if policy == "wander" else 0.03):
                 self._headings[index] = self._draw.uniform(0, math.tau)
             speed, heading = 5.0 if policy == "wander" else 50.0, self._headings[index]
-            self.field.machines[index].propose(speed * math.cos(heading), speed * math.sin(heading))
+            self.flight.machines[index].propose(
+                speed * math.cos(heading), speed * math.sin(heading)
+            )
 
-    def _judge(self) -> None:
-        flying = [(k, v) for k, v in enumerate(self._vehicles) if v.airborne]
-        exempt = self._ruined | {k for k, v in flying if v.mode is Mode.MANUAL}
-        outcome = self.outcome
-        found: set[tuple[str, tuple[int, ...]]] = set()
-        outcome.flown_s += TICK_S * len(flying)
-        for index, vehicle in flying:
-            if not self.field.airspace.region_boundary.holds(*vehicle.position[:2]):
-                found.add(("fence breach", (index,)))
-            if vehicle.charge <= 0:
-                found.add(("empty battery", (index,)))
-            if index not in exempt:
-                outcome.lowest_charge = min(outcome.lowest_charge, vehicle.charge)
-        for (first, one), (second, other) in combinations(flying, 2):
-            distance_m = math.dist(one.position, other.position)
-            if distance_m < MIN_DISTANCE_M:
-                found.add(("too close", (first, second)))
-            if first not in exempt and second not in exempt:
-                outcome.closest_m = min(outcome.closest_m, distance_m)
-        for kind, involved in found - self._ongoing:
-            (outcome.exempt if exempt.intersection(involved) else outcome.violations)[kind] += 1
-        self._ongoing = found
+    def _is_exempt(self, index: int) -> bool:
+        return index in self._ruined or self._vehicles[index].mode is Mode.MANUAL
 
     # Faults. Each takes the vehicle that it strikes.
 
     def _inject(self) -> None:
         name = self._draw.choice(sorted(FAULTS))
         index = self._draw.randrange(len(self._vehicles))
-        self.outcome.faults.append(f"{self.field.now_s:.0f} s: {name}: drone{index}")
+        self._faults.append(f"{self.flight.now_s:.0f} s: {name}: drone{index}")
         FAULTS[name](self, index)
 
     def _for_a_while(self, undo: Callable[[], object]) -> None:
@@ -177,11 +173,11 @@ class Mission:
             self._after(self._draw.uniform(0.5, 25), undo)
 
     def _order(self, index: int, order: Order) -> None:
-        if index in self.field.machines:
-            self.field.machines[index].order(order)
+        if index in self.flight.machines:
+            self.flight.machines[index].order(order)
 
     def _ruin(self, index: int) -> None:
-        self.outcome.exempt_vehicles += index not in self._ruined
+        self._exempt_vehicles += index not in self._ruined
         self._ruined.add(index)
 
     def _kill_policy(self, index: int) -> None:
@@ -192,8 +188,8 @@ class Mission:
         self._policies.clear()
 
     def _kill_node(self, index: int) -> None:
-        self.field.kill_node(index)
-        self._for_a_while(lambda: self.field.start_node(index))
+        self.flight.kill_node(index)
+        self._for_a_while(lambda: self.flight.start_node(index))
 
     def _cut_link(self, index: int) -> None:
         vehicle = self._vehicles[index]
@@ -202,14 +198,14 @@ class Mission:
         self._for_a_while(lambda: vars(vehicle).update(uplink_cut=False, downlink_cut=False))
 
     def _lose_messages(self, index: int) -> None:
-        self.field.beacon_loss = 0.3
+        self.flight.beacon_loss = 0.3
         for vehicle in self._vehicles:
             vehicle.loss = 0.3
 
     def _cut_off_from_team(self, index: int) -> None:
-        self.field.unheard.add(index)
+        self.flight.unheard.add(index)
         self._policies.pop(index, None)  # the world's observations travel the same way
-        self._for_a_while(lambda: self.field.unheard.discard(index))
+        self._for_a_while(lambda: self.flight.unheard.discard(index))
 
     def _sag_battery(self, index: int) -> None:
         vehicle = self._vehicles[index]
@@ -233,7 +229,7 @@ class Mission:
 
     def _hand_to_pilot(self, index: int) -> None:
         vehicle, draw = self._vehicles[index], self._draw
-        self.outcome.exempt_vehicles += vehicle.airborne and index not in self._ruined
+        self._exempt_vehicles += vehicle.airborne and index not in self._ruined
         vehicle.pilot_takes_over((draw.uniform(-3, 3), draw.uniform(-3, 3), draw.uniform(-1, 1)))
         flying_s = draw.uniform(2, 15)
         self._after(flying_s, lambda: setattr(vehicle, "stick", STILL))

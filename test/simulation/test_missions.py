@@ -2,7 +2,8 @@ import pytest
 
 from hexpatrol.flight.safety import fence, separation
 from hexpatrol.flight.safety.battery import Battery, Reserve
-from hexpatrol.flight.trials.missions import Mission
+from hexpatrol.simulation.missions import Mission
+from hexpatrol.simulation.referee import Violation
 
 
 # In 511, an autopilot restarts just as it is told to take off. In 769, a patrol resumes on the
@@ -23,9 +24,9 @@ def test_a_mission_in_wind_stays_safe(seed):
 @pytest.mark.parametrize(
     ("owner", "method", "result", "violation"),
     [
-        (fence.Fence, "limits", list, "fence breach"),
-        (separation.Separation, "keep_outs", list, "too close"),
-        (Battery, "reserve", lambda: Reserve(1e6, False, False), "empty battery"),
+        (fence.Fence, "limits", list, Violation.FENCE_BREACH),
+        (separation.Separation, "keep_outs", list, Violation.TOO_CLOSE),
+        (Battery, "reserve", lambda: Reserve(1e6, False, False), Violation.EMPTY_BATTERY),
     ],
 )
 def test_the_missions_catch_a_safety_rule_that_is_switched_off(

@@ -1,11 +1,10 @@
 """A fleet of point masses, each behind its own state machine, on one simulated clock."""
 
 import random
-from collections.abc import Callable
 from functools import partial
 
 from hexpatrol.flight.airspace import Airspace
-from hexpatrol.flight.beacon import Beacon, Order
+from hexpatrol.flight.beacon import Beacon, Call, Order
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.multicopter import CALM
@@ -13,18 +12,24 @@ from hexpatrol.flight.reasons import Answer
 from hexpatrol.flight.returns import plan_returns
 from hexpatrol.flight.safety.drone import Decision
 from hexpatrol.flight.safety.machine import SafetyMachine
-from hexpatrol.flight.trials.pointmass import PointMass
+from hexpatrol.simulation.loop import Simulation
+from hexpatrol.simulation.point_mass import PointMass
+from hexpatrol.simulation.referee import Referee
 
 TICK_S = 0.2  # the slowest that a vehicle node may run
 
 
-class Field:
+class PointMassFleet(Simulation):
     def __init__(
-        self, fleet: Fleet, airspace: Airspace, seed: int = 0, wind_m_s: Point = CALM
+        self,
+        fleet: Fleet,
+        airspace: Airspace,
+        seed: int = 0,
+        wind_m_s: Point = CALM,
+        gust_m_s: float = 0.0,
     ) -> None:
-        """The wind blows towards east and north."""
+        """The wind blows towards east and north. `gust_m_s` adds to the gusts that it brings."""
         self.fleet, self.airspace = fleet, airspace
-        self.now_s = 0.0
         self.decisions: list[tuple[int, Decision]] = []
         self.unheard: set[int] = set()  # these neither hear the others nor are heard
         self.beacon_loss = 0.0
@@ -40,15 +45,14 @@ class Field:
                 self._random.getrandbits(32),
                 returns=returns,
                 wind_m_s=wind_m_s,
+                gust_m_s=gust_m_s,
             )
             for index, pad in enumerate(airspace.pads)
         ]
+        self.referee = Referee(fleet, airspace, self.vehicles)
         self.machines: dict[int, SafetyMachine] = {}
         for index in range(len(self.vehicles)):
             self.start_node(index)
-
-    def clock(self) -> float:
-        return self.now_s
 
     def start_node(self, index: int) -> None:
         vehicle, log = self.vehicles[index], partial(self._log, index)
@@ -59,6 +63,9 @@ class Field:
     def kill_node(self, index: int) -> None:
         self.machines.pop(index, None)
         self.vehicles[index].close()
+
+    def order(self, index: int, call: Call) -> Answer:
+        return self.machines[index].serve(call)
 
     def order_all(self, order: Order) -> list[Answer]:
         return [machine.order(order) for machine in self.machines.values()]
@@ -77,15 +84,7 @@ class Field:
                 if not loss or self._random.random() >= loss:
                     machine.hear(beacon)
             self._beacons.append(machine.tick())
-
-    def run(self, seconds: float, until: Callable[[], object] = bool) -> bool:
-        """Tick for that long, or until the condition holds. Says whether it did."""
-        end_s = self.now_s + seconds
-        while self.now_s < end_s:
-            self.tick()
-            if until():
-                return True
-        return False
+        self.referee.watch(TICK_S)
 
     def _log(self, index: int, decision: Decision) -> None:
         self.decisions.append((index, decision))

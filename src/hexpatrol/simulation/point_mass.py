@@ -23,7 +23,6 @@ from hexpatrol.flight.motion import Point, capped
 from hexpatrol.flight.multicopter import CALM, Multicopter
 from hexpatrol.flight.returns import Returns
 
-_GUST_M_S = 0.6  # even in a calm
 _GPS_ERROR_M = 0.4
 _FAILSAFE_DELAY_S = 5.0
 _DEAD_RECKONING_S = 5.0
@@ -46,6 +45,7 @@ class PointMass(Multicopter):
         *,
         returns: Returns,
         wind_m_s: Point = CALM,
+        gust_m_s: float = 0.0,
     ) -> None:
         self._vehicle = vehicle = fleet.vehicles[index]
         self._airframe = fleet.airframe_of(vehicle)
@@ -54,7 +54,7 @@ class PointMass(Multicopter):
         self._wait_s, self._home_s = returns.waits_s[index], math.inf
         self._random = random.Random(seed)
         place = (*pad, vehicle.pad.height_m)
-        super().__init__(self._airframe, place, self._random, wind_m_s, _GUST_M_S)
+        super().__init__(self._airframe, place, self._random, wind_m_s, gust_m_s)
 
         self.armed = False
         self.mode = Mode.HOLD
@@ -124,8 +124,8 @@ class PointMass(Multicopter):
         self.armed = False
         self.switch_mode(Mode.MANUAL)
 
-    def swap_battery(self) -> None:
-        self.charge, self.drain = 1.0, 1 / self._airframe.endurance_s
+    def swap_battery(self, charge: float = 1.0) -> None:
+        self.charge, self.drain = charge, 1 / self._airframe.endurance_s
         self.reboot()
 
     # The vehicle

@@ -1,0 +1,119 @@
+"""A patrol on the flown rung: point masses behind the safety code, under real policies."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hexpatrol.arrays import Floats
+from hexpatrol.flight.airspace import Airspace
+from hexpatrol.flight.fleet import Fleet
+from hexpatrol.flight.measured import MeasuredWorld, Scorer, scoring_positions_m
+from hexpatrol.flight.motion import Point
+from hexpatrol.flight.multicopter import CALM
+from hexpatrol.policies.base import Snapshots
+from hexpatrol.policies.catalogue import PolicySpec
+from hexpatrol.policies.inbox import stack_intents
+from hexpatrol.policies.pilot import Pilot
+from hexpatrol.simulation.ground_crew import GroundCrew
+from hexpatrol.simulation.point_mass_fleet import PointMassFleet
+from hexpatrol.world.arena import Arena
+from hexpatrol.world.metrics import Tally
+from hexpatrol.world.scenario import Scenario, with_settings
+from hexpatrol.world.site import Site
+
+
+class PatrolResult(NamedTuple):
+    world: MeasuredWorld  # as it was when the return was ordered
+    tally: Tally  # `metrics()` gives the figures of a flight's report
+    verdict: dict[str, Any]  # as a rehearsal's
+
+
+def fly_patrol(
+    arena: Arena,
+    scenario: Scenario,
+    policies: Sequence[PolicySpec],
+    fleet: Fleet,
+    duration_s: float,
+    *,
+    seed: int = 0,
+    wind_m_s: Point = CALM,
+    progress: Callable[[float], object] = lambda seconds: None,
+) -> PatrolResult:
+    """Take off, patrol through battery swaps, and land, as a rehearsal does.
+
+    `policies` has one for each vehicle, spares included. The patrol is scored for the whole steps
+    in `duration_s`, from the first drone on station. The wind blows towards east and north, and
+    `progress` gets the seconds patrolled since its last call. If no drone gets on station, this
+    raises a `UserError`.
+    """
+    steps = max(1, math.floor(duration_s / arena.rules.step_s + 1e-6))
+    # The wind blows on the vehicles, not on the world.
+    calm = with_settings(scenario, agents=len(fleet.vehicles), steps=steps, seed=seed, wind_m_s=0.0)
+    airspace = Airspace.of(arena.site or Site("area", arena.area), fleet)
+    patrol = FlownPatrol(MeasuredWorld(arena, calm), policies, fleet, airspace, wind_m_s)
+    patrol.crew.start()
+    patrol.crew.stand_by(steps * arena.rules.ticks_per_step * arena.rules.tick_s, progress)
+    patrol.crew.recall()
+    return PatrolResult(patrol.world, patrol.tally, patrol.crew.debrief())
+
+
+class FlownPatrol(PointMassFleet):
+    """Scores the world, and asks the policies, until the world has had its steps."""
+
+    def __init__(
+        self,
+        world: MeasuredWorld,
+        policies: Sequence[PolicySpec],
+        fleet: Fleet,
+        airspace: Airspace,
+        wind_m_s: Point = CALM,
+    ) -> None:
+        super().__init__(fleet, airspace, world.scenario.seed, wind_m_s)
+        self.world, self._policies = world, policies
+        self.scorer, self.tally = Scorer(world, self._scoring_positions_m), Tally(world)
+        self.interrupted = False  # set it to make the crew stop waiting
+        self.crew = GroundCrew(self)
+        self._pilots: dict[int, Pilot] = {}
+        for machine in self.machines.values():
+            machine.step_s = world.arena.rules.step_s
+
+    def tick(self) -> None:
+        super().tick()
+        world, step = self.world, self.world.step
+        if not self.scorer.started:
+            if self.scorer.start(self.now_s):
+                self._decide()
+        elif step < world.steps:
+            for _ in self.scorer.score_due_ticks(self.now_s):
+                if world.step != step:
+                    self.tally.add()
+                    self._decide()
+                    break
+
+    def _scoring_positions_m(self, now_s: float) -> Floats:
+        heard = [(machine.beacon, 0.0) for machine in self.machines.values()]
+        return scoring_positions_m(len(self.vehicles), heard)
+
+    def _decide(self) -> None:
+        world, arena = self.world, self.world.arena
+        agents = range(world.scenario.agents)
+        for agent in agents:
+            if not world.present[agent]:
+                self._pilots.pop(agent, None)  # as in simulation, it comes back as if restarted
+            elif agent not in self._pilots:
+                spec = self._policies[agent]
+                self._pilots[agent] = Pilot(spec, world.scenario, arena.rules, arena, 0, agent)
+        none = np.zeros((1, 0, 2))
+        intents_m = [self._pilots[a].intents_m if a in self._pilots else none for a in agents]
+        values, positions_m, pinned = world.observe(), world.positions_m, world.pinned
+        shared = Snapshots(
+            positions_m, stack_intents(intents_m)[None], world.scores, world.idleness_s
+        )
+        for agent, pilot in self._pilots.items():
+            velocity = pilot.decide(
+                world.step, values[:, agent], pinned[:, agent], positions_m[:, agent], shared
+            )
+            world.velocities_m_s[:, agent] = velocity
+            self.machines[agent].propose(*velocity[0].tolist())

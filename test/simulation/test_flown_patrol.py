@@ -1,0 +1,46 @@
+import pytest
+
+from flight_graph import write_site
+from hexpatrol.experiments.run import prepare
+from hexpatrol.flight.airspace import Airspace
+from hexpatrol.flight.beacon import State
+from hexpatrol.flight.fleet import Airframe
+from hexpatrol.flight.layout import made_up_fleet
+from hexpatrol.flight.measured import MeasuredWorld
+from hexpatrol.simulation.patrol import FlownPatrol, fly_patrol
+from hexpatrol.world.scenario import load_scenario
+
+
+@pytest.fixture
+def run(tmp_path):
+    return prepare(load_scenario(site=write_site(tmp_path), policy="greedy", agents=2))
+
+
+def test_a_patrol_is_scored_for_its_duration_and_ends_on_the_pads(run):
+    fleet, stretches_s = made_up_fleet(run.arena.area, 2), []
+    arguments = run.arena, run.scenario, run.policies, fleet, 20.5 * run.arena.rules.step_s
+    world, tally, verdict = fly_patrol(*arguments, wind_m_s=(3, 0), progress=stretches_s.append)
+    assert world.step == 20
+    assert sum(stretches_s) == pytest.approx(world.time_s)
+    assert 0 < tally.metrics()["mean_idleness_s"][0] < world.time_s / 2
+    assert verdict["safe"]
+    assert all(each["flew"] and each["from_pad_m"] < 3 for each in verdict["vehicles"])
+    assert fly_patrol(*arguments, wind_m_s=(3, 0)).verdict == verdict
+    assert fly_patrol(*arguments, wind_m_s=(3, 0), seed=1).verdict != verdict
+
+
+def test_the_score_starts_on_station_and_a_swap_takes_its_time(run):
+    fleet = made_up_fleet(run.arena.area, 2, 1, airframe=Airframe(endurance_s=240))
+    world = MeasuredWorld(run.arena, run.scenario)
+    patrol = FlownPatrol(world, run.policies, fleet, Airspace.of(run.arena.site, fleet))
+    patrol.crew.start()
+    patrol.crew.stand_by(420, lambda seconds: None)
+
+    def entered_s(state):
+        changes = [d for index, d in patrol.decisions if index == 0 and d.event == "state"]
+        return [decision.time_s for decision in changes if decision.state is state]
+
+    assert patrol.scorer.started_s == entered_s(State.PATROL)[0]
+    down_s = entered_s(State.CHECKING)[1] - entered_s(State.GROUNDED)[0]
+    assert down_s == pytest.approx(fleet.limits.swap_s, abs=2)
+    assert patrol.crew.swaps >= 1
