@@ -61,6 +61,14 @@ def test_a_terminal_without_unicode(farm):
     assert b"19,400" in subprocess.run(command, env=environment, capture_output=True).stdout
 
 
+def test_a_chosen_part_keeps_its_zones_and_names_the_rest(hexpatrol, tmp_path):
+    road = draw.line([(60, -60), (60, 60)], role="no_fly", width=10)
+    text = geojson(feature(FIELD), feature(box(0, 0, 20, 30), role="no_fly"), road)
+    facts = hexpatrol("site", save(tmp_path / "a.geojson", text), "--part", 1, "--json").json
+    assert facts["no_fly"][0]["inside_m2"] == pytest.approx(600, rel=1e-3)
+    assert "the other 3,49" in facts["left_out"][0]
+
+
 def test_it_tells_of_necks(hexpatrol, tmp_path):
     path = save(tmp_path / "a.geojson", geojson(feature(draw.dumbbell(2))))
     assert hexpatrol("site", path, "--json").json["cell_groups"] == 2

@@ -38,6 +38,8 @@ def survey(arena: Arena, scenario: Scenario) -> dict[str, Any]:
     assert site is not None and site.frame is not None
     uncovered_m2 = max(site.area.area - covered_m2(arena), 0.0)
     groups = cell_groups(arena)
+    # A chosen part has its zones cut out already, as holes.
+    outline = shapely.Polygon(site.outline.exterior) if scenario.part else site.outline
 
     def describe(zone: Zone, within: shapely.Geometry) -> dict[str, Any]:
         inside_m2 = zone.shape.intersection(within).area
@@ -72,7 +74,7 @@ def survey(arena: Arena, scenario: Scenario) -> dict[str, Any]:
         "lap_s": len(arena.grid) * rules.hex_size_m / rules.speed_m_s,
         "half_life_s": rules.half_life_s,
         "steps": arena.episode_steps(scenario),
-        "no_fly": [describe(zone, site.outline) for zone in site.no_fly],
+        "no_fly": [describe(zone, outline) for zone in site.no_fly],
         "priority": priority,
         "left_out": list(site.left_out),
         "notes": notes,

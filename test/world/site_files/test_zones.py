@@ -57,8 +57,9 @@ def test_dji_flight_areas(site):
         [line(FIELD[:2])],
         [circle((0, 0), radius=200)],
         [circle(corner) for corner in FIELD],
+        [feature(FIELD, role="boundary")],
     ],
-    ids=["ring", "open path", "line", "circle", "corner pins"],
+    ids=["ring", "open path", "line", "circle", "corner pins", "unknown role"],
 )
 def test_a_lone_polygon_is_not_the_area_if_something_else_could_be(site, others):
     with pytest.raises(UserError, match="does not say what each is for"):
@@ -105,6 +106,12 @@ def test_the_whole_clearance_is_kept(site, seed):
 def test_a_line_that_nearly_closes_keeps_its_clearance_too(under):
     hairpin = geojson(line([(-90, 0), (50, 0), (50, 8), (-90, 8)]))
     assert not under(hairpin, clearance_m=20).area.intersects(shapely.Point(0, 27))
+
+
+def test_a_scribble_is_refused_before_it_is_widened(under):
+    scribble = line(np.random.default_rng(0).uniform(-900, 900, (400, 2)).tolist())
+    with pytest.raises(UserError, match="crosses itself past the limit"):
+        under(geojson(scribble), clearance_m=5)
 
 
 def test_a_line_that_goes_out_and_back_is_no_ring(under):

@@ -143,7 +143,7 @@ def _kind(shape: Shape) -> str:
 def _role(labels: Mapping[str, Any]) -> Role:
     if "role" not in labels:
         return Role.UNCLEAR
-    return _WRITTEN_ROLES.get(label_key(labels["role"]), Role.STRUCTURE)
+    return _WRITTEN_ROLES.get(label_key(labels["role"]), Role.FOREIGN)
 
 
 def _priority(labels: Mapping[str, Any], name: str) -> float | None:

@@ -56,7 +56,7 @@ def _as_flight_area(shape: Shape, feature: dict[str, Any], labels: dict[str, Any
     kind = feature.get("geofence_type", labels.get("geofencetype"))
     role = _DJI_ROLES.get(label_key(kind))
     if role is None:
-        return shape if kind is None or "role" in labels else replace(shape, role=Role.STRUCTURE)
+        return shape if kind is None or "role" in labels else replace(shape, role=Role.FOREIGN)
     if labels.get("enable") is False:
         role = Role.IGNORE
     return replace(shape, name=shape.name or clean_name(feature.get("id")), role=role)

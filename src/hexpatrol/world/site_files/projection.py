@@ -30,21 +30,22 @@ MAX_EDGE_PIECES = 256
 SEAM_M = 0.1
 POLAR_DEG = 89.0
 MAX_LINE_VERTICES = 5_000
+MAX_CROSSINGS = 10_000
 MAX_OVERSHOOT_SHARE = 0.01
 
 
 def project(shape: Shape, frame: GeoFrame, *, keep_out: bool = False) -> BaseGeometry:
     """A curve becomes a polygon on its safe side: around it if `keep_out`, else within it."""
     parts = [_polygon(rings, frame, shape, keep_out) for rings in shape.polygons]
-    swept = [_swept(stroke, frame, shape.name, keep_out) for stroke in shape.strokes]
+    parts += [_swept(stroke, frame, shape.name, keep_out) for stroke in shape.strokes]
     if keep_out:
-        return shapely.union_all(parts + swept)
-    if parts and shapely.STRtree(parts).query(parts, "contains_properly").size:
+        return shapely.union_all(parts)
+    if shapely.STRtree(parts).query(parts, "contains_properly").size:
         raise UserError(
             f"'{shape.name}' has one polygon inside another, which may be an obstacle. Make it a "
             "hole, or a feature of its own."
         )
-    return join(parts + swept)
+    return join(parts)
 
 
 def sketch(shape: Shape, frame: GeoFrame) -> BaseGeometry:
@@ -93,15 +94,27 @@ def _swept(stroke: Stroke, frame: GeoFrame, name: str, keep_out: bool) -> BaseGe
         sides = min(max(sides, MIN_CIRCLE_SIDES), MAX_CIRCLE_SIDES)
         radius_m = stroke.reach_m / (math.cos(math.pi / sides) if keep_out else 1)
         return _disc(stroke.points_deg[0], radius_m, sides, frame)
-    if len(stroke.points_deg) > MAX_LINE_VERTICES:
-        raise UserError(f"'{name}' has more than the limit of {MAX_LINE_VERTICES:,} vertices")
-    line = shapely.LineString(_path_m(stroke.points_deg, frame))
+    path_m = _path_m(stroke.points_deg, frame)
+    _check_line(path_m, name)
+    line = shapely.LineString(path_m)
     if not keep_out:  # as QGroundControl draws a corridor
         return line.buffer(stroke.reach_m, cap_style="flat", join_style="mitre")
     quarter = math.ceil(min(max(sides, MIN_CIRCLE_SIDES), MAX_CIRCLE_SIDES) / 4)
     # GEOS may stretch a bend's sides by half, and smooths the line by 1% of the reach.
     reach_m = stroke.reach_m * (1 / math.cos(0.375 * math.pi / quarter) + 0.01)
     return line.buffer(reach_m, quad_segs=quarter)
+
+
+def _check_line(path_m: Floats, name: str) -> None:
+    """Widening or untangling a line takes time for every place where it crosses itself."""
+    if len(path_m) > MAX_LINE_VERTICES:
+        raise UserError(f"'{name}' has more than the limit of {MAX_LINE_VERTICES:,} vertices")
+    edges = shapely.linestrings(np.stack([path_m[:-1], path_m[1:]], axis=1))
+    tree, crossings = shapely.STRtree(edges), 0
+    for edge in edges:
+        crossings += len(tree.query(edge, "crosses"))  # each is met twice
+        if crossings > 2 * MAX_CROSSINGS:
+            raise UserError(f"'{name}' crosses itself past the limit of {MAX_CROSSINGS:,} times")
 
 
 def _disc(centre_deg: Floats, radius_m: float, sides: int, frame: GeoFrame) -> shapely.Polygon:
@@ -138,7 +151,7 @@ def _path_m(path_deg: Floats, frame: GeoFrame) -> Floats:
 
 def _polygon(rings: Rings, frame: GeoFrame, shape: Shape, keep_out: bool) -> BaseGeometry:
     name, rings_m = shape.name, [_ring_m(ring, frame) for ring in rings]
-    if shape.traced and len(rings) == 1 and (walked := _walked(rings_m[0], keep_out)):
+    if shape.traced and len(rings) == 1 and (walked := _walked(rings_m[0], name, keep_out)):
         return walked
     outer, *holes = (_simple(ring_m, frame, name) for ring_m in rings_m)
     if not holes:
@@ -154,11 +167,12 @@ def _polygon(rings: Rings, frame: GeoFrame, shape: Shape, keep_out: bool) -> Bas
     return result
 
 
-def _walked(ring_m: Floats, keep_out: bool) -> BaseGeometry | None:
+def _walked(ring_m: Floats, name: str, keep_out: bool) -> BaseGeometry | None:
     """The ground within a walk that crosses itself only in small loops, as at its start."""
     polygon = shapely.Polygon(ring_m)
-    if len(ring_m) > MAX_LINE_VERTICES or polygon.is_valid:
+    if polygon.is_valid:
         return None
+    _check_line(ring_m, name)
     whole = shapely.make_valid(polygon, method="structure", keep_collapsed=False)
     main = max(shapely.get_parts(whole), key=lambda part: part.area, default=None)
     if not main or main.area < (1 - MAX_OVERSHOOT_SHARE) * whole.area:

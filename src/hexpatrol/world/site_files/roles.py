@@ -15,7 +15,8 @@ from hexpatrol.world.site_files.shapes import (
     corner_count,
 )
 
-UNSETTLED = (Role.UNCLEAR, Role.STRUCTURE)
+UNSETTLED = (Role.UNCLEAR, Role.STRUCTURE, Role.FOREIGN)
+_MAY_BE_THE_AREA = (Role.UNCLEAR, Role.SURVEY, Role.FOREIGN)
 
 
 def listing(shapes: Sequence[Shape]) -> str:
@@ -116,14 +117,14 @@ def _closed(shape: Shape) -> Shape:
 
 
 def _lone_candidate(shapes: Sequence[Shape], roles: Sequence[Role]) -> int:
-    unclear = [i for i, role in enumerate(roles) if role in (Role.UNCLEAR, Role.SURVEY)]
+    unclear = [i for i, role in enumerate(roles) if role in _MAY_BE_THE_AREA]
     pins = {i for i in unclear if shapes[i].is_bare and shapes[i].is_points}
     # A line may be a boundary or a stretch to patrol, and three pins may be corners.
     may_be_corners = sum(len(shapes[i].strokes) for i in pins) >= 3
     candidates = [i for i in unclear if may_be_corners or i not in pins]
     if set(unclear) == pins:
         kinds = {"points": pins, "zones": Role.NO_FLY in roles or Role.PRIORITY in roles}
-        kinds["a structure to circle, or an unknown role"] = Role.STRUCTURE in roles
+        kinds["a structure to circle"] = Role.STRUCTURE in roles
         held = " and ".join(kind for kind, there in kinds.items() if there) or "what is left out"
         raise UserError(f"it holds no area to patrol, only {held}:{listing(shapes)}".rstrip())
     if len(candidates) > 1:
@@ -132,7 +133,9 @@ def _lone_candidate(shapes: Sequence[Shape], roles: Sequence[Role]) -> int:
             f"{listing([shapes[index] for index in candidates])}"
             "Choose with --area NAME, and name no-fly zones with --avoid NAME."
         )
-    if (lone := shapes[candidates[0]]).is_bare:
+    if (lone := shapes[candidates[0]]).role is Role.FOREIGN:
+        raise UserError(f"'{lone.name}' has an unknown role. If it is the area, give --area NAME.")
+    if lone.is_bare:
         raise UserError(
             f"it holds no area to patrol: the path '{lone.name}' does not end where it began. "
             "--area NAME joins its ends, and a 'width' in the file makes it a corridor."
@@ -149,7 +152,9 @@ def settle_zones(shapes: Sequence[Shape], role: Role) -> list[Shape]:
     if any(shape.may_be_points and shape.role is Role.UNCLEAR for shape in shapes):
         raise UserError(f"its rows {CORNERS_OR_PLACES}")
     # What may be an obstacle does not become a place to visit.
-    kept = {Role.NO_FLY, Role.IGNORE} | ({Role.STRUCTURE} if role is Role.PRIORITY else set())
+    kept = {Role.NO_FLY, Role.IGNORE} | (
+        {Role.STRUCTURE, Role.FOREIGN} if role is Role.PRIORITY else set()
+    )
     if any(shape.role in (role, Role.NO_FLY) for shape in shapes):
         kept |= {Role.AREA, Role.FENCE, Role.SURVEY, Role.PRIORITY}
     # An unmarked pin or path may be only a label, so the user may leave it out.

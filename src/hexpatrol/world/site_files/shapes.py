@@ -39,7 +39,8 @@ class Role(Enum):
     IGNORE = "ignore"
     UNCLEAR = "unclear"
     SURVEY = "survey"  # the area, unless there is a fence
-    STRUCTURE = "structure"  # or a role unknown to us: as unclear, but never the area unasked
+    STRUCTURE = "structure"  # as unclear, but not the area even when alone
+    FOREIGN = "foreign"  # marked in words unknown to us, which may mean the area or a zone
 
 
 Rings = Sequence[Floats]  # the outer ring, then the holes; rows of latitude and longitude

@@ -138,13 +138,11 @@ def unclear_zones(file: SiteFile, site: Site, frame: GeoFrame, scenario: Scenari
     cutting, outside = [], []
     for shape in _outside(site.no_fly, shapes, frame, file.left_out):
         ground = sketch(shape, frame)
-        if not ground.area:
-            ground = ground.simplify(1).buffer(reach_m, quad_segs=2)
-        inside_m2 = ground.intersection(site.area).area
-        if inside_m2 <= _OVERLAP_M2:
+        inside_m2 = ground.intersection(site.area).area if ground.area else 0
+        if inside_m2 <= _OVERLAP_M2 and (ground.area or ground.distance(site.area) > reach_m):
             file.left_out.add(shape.name, "without a role and outside the area")
             outside.append(Zone(shape.name, ground))
-        elif inside_m2 >= site.area.area - _OVERLAP_M2 and not shape.is_bare:
+        elif inside_m2 >= site.area.area - _OVERLAP_M2:
             file.left_out.add(shape.name, "without a role and around the whole area")
         else:
             cutting.append(shape)
