@@ -157,6 +157,14 @@ def test_an_unknown_role_does_not_become_a_place_to_visit(site, tmp_path):
         site(feature(FIELD), priority_zones=zones)
 
 
+def test_a_zone_without_geometry_is_refused_and_a_note_is_named(under):
+    lost = circle((0, 0), name="Mast") | {"geometry": None}
+    with pytest.raises(UserError, match="the zone 'Mast' has no geometry"):
+        under(geojson(feature(SHED), lost))
+    text = draw.kml(draw.placemark("Shed", draw.kml_polygon(SHED)), draw.placemark("Legend"))
+    assert "'Legend'" in under(text, "zones.kml").left_out[0]
+
+
 def test_an_inclusion_fence_among_zones_must_hold_the_site(under):
     text = draw.plan([(True, box(-50, -50, 300, 300)), (False, SHED)])
     with pytest.raises(UserError, match="outside its inclusion fence 'fence 1'"):

@@ -72,7 +72,7 @@ def _read_files(path: Path, scenario: Scenario) -> tuple[list[Shape], list[SiteF
     """The areas and fences, and each file's other shapes with their roles. The site's is first."""
     files = [_read_file(path)]
     for role, paths in ((Role.NO_FLY, scenario.no_fly), (Role.PRIORITY, scenario.priority_zones)):
-        for file in map(_read_file, paths):
+        for file in (_read_file(zones_path, role) for zones_path in paths):
             with _in_file(file.path):
                 file.shapes = settle_zones(file.shapes, role)
             files.append(file)
@@ -86,9 +86,11 @@ def _read_files(path: Path, scenario: Scenario) -> tuple[list[Shape], list[SiteF
     return bounds, files
 
 
-def _read_file(path: Path) -> SiteFile:
+def _read_file(path: Path, role: Role = Role.UNCLEAR) -> SiteFile:
     drawing, left_out = read_drawing(path), LeftOut(path)
-    for name in drawing.placeless:
+    if role is Role.NO_FLY and drawing.placeless:
+        raise UserError(f"{path}: the zone '{drawing.placeless[0]}' has no geometry")
+    for name in drawing.placeless + drawing.remarks:
         left_out.add(name, "having no outline or position")
     return SiteFile(path, drawing.shapes, left_out)
 

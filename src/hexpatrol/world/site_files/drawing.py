@@ -43,7 +43,8 @@ class Drawing:
 
     def __init__(self) -> None:
         self.shapes: list[Shape] = []
-        self.placeless: list[str] = []  # the names of pictures, and of features with no geometry
+        self.placeless: list[str] = []  # the names of features with no geometry
+        self.remarks: list[str] = []  # the names of pictures and notes, which never had one
         self._vertices = self._parts = 0
         self._named = Counter[str]()
 
@@ -103,7 +104,7 @@ class Drawing:
         if not shape.polygons and not shape.strokes:
             if role in (Role.AREA, Role.FENCE, Role.NO_FLY, Role.PRIORITY):
                 raise UserError(f"'{name}' has the role {role.value}, but no geometry")
-            self.placeless.append(name)
+            (self.remarks if role is Role.IGNORE else self.placeless).append(name)
             return
         priority = _priority(labels, name) if role is Role.PRIORITY else None
         shape = replace(shape, name=name, role=role, priority=priority)

@@ -18,6 +18,10 @@ from hexpatrol.world.site_files.shapes import (
 )
 
 ROOT_TAGS = ("kml", "Document", "Folder", "Placemark")
+_CONTENT = (
+    *("Point", "LineString", "LinearRing", "Polygon", "MultiGeometry"),
+    *("Model", "Track", "MultiTrack", "ExtendedData"),
+)
 
 
 def read_kml(root: Element, drawing: Drawing, packed: Collection[str] = ()) -> None:
@@ -38,6 +42,8 @@ def _read_feature(
                 f"it links to '{clean_name(target)}', which is not fetched, so polygons may be "
                 "missing. Save the linked content itself as KML."
             )
+    elif feature.tag == "Placemark" and all(child.tag not in _CONTENT for child in feature):
+        drawing.remarks.append(name or "a note")
     elif feature.tag == "Placemark":
         parts = list(_parts(feature, drawing.where(name), drawing))
         shape = Shape(name, Role.UNCLEAR, folders=folders).made_of(parts)
@@ -48,7 +54,7 @@ def _read_feature(
         is_outline = any((first == last).all() for first, last in ends)
         drawing.add(shape, _labels(feature), "polygon" * is_outline)
     elif feature.tag == "GroundOverlay":
-        drawing.placeless.append(name or "a picture")
+        drawing.remarks.append(name or "a picture")
     else:
         inside = (*folders, name) if feature.tag == "Folder" and name else folders
         for child in feature:

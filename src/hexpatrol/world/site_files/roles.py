@@ -151,10 +151,9 @@ def settle_zones(shapes: Sequence[Shape], role: Role) -> list[Shape]:
     """
     if any(shape.may_be_points and shape.role is Role.UNCLEAR for shape in shapes):
         raise UserError(f"its rows {CORNERS_OR_PLACES}")
-    # What may be an obstacle does not become a place to visit.
-    kept = {Role.NO_FLY, Role.IGNORE} | (
-        {Role.STRUCTURE, Role.FOREIGN} if role is Role.PRIORITY else set()
-    )
+    kept = {Role.NO_FLY, Role.IGNORE}
+    if role is Role.PRIORITY:  # what may be an obstacle does not become a place to visit
+        kept |= {Role.STRUCTURE, Role.FOREIGN}
     if any(shape.role in (role, Role.NO_FLY) for shape in shapes):
         kept |= {Role.AREA, Role.FENCE, Role.SURVEY, Role.PRIORITY}
     # An unmarked pin or path may be only a label, so the user may leave it out.
