@@ -73,7 +73,7 @@ setup(
         "cluster": ["ray>=2.40"],
         "dev": [
             "hypothesis",
-            "import-linter",
+            "import-linter>=2.18",
             "mavsdk",
             "mypy",
             "psutil",

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from hexpatrol.experiments.wording import metric_rows, warnings
+from hexpatrol.experiments.wording import extent, metric_rows, warnings
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -59,10 +59,7 @@ def print_summary(title: str, summary: Mapping[str, Any]) -> None:
         table.add_row(*row[: 2 + many])
     output = console()
     output.print(title, style="bold")
-    output.print(
-        f"{summary['episodes']:,} episode{'s' * many} of {summary['steps']:,} steps, seed "
-        f"{summary['seed']}; {summary['cells']:,} cells, so at most {summary['max_total']:,.0f}"
-    )
+    output.print(extent(summary))
     output.print(table)
     if many:
         output.print(

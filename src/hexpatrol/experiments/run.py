@@ -35,9 +35,14 @@ class Run:
         return f"{self.policy_label}, {agents}, {noise} noise{place}"
 
 
-def prepare(scenario: Scenario, arena: Arena | None = None) -> Run:
-    """Raise any `UserError` now, before work starts. Pass `arena` to reuse a tiled area."""
-    policies = team_policies(scenario)
+def prepare(
+    scenario: Scenario, arena: Arena | None = None, policies: list[PolicySpec] | None = None
+) -> Run:
+    """Raise any `UserError` now, before work starts. Pass `arena` to reuse a tiled area.
+
+    `policies`, one an agent, replace those that the scenario names.
+    """
+    policies = policies or team_policies(scenario)
     run = Run(scenario, arena or load_arena(scenario), policies)
     check_events(scenario, run.steps)
     return run

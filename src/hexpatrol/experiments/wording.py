@@ -11,6 +11,14 @@ def ground_left_out(uncovered_share: float) -> str:
     return f"{uncovered_share:.1%} of the area lies in no cell, and is in no figure."
 
 
+def extent(summary: Mapping[str, Any]) -> str:
+    episodes = f"{summary['episodes']:,} episode{'s' * (summary['episodes'] > 1)}"
+    return (
+        f"{episodes} of {summary['steps']:,} steps, seed {summary['seed']}; "
+        f"{summary['cells']:,} cells, so at most {summary['max_total']:,.0f}"
+    )
+
+
 def metric_rows(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     """Each metric's label, mean and 95% interval."""
     from hexpatrol.world.metrics import FLIGHT_METRICS, METRICS

@@ -19,7 +19,7 @@ class Event(str, Enum):
 
 @unique  # two codes with the same words would be one
 class Code(Enum):
-    """Each value is the code's words. `{}` stands for the detail."""
+    """Why a vehicle does something. Each value is the words, where `{}` stands for a detail."""
 
     # On the ground
     UNORDERED = "waiting for an operator"
@@ -126,7 +126,13 @@ class Reason(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """What a vehicle says to an order. Decide on `code`; `reason` is its words."""
+    """What a vehicle says to an order.
+
+    Attributes:
+        accepted: False for a refusal, a no-go, or a vehicle that did not answer.
+        code: What it does, or why not. Decide on this.
+        reason: The same in words, which may change.
+    """
 
     accepted: bool
     code: Code

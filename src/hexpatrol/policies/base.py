@@ -22,23 +22,32 @@ MAX_INTENT_POINTS = 64
 
 @dataclass(frozen=True)
 class Briefing:
-    """What a policy is told once, before its first step."""
+    """What a policy is told once, before its first step.
 
-    rows: int  # agents in the batch, each with its own memory; a node has one
+    Attributes:
+        rows: How many agents are in the batch, each with its own memory. A node has one.
+        rules: The world's constants, such as `hex_size_m`, `speed_m_s` and `step_s`.
+    """
+
+    rows: int
     rules: Rules
     _arena: Arena | None = None
     _agents: Ints | None = None
 
     @property
     def arena(self) -> Arena:
-        """The map."""
+        """The map, in metres east and north. Needs `sees` to be "position" or "shared".
+
+        It has `grid.centres_m` (cells, 2), `grid.neighbours` (cells, 6), `priority` (cells,), the
+        shapely polygon `area`, and `router.path(start, goal)`, a way round the no-fly zones.
+        """
         if self._arena is None:
             raise AttributeError("a local policy has no map: declare sees = 'position'")
         return self._arena
 
     @property
     def agents(self) -> Ints:
-        """Each row's number in its team."""
+        """Each row's number in its team, shaped (rows,). Needs `sees = "shared"`."""
         if self._agents is None:
             raise AttributeError("an agent's number is shared data: declare sees = 'shared'")
         return self._agents
@@ -46,39 +55,59 @@ class Briefing:
 
 @dataclass(frozen=True)
 class Snapshots:
-    """The shared data of one step, for some episodes. Cell arrays are made when first read."""
+    """The shared data of one step, for some episodes. Cell arrays are made when first read.
 
-    positions_m: Floats  # (snapshots, agents, 2), NaN for an absent agent
-    intents_m: Floats  # (snapshots, agents, points, 2) from the step before, padded with NaN
+    Attributes:
+        positions_m: Metres east and north, shaped (snapshots, agents, 2). NaN for an absent agent.
+        intents_m: Where each agent meant to go at the step before, in metres east and north.
+            Shaped (snapshots, agents, points, 2), and padded with NaN.
+        read_scores: Makes `scores`, shaped (snapshots, cells), anew on each call.
+        read_idleness_s: Makes `idleness_s`, in seconds and shaped (snapshots, cells), likewise.
+    """
+
+    positions_m: Floats
+    intents_m: Floats
     read_scores: Callable[[], Floats]
     read_idleness_s: Callable[[], Floats]
 
     @cached_property
     def scores(self) -> Floats:
-        """Shaped (snapshots, cells)."""
+        """Each cell's score, from 0 to `rules.max_score`, shaped (snapshots, cells)."""
         return self.read_scores()
 
     @cached_property
     def idleness_s(self) -> Floats:
-        """Shaped (snapshots, cells)."""
+        """Seconds since each cell last held an agent, shaped (snapshots, cells)."""
         return self.read_idleness_s()
 
 
 @dataclass(frozen=True)
 class SharedView(Snapshots):
-    """The newest shared data that each row holds: row i reads `scores[snapshot[i]]`, and so on."""
+    """The newest shared data that each row holds: row i reads `scores[snapshot[i]]`, and so on.
+
+    Attributes:
+        snapshot: Which snapshot each row holds, shaped (rows,).
+        age_steps: How many steps old that is, shaped (rows,).
+        fresh: Whether it is no older than the scenario's `stale_after_steps`, shaped (rows,).
+    """
 
     snapshot: Ints
     age_steps: Ints
-    fresh: Bools  # no older than the scenario's `stale_after_steps`
+    fresh: Bools
 
 
 @dataclass(slots=True)
 class View:
-    """What the rows see at one step."""
+    """What the rows see at one step.
+
+    Attributes:
+        step: Counted from 0. Each lasts `rules.step_s` seconds.
+        values: Scores, with the run's noise, shaped (rows, 7): the own hex, then the neighbours
+            along `DIRECTIONS`. A hex that cannot be entered has `rules.obstacle_value`.
+    """
 
     step: int
-    values: Floats  # (rows, 7): the own hex, then the neighbours along DIRECTIONS
+    values: Floats
     _draw: Callable[[int, int], Floats]
     _position_m: Floats | None = None
     _shared: SharedView | None = None
@@ -91,24 +120,34 @@ class View:
 
     @property
     def position_m(self) -> Floats:
-        """Shaped (rows, 2)."""
+        """Metres east and north, shaped (rows, 2). Needs `sees` to be "position" or "shared"."""
         if self._position_m is None:
             raise AttributeError("a local policy has no position: declare sees = 'position'")
         return self._position_m
 
     @property
     def shared(self) -> SharedView:
+        """What the team shares, as far as it has reached each row. Needs `sees = "shared"`."""
         if self._shared is None:
             raise AttributeError("this policy has no shared data: declare sees = 'shared'")
         return self._shared
 
 
 class Policy(ABC):
-    """Decides for a batch of agents, one a row. No row's result may depend on another row."""
+    """Decides for a batch of agents, one a row. No row's result may depend on another row.
+
+    A subclass may add keyword arguments to its constructor, for `evaluate(parameters=...)`.
+
+    Attributes:
+        sees: What it is shown: "local", "position" or "shared". Set it on the class.
+        default_noise: "none", "action", "state" or "both", for a run that names no noise.
+        intents_m: A shared policy may set this in `act`, and team-mates get it at the next step.
+            Metres east and north, shaped (rows, points, 2), with up to 64 points.
+        briefing: What it was told at the start.
+    """
 
     sees: ClassVar[Sight] = "local"
     default_noise: ClassVar[Noise] = "state"
-    # A shared policy may set this in `act`: (rows, points, 2), which team-mates get next step.
     intents_m: Floats | None = None
 
     def __init__(self, briefing: Briefing) -> None:
@@ -116,7 +155,7 @@ class Policy(ABC):
 
     @abstractmethod
     def act(self, view: View) -> Floats:
-        """A heading (east, north) for each row, of any length. Zero hovers."""
+        """A heading (east, north) for each row, shaped (rows, 2), of any length. Zero hovers."""
 
 
 class ModelPolicy(Policy):

@@ -1,14 +1,15 @@
-"""Turns a policy's name, Python file or model file into something that can be run."""
+"""Turns a policy's name, class, Python file or model file into something that can be run."""
 
 import importlib
 import importlib.util
 import inspect
 import pkgutil
+import reprlib
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -21,6 +22,8 @@ from hexpatrol.policies.model_file import SUFFIX, load_model
 from hexpatrol.resources import models_dir
 from hexpatrol.world.scenario import Noise, Scenario, is_file_name
 
+_CLASS_SOURCE = "<class>"  # lives in one process only, so nothing can find it again
+
 
 @dataclass(frozen=True)
 class PolicySpec:
@@ -32,7 +35,7 @@ class PolicySpec:
 
     @property
     def is_users_code(self) -> bool:
-        return self.source.endswith(".py")
+        return self.source.endswith(".py") or self.source == _CLASS_SOURCE
 
 
 def builtin_names() -> list[str]:
@@ -59,7 +62,10 @@ def _policy_class(module: ModuleType, source: str) -> type[Policy]:
             f"{source}: must define exactly one subclass of hexpatrol.policies.Policy with an "
             f"act method, not {len(found)}"
         )
-    policy = found.pop()
+    return _checked(found.pop(), source)
+
+
+def _checked(policy: type[Policy], source: str) -> type[Policy]:
     for attribute, allowed in (("sees", get_args(Sight)), ("default_noise", get_args(Noise))):
         if getattr(policy, attribute) not in allowed:
             raise UserError(
@@ -102,6 +108,29 @@ def _from_model(path: Path, source: str) -> PolicySpec:
     create = partial(policy, model=model)
     name = _name_of(path) if is_file_name(source) else source
     return PolicySpec(name, source, policy.sees, policy.default_noise, create)
+
+
+def from_class(policy: object) -> PolicySpec:
+    if not (isinstance(policy, type) and issubclass(policy, Policy)):
+        raise UserError(
+            "policy: give a name, a file or a subclass of hexpatrol.Policy (the class, not an "
+            f"instance), not {reprlib.repr(policy)}"
+        )
+    name = policy.__name__
+    if name.lower() in builtin_names():  # its results must not pass for that one's
+        name = f"{policy.__module__}.{name}"
+    _checked(policy, name)
+    return PolicySpec(name, _CLASS_SOURCE, policy.sees, policy.default_noise, policy)
+
+
+def with_parameters(spec: PolicySpec, parameters: Mapping[str, Any]) -> PolicySpec:
+    """The policy with more arguments for its constructor, which its name then shows."""
+    try:
+        inspect.signature(spec.create).bind(None, **parameters)
+    except TypeError as error:
+        raise UserError(f"parameters: the constructor of {spec.name}: {error}") from None
+    shown = ", ".join(f"{name}={reprlib.repr(value)}" for name, value in parameters.items())
+    return replace(spec, name=f"{spec.name}({shown})", create=partial(spec.create, **parameters))
 
 
 def find_policy(name_or_file: str) -> PolicySpec:

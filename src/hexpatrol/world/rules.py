@@ -12,7 +12,18 @@ OBSERVATION_SIZE = 7
 
 @dataclass(frozen=True)
 class Rules:
-    """A scenario's constants, once those that follow from the area have been filled in."""
+    """A scenario's constants, once those that follow from the area have been filled in.
+
+    Attributes:
+        hex_size_m: Metres across a hex, flat edge to flat edge.
+        speed_m_s: Every agent's speed, in m/s.
+        tick_s: Seconds between two updates of the scores.
+        ticks_per_step: Ticks for which a heading is held.
+        gain: Score that a cell gains in a tick while it holds an agent.
+        max_score: The highest score of a cell.
+        obstacle_value: What an agent sees in a hex that it cannot enter.
+        half_life_s: Seconds in which an unwatched cell loses half its score.
+    """
 
     hex_size_m: float
     speed_m_s: float
@@ -25,8 +36,10 @@ class Rules:
 
     @property
     def step_s(self) -> float:
+        """Seconds between two decisions."""
         return self.tick_s * self.ticks_per_step
 
     @property
     def step_m(self) -> float:
+        """Metres flown between two decisions."""
         return self.speed_m_s * self.step_s
