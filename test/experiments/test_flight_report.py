@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from hexpatrol.flight.history import node_histories, patrol_end_s
+from hexpatrol.flight.records import written_s
+
 RELEASED = Path(__file__).parents[1] / "released" / "flight"
 START = datetime(2026, 6, 1, tzinfo=timezone.utc)
 
@@ -78,6 +81,26 @@ def test_time_with_nobody_there_counts_until_the_operator_ends(
     # One cell of 23 is held, but for those 300 s.
     assert summary["mean_idleness_s"] == pytest.approx((22 * 180.5 + 150.5 * 300 / 360) / 23)
     assert "Unwatched for 300 s of 360 s." in (tmp_path / "coverage.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("entry", "ends"),
+    [
+        ({"event": "order", "order": "return", "code": "flying_home", "reason": "heim"}, True),
+        ({"event": "state", "order": None, "code": "closing", "reason": "Schluss"}, True),
+        ({"event": "order", "order": "hold", "code": "holding", "reason": "return: no"}, False),
+        ({"event": "refused", "order": "kill", "code": "kill_locked", "reason": ""}, False),
+        (
+            {"event": "refused", "reason": "kill: call unlock_kill first, then kill within 5 s"},
+            False,
+        ),
+    ],
+)
+def test_a_patrols_end_is_read_from_codes_and_a_locked_kill_is_none(tmp_path, entry, ends):
+    header = {"utc": utc(-20), "version": 1, "vehicle": "a"}
+    write(tmp_path / "a.decisions.jsonl", [header, entry | {"utc": utc(30)}])
+    end_s = patrol_end_s(node_histories(tmp_path), written_s({"utc": utc(32)}))
+    assert end_s == (written_s({"utc": utc(30)}) if ends else None)
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -1,5 +1,7 @@
 """Every state has a deadline and a way out."""
 
+import ast
+import itertools
 import re
 
 import pytest
@@ -8,20 +10,48 @@ from airfield import Airfield, fleet_data
 from conftest import ROOT
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.link import STILL, Mode, Request
-from hexpatrol.flight.reasons import Code
-from hexpatrol.flight.safety.states import TABLE, deadlines_s
+from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.safety.states import TABLE, deadlines_s, diagram
 
 
 def test_every_state_but_grounded_has_a_deadline_and_all_lead_to_it():
     fleet = Airfield(1).fleet
     assert deadlines_s(fleet, 0, 300).keys() == set(State) - {State.GROUNDED}
-    assert all(State.GROUNDED in TABLE[state].leads_to for state in set(State) - {State.GROUNDED})
+    for end in (State.GROUNDED, State.OVERRIDDEN):
+        assert all(end in TABLE[state].leads_to for state in set(State) - {end})
 
 
 def test_the_manual_says_what_each_state_waits_for():
     text = (ROOT / "docs" / "safety.md").read_text()
     rows = dict(re.findall(r"^\| `(\w+)` \| ([^|]+) \|[^|]+\|[^|]+\|$", text, re.MULTILINE))
     assert rows == {state.value: rule.waits_for for state, rule in TABLE.items()}
+    assert f"```mermaid\n{diagram()}\n```" in text
+
+
+def test_a_transition_that_the_table_lacks_is_refused():
+    drone = Airfield(1).machines[0]._drone
+    for before, after in itertools.permutations(State, 2):
+        drone.state = before
+        if after in TABLE[before].leads_to:
+            drone.enter(after, Reason(Code.GO))
+            assert drone.state is after
+        else:
+            with pytest.raises(RuntimeError, match="cannot lead to"):
+                drone.enter(after, Reason(Code.GO))
+            assert drone.state is before
+
+
+def test_no_state_is_set_behind_the_tables_back():
+    setters = {
+        (path.name, function.name)
+        for path in (ROOT / "src/hexpatrol/flight/safety").rglob("*.py")
+        for function in ast.walk(ast.parse(path.read_text()))
+        if isinstance(function, ast.FunctionDef)
+        for node in ast.walk(function)
+        if isinstance(node, ast.Attribute) and node.attr == "state"
+        if isinstance(node.ctx, ast.Store)
+    }
+    assert setters == {("drone.py", "__init__"), ("drone.py", "enter")}
 
 
 def stop_sinking(vehicle, floor_m):

@@ -45,6 +45,27 @@ TABLE = {
 }
 
 
+def diagram() -> str:
+    """The table as a Mermaid diagram, with the steered states as one.
+
+    Every state leads to `_ENDS`, so only a landing's way there is drawn.
+    """
+
+    def box(state: State) -> str:
+        return "steered" if state in STEERED else state.value
+
+    arrows = dict.fromkeys(
+        f"    {box(state)} --> {box(target)}"
+        for state, rule in TABLE.items()
+        for target in State
+        if target in rule.leads_to
+        and box(state) != box(target)
+        and (target not in _ENDS or (state, target) == (State.LANDING, State.GROUNDED))
+    )
+    steered = ", ".join(state.value for state in State if state in STEERED)
+    return "\n".join(["stateDiagram-v2", f"    steered: {steered}", *arrows])
+
+
 def deadlines_s(fleet: Fleet, index: int, extent_m: float) -> dict[State, float]:
     """How long a vehicle may stay in each state. `extent_m` is the length of its airspace."""
     vehicle, limits = fleet.vehicles[index], fleet.limits
