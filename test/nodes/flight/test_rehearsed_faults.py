@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 import signal
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -214,6 +215,37 @@ def test_the_fleets_services_keep_the_clients_rules(rehearse):
     assert rehearsal.run(3, lambda: not truth.armed)
 
 
+def test_a_script_keeps_its_ctrl_c_and_takes_no_queued_beacon_for_a_fresh_one(
+    stack, capfd, monkeypatch
+):
+    from hexpatrol.flight.beacon import Beacon
+    from hexpatrol.nodes.flight import transport, wire
+    from hexpatrol.nodes.flight.connect import connect_fleet
+
+    beacon = wire.encode(wire.Report(Beacon(0, State.PATROL), ("uav0",), "", 1, 0.0, ""))
+    made = []
+
+    class WithAVehicle(transport.RosTransport):
+        def __init__(self, *arguments, **placement):
+            super().__init__(*arguments, **placement)
+            publisher = wire.BEACONS.publisher(self)
+            made.extend([self, publisher, self.every(0.02, lambda: publisher.publish(beacon))])
+
+    monkeypatch.setattr(transport, "RosTransport", WithAVehicle)
+    with connect_fleet() as fleet:
+        node, publisher, timer = made
+        assert fleet.status()[0].state is State.PATROL
+        timer.cancel()
+        publisher.publish(beacon)
+        time.sleep(2.1)
+        assert fleet.status(wait_s=0.1)[0].state is None
+
+        node.every(0.02, lambda: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            fleet.wait(10)
+    assert "FATAL" not in capfd.readouterr().err
+
+
 @pytest.mark.parametrize("source", ["flags", "file"])
 def test_the_wind_blows_on_the_vehicles(stack, capfd, tmp_path, monkeypatch, source):
     def report_wind(*arguments):
@@ -255,7 +287,6 @@ def test_an_unreadable_message_is_dropped(text):
 
 
 def test_a_robots_pose_is_taken_only_in_the_map_frame_and_in_real_time(ros_host):
-    import time
     from types import SimpleNamespace
 
     from geometry_msgs.msg import PoseStamped

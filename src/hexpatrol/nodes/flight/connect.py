@@ -1,6 +1,8 @@
 """A fleet client for a command or a script. Importing this needs no ROS."""
 
 import os
+import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +15,22 @@ from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
 from hexpatrol.nodes.names import absolute_namespace
 
 DISCOVERY_S = 10.0
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """The executor would log a KeyboardInterrupt in one of its callbacks as a fatal error."""
+    if threading.current_thread() is not threading.main_thread():  # no handler runs here
+        yield
+        return
+    caught: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if caught:
+        signal.raise_signal(signal.SIGINT)
 
 
 @contextmanager
@@ -44,7 +62,8 @@ def connect_fleet(
             nonlocal listened_s
             was_away = time.monotonic() - listened_s > SILENCE_S  # as in a script's own sleep
             transport.queued_since_s = listened_s if was_away else None
-            host.spin_briefly()
+            with _ctrl_c_deferred():
+                host.spin_briefly()
             listened_s = time.monotonic()
 
         client = FleetClient(transport, time.monotonic, pause)
@@ -52,6 +71,10 @@ def connect_fleet(
             raise UserError(
                 f"no vehicle node is heard in {namespace}, ROS domain "
                 f"{os.environ.get('ROS_DOMAIN_ID') or 0}. Is uav.launch.py running?"
-                + ("" if network else " For nodes on other computers, add --network.")
+                + (
+                    ""
+                    if network
+                    else " For nodes on other computers, add --network or network=True."
+                )
             )
         yield client
