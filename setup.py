@@ -73,7 +73,7 @@ setup(
         "cluster": ["ray>=2.40"],
         "dev": [
             "hypothesis",
-            "import-linter>=2.18",
+            "import-linter>=2.18; python_version >= '3.11'",
             "mavsdk",
             "mypy",
             "psutil",
