@@ -156,6 +156,18 @@ def test_what_a_policy_reads_from_its_folder_counts_as_its_own(tmp_path, monkeyp
         campaign.run(workers=1)
 
 
+def test_the_summary_says_what_each_point_leaves_out(sweep, hexpatrol, tmp_path):
+    grid = "settings: {site: example, policy: greedy, episodes: 1, steps: 2}\nplots: []\n"
+    printed = sweep(grid + "grid: {hex_size_m: [40, 90]}").out
+    flags = ["--site", "example", "--policy", "greedy", "--episodes", 1, "--steps", 2, "--json"]
+    shares = {r["hex_size_m"]: r["uncovered_share"] for r in rows(tmp_path / "out/summary.csv")}
+    for size_m, share in shares.items():
+        assert (
+            float(share) == hexpatrol("eval", *flags, "--hex-size", size_m).json["uncovered_share"]
+        )
+    assert f"Up to {max(map(float, shares.values())):.1%} of the area" in printed
+
+
 def names(folder):
     return {path.name for path in folder.iterdir()} - {"jobs", ".hexpatrol.json"}
 

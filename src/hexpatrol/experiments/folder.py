@@ -45,7 +45,7 @@ _FORMATION_PICTURE = (
     r"animation\.gif|(one_episode|square_steps|habits|obstacles|group_sizes|planner_cost)\.png"
 )
 _UNRECORDED = {
-    "summary.csv": marked(r"\A.*,metric,samples,mean,ci95,baseline,difference,difference_ci95\n"),
+    "summary.csv": marked(r"\A.*,metric,samples,mean,ci95,baseline,difference,difference_ci95"),
     "episodes.csv": marked(r"\A.*,episode,(steady,peak,final,|steps,capped\n)"),
     "curves.csv": marked(r"\Ascenario,policy,agents,noise,step,mean,sd,stuck_share\n"),
     "claims.csv": marked(r"\Astatement,paper,ours,test,verdict,group\n"),

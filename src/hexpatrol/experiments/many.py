@@ -6,6 +6,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -123,6 +124,7 @@ class Campaign:
         self._jobs: dict[str, _Job] = {}
         self._keys: list[list[str]] = []
         self._users_keys: list[str] = []
+        self.omissions: list[dict[str, Any]] = []  # of each scenario's arena
         companions = _companions(scenarios)
         self.inputs = {*companions, *(path for s in scenarios for path in input_files(s))}
         self._libraries = imported_libraries(self.inputs)
@@ -135,6 +137,7 @@ class Campaign:
             else:
                 jobs = _jobs_of(run, curves, (), code)
             self._jobs |= jobs
+            self.omissions.append(run.arena.omissions())
             self._keys.append(list(jobs))
             if len(self._jobs) > MAX_JOBS:
                 raise UserError(f"more than the limit of {MAX_JOBS:,} jobs: run fewer episodes")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,13 +20,16 @@ MAX_PRINTED_POINTS = 60
 SUMMARY_NAME, EPISODES_NAME = "summary.csv", "episodes.csv"
 
 
-def _write(sweep: Sweep, results: Sequence[Arrays], folder: Path) -> None:
+def _write(
+    sweep: Sweep, results: Sequence[Arrays], omissions: Sequence[Mapping[str, Any]], folder: Path
+) -> None:
     from hexpatrol.experiments.figures import save_figure
     from hexpatrol.experiments.sweep.plots import draw_metric, plot_names
-    from hexpatrol.experiments.sweep.tables import episode_rows, summary_rows
+    from hexpatrol.experiments.sweep.tables import episode_rows, summary_rows, with_omissions
     from hexpatrol.experiments.tables import write_csv
 
-    write_csv(folder / SUMMARY_NAME, summary_rows(sweep.points, results, sweep.compared_axis))
+    summary = summary_rows(sweep.points, results, sweep.compared_axis)
+    write_csv(folder / SUMMARY_NAME, with_omissions(summary, omissions))
     write_csv(folder / EPISODES_NAME, episode_rows(sweep.points, results))
     for metric in sweep.plots:
         figures = draw_metric(sweep, results, metric)
@@ -72,6 +75,7 @@ def command(
     from hexpatrol.experiments.pool import Store
     from hexpatrol.experiments.sweep.grid import load_sweep
     from hexpatrol.experiments.sweep.plots import plot_names
+    from hexpatrol.experiments.wording import ground_left_out
 
     if workers and cluster is not None:
         raise UserError("give --workers or --cluster, not both: a cluster uses all its CPUs")
@@ -92,7 +96,7 @@ def command(
         with progress_bar("Sweeping", len(campaign)) as advance:
             results = campaign.run(store=store, workers=workers, cluster=cluster, progress=advance)
         with folder.rewritten() as scratch:
-            _write(sweep, results, scratch)
+            _write(sweep, results, campaign.omissions, scratch)
         if replace:
             store.clear_unused()
     jobs, reused = len(campaign), campaign.reused_jobs
@@ -102,5 +106,7 @@ def command(
         return
     if len(results) <= MAX_PRINTED_POINTS:
         _print_table(sweep, results)
+    if uncovered := ground_left_out(max(each["uncovered_share"] for each in campaign.omissions)):
+        print(f"Up to {uncovered}")
     print(f"{len(results):,} points in {jobs:,} jobs, of which {reused:,} were already done.")
     print(f"Saved in {folder.path}: {', '.join(names)}")

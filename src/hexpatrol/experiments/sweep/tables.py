@@ -1,7 +1,8 @@
 """Tidy tables of the results at the points of a grid."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from hexpatrol.experiments.pool import Arrays
 from hexpatrol.experiments.statistics import estimate
@@ -42,3 +43,9 @@ def summary_rows(points: Sequence[Point], results: Sequence[Arrays], axis: str) 
                 "difference": _number(difference.mean),
                 "difference_ci95": _number(difference.ci95),
             }
+
+
+def with_omissions(rows: Iterable[Row], omissions: Sequence[Mapping[str, Any]]) -> Iterator[Row]:
+    """Add to `summary_rows` what each point's figures leave out."""
+    for row, omitted in zip(rows, (o for o in omissions for _ in METRICS), strict=True):
+        yield {**row, **omitted, "left_out": " ".join(omitted["left_out"])}
