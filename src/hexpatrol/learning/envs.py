@@ -29,14 +29,6 @@ Singles = NDArray[np.float32]
 Info = dict[str, Any]
 Reward = Literal["team", "paper"]
 
-# They would change the task, so they are refused from a scenario file too.
-_NOT_MODELLED = {
-    **dict.fromkeys(
-        ("message_loss", "message_delay_steps", "blackout", "stale_after_steps"),
-        "a learner gets no messages",
-    ),
-    "position_error_m": "a learner is not told its position",
-}
 # A scenario file may hold these for `eval`.
 _OF_EVAL = {
     "policy": "the actions come from the caller",
@@ -55,14 +47,6 @@ def _load(name: str | None, settings: Mapping[str, Any], **fixed: Any) -> Scenar
         raise UserError(f"{field}: has no effect in a learning environment: {_OF_EVAL[field]}")
     scenario = load_scenario(name, **{**settings, **fixed, "policy": ()})
     check_learnable(scenario)
-    idle = _NOT_MODELLED | {
-        f"{kind}_noise": f"it needs noise='{kind}' or 'both'"
-        for kind in ("state", "action")
-        if scenario.noise not in (kind, "both")
-    }
-    for field, reason in idle.items():
-        if getattr(scenario, field) != Scenario.model_fields[field].default:
-            raise UserError(f"{field}: has no effect in a learning environment: {reason}")
     return scenario
 
 
