@@ -21,6 +21,15 @@ def rough_polygon(seed):
     return max(shapely.get_parts(area), key=lambda part: part.area)
 
 
+def surveyed_polygon(vertices, jitter_m=1.0):
+    """A wavy field of 28 ha, as a walk with a GPS receiver draws it, with a slot from the north."""
+    angles = np.arange(vertices) * 2 * np.pi / vertices
+    radii = 300 + 40 * np.sin(7 * angles)
+    radii += np.random.default_rng(0).uniform(-jitter_m, jitter_m, vertices)
+    field = shapely.Polygon(np.stack([radii * np.cos(angles), radii * np.sin(angles)], axis=1))
+    return field - shapely.box(-30, -100, 30, 400)
+
+
 def run_on(polygon, **settings):
     scenario = load_scenario(**settings)
     return prepare(scenario, build_arena(scenario, Site("drawn", polygon)))

@@ -89,12 +89,8 @@ def _ploughed(roads: Roads, cells: Ints) -> Circuit:
     columns, rows = roads.arena.grid.coordinates[cells].T
     cells = cells[np.lexsort((np.where(columns % 2, -rows, rows), columns))]
     following = np.roll(cells, -1)
-    first_links = np.repeat(np.arange(len(graph.starts) - 1), np.diff(graph.starts))
-    successor = np.full(len(graph.starts) - 1, -1)
-    successor[cells] = following
-    adjacent = (successor[first_links] == graph.cells) & (graph.costs == HEX_COST)
     legs = np.full(len(cells), HEX_COST)
-    for leg in np.flatnonzero(~np.isin(cells, first_links[adjacent])):
+    for leg in np.flatnonzero((roads.adjacent[cells] != following[:, None]).all(axis=1)):
         legs[leg] = flood(graph, cells[leg], following[leg], 0)[following[leg]]
     return Circuit(cells, legs)
 

@@ -11,9 +11,9 @@ from numba import njit
 from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.policies.base import Briefing, SharedView
 from hexpatrol.policies.odometer import Odometer
-from hexpatrol.policies.roads import FAR, HEX_COST, Graph, flood, in_sight, roads_of
+from hexpatrol.policies.roads import FAR, HEX_COST, Graph, flood, roads_of
 from hexpatrol.policies.steering import cells_crossed, steer
-from hexpatrol.world.boundary import Boundary, free_distance_m
+from hexpatrol.world.boundary import Boundary, free_distance_m, in_sight
 
 _FAN_HEADINGS = 24
 _CELLS_AHEAD = 8

@@ -84,12 +84,15 @@ class Scratch(NamedTuple):
 
 def new_scratch(ground: Ground, search: Search) -> Scratch:
     cells, children = len(ground.decay), search.width * HEADINGS + 2
+    # Wind adds less than a step to each step, and a hex covers more than half its size squared.
+    across = 4 * (search.depth + 1) * ground.step_m / ground.lattice.size_m + 2
+    slots = min(cells, math.ceil(2 * across**2))
     return Scratch(
         np.full(cells, -1),
-        np.zeros(cells, np.int64),
+        np.zeros(slots, np.int64),
         np.zeros(1, np.int64),
-        np.zeros((cells, search.depth * ground.samples, 4)),
-        np.zeros(cells),
+        np.zeros((slots, search.depth * ground.samples, 4)),
+        np.zeros(slots),
         np.zeros((search.depth + 1, search.width, _STEP_COLUMNS)),
         np.zeros((children, _STEP_COLUMNS)),
         np.full(_SQUARES, -1),

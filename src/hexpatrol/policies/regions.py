@@ -1,22 +1,31 @@
 """Divides the cells into compact regions of equal size, by repeated bisection of their graph."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
 from hexpatrol.arrays import Ints
 from hexpatrol.policies.circuits import shortest_circuit
-from hexpatrol.policies.roads import Roads, flood, roads_of
+from hexpatrol.policies.roads import HEX_COST, Roads, flood, roads_of
 from hexpatrol.world.arena import Arena
+
+
+def _costs(roads: Roads, source: int, cells: Ints) -> Ints:
+    """From one cell to some others, without flooding much more of the site than they take up."""
+    reach = 2 * HEX_COST * math.isqrt(len(cells))
+    while (costs := flood(roads.graph, source, source, reach)[cells]).max() > reach:
+        reach *= 2
+    return costs
 
 
 def _bisected(roads: Roads, cells: Ints, count: int) -> list[Ints]:
     if count == 1 or len(cells) == 1:
         return [cells] * count
     # Sort the cells from one end of the region to the other, by the way round any walls.
-    one_end = cells[flood(roads.graph, cells[0], -1, 0)[cells].argmax()]
-    from_one = flood(roads.graph, one_end, -1, 0)[cells]
-    from_other = flood(roads.graph, cells[from_one.argmax()], -1, 0)[cells]
+    one_end = cells[_costs(roads, cells[0], cells).argmax()]
+    from_one = _costs(roads, one_end, cells)
+    from_other = _costs(roads, cells[from_one.argmax()], cells)
     cells = cells[np.lexsort((from_one, from_other - from_one))]
     half = count // 2
     cut = max(round(len(cells) * half / count), 1)

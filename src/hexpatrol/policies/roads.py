@@ -1,6 +1,5 @@
 """The cells as a graph: a point to aim at in each, and the ways between those points."""
 
-import math
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from scipy.spatial import KDTree
 
 from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.world.arena import Arena
-from hexpatrol.world.boundary import Boundary, free_distance_m
+from hexpatrol.world.boundary import inset, near_edge
 
 # Costs are whole numbers, so that every machine breaks ties alike. This is one hex.
 HEX_COST = 100
@@ -23,6 +22,7 @@ _CLEARANCE = 0.27
 _MAX_SHIFT = 0.3
 _LINK_REACH = 1.8  # the six neighbours, and the six nearest beyond them
 _EDGE_M = 0.01
+_BRIDGES_TRIED = 8
 
 
 class Graph(NamedTuple):
@@ -33,37 +33,36 @@ class Graph(NamedTuple):
     costs: Ints
 
 
-@njit(cache=True, error_model="numpy")
-def in_sight(boundary: Boundary, x_m: float, y_m: float, to_x_m: float, to_y_m: float) -> bool:
-    length_m = max(math.hypot(to_x_m - x_m, to_y_m - y_m), 1e-12)
-    east, north = (to_x_m - x_m) / length_m, (to_y_m - y_m) / length_m
-    return bool(free_distance_m(boundary, x_m, y_m, east, north, length_m) >= length_m)
-
-
 @njit(cache=True)
 def flood(graph: Graph, source: int, target: int, slack: int) -> Ints:
-    """Costs from `source`: exact up to `slack` past that of `target`, or all if that is -1."""
+    """Costs from `source`: exact up to `slack` past that of `target`, or all if that is -1.
+
+    No link costs less than a hex, so all cells within a hex of the cheapest are settled at once.
+    """
     count = len(graph.starts) - 1
     costs = np.empty(count, np.int64)
-    queue = np.empty(count + 1, np.int64)
+    queue = np.empty(count, np.int64)
     for cell in range(count):
         costs[cell] = FAR
-    waiting = np.zeros(count, np.bool_)
     costs[source], queue[0] = 0, source
     head, tail = 0, 1
-    while head != tail:
-        cell = queue[head]
-        head = head + 1 if head < count else 0
-        waiting[cell] = False
-        if target >= 0 and costs[cell] > costs[target] + slack:
-            continue
-        for link in range(graph.starts[cell], graph.starts[cell + 1]):
-            other, cost = graph.cells[link], costs[cell] + graph.costs[link]
-            if cost < costs[other]:
-                costs[other] = cost
-                if not waiting[other]:
-                    waiting[other], queue[tail] = True, other
-                    tail = tail + 1 if tail < count else 0
+    while head < tail:
+        least = FAR
+        for place in range(head, tail):
+            least = min(least, costs[queue[place]])
+        for place in range(head, tail):
+            cell = queue[place]
+            if costs[cell] >= least + HEX_COST:
+                continue
+            queue[place], head = queue[head], head + 1
+            if target >= 0 and costs[cell] > costs[target] + slack:
+                continue
+            for link in range(graph.starts[cell], graph.starts[cell + 1]):
+                other, cost = graph.cells[link], costs[cell] + graph.costs[link]
+                if cost < costs[other]:
+                    if costs[other] == FAR:
+                        queue[tail], tail = other, tail + 1
+                    costs[other] = cost
     return costs
 
 
@@ -73,7 +72,7 @@ def _anchors_m(arena: Arena) -> Floats:
         return centres_m.clip(_EDGE_M, np.subtract(arena.area.bounds[2:], _EDGE_M))
     anchors_m = centres_m.copy()
     for clearance_m in (_EDGE_M, _CLEARANCE * size_m / 2, _CLEARANCE * size_m):
-        core = arena.area.buffer(-clearance_m, quad_segs=4)
+        core = inset(arena.area, clearance_m, quad_segs=4)
         if core.is_empty:
             break
         shapely.prepare(core)
@@ -131,19 +130,29 @@ class Roads:
         count, adjacent = len(self.anchors_m), self._costs <= HEX_COST
         ends = _parts(count, self._pairs[adjacent])[self._pairs]
         kept = adjacent | (ends[:, 0] != ends[:, 1])
-        links = _matrix(count, self._pairs[kept], self._costs[kept])
+        table = self._table(kept)
+        table[table[:, 0] < 0, 0] = self.cells[0]
+        return table
+
+    @cached_property
+    def adjacent(self) -> Ints:
+        """Each cell's links of one hex. Padded with -1."""
+        return self._table(self._costs <= HEX_COST)
+
+    def _table(self, kept: Bools) -> Ints:
+        links = _matrix(len(self.anchors_m), self._pairs[kept], self._costs[kept])
         degrees = np.diff(links.indptr)
-        table = np.full((count, max(degrees.max(), 1)), -1)
+        table = np.full((len(degrees), max(degrees.max(), 1)), -1)
         table[np.arange(table.shape[1]) < degrees[:, None]] = links.indices
-        table[degrees == 0, 0] = self.cells[0]
         return table
 
     def _clear(self, pairs: Ints) -> Bools:
         clear = np.ones(len(pairs), bool)
         if len(self.arena.router.corners_m):
-            # Only links that start near an edge can cross one.
-            core = self.arena.area.buffer(-2.5 * self.arena.rules.hex_size_m, quad_segs=4)
-            near = ~shapely.contains_xy(core, self.anchors_m)[pairs[:, 0]]
+            # No point of a link is further than the boundary's reach from one of these three.
+            ends_m = self.anchors_m[pairs.T]
+            near = near_edge(self.arena.boundary, self.anchors_m)[pairs].any(axis=1)
+            near |= near_edge(self.arena.boundary, (ends_m[0] + ends_m[1]) / 2)
             clear[near] = self.arena.router.clear(*self.anchors_m[pairs[near].T])
         return clear
 
@@ -152,15 +161,29 @@ class Roads:
         parts = _parts(len(self.anchors_m), pairs)[self.cells]
         largest = np.bincount(parts).argmax()
         bridges = set()
+        groups = np.split(parts.argsort(kind="stable"), np.bincount(parts).cumsum()[:-1])
         for part in np.unique(parts[parts != largest]):
-            inside, outside = self.cells[parts == part], self.cells[parts != part]
+            inside = self.cells[groups[part]]
+            outside = self._cells_around(groups[part])
             gaps_m, nearest = KDTree(self.anchors_m[inside]).query(self.anchors_m[outside])
             # The nearest as the crow flies may lie behind a long wall, so try a few.
             order = gaps_m.round(3).argsort(kind="stable")
-            tried = [(inside[nearest[n]], outside[n]) for n in order[:8]]
+            tried = [(inside[nearest[n]], outside[n]) for n in order[:_BRIDGES_TRIED]]
             ways_m = [self.arena.router.distance_m(*self.anchors_m[list(p)]) for p in tried]
             bridges.add(tuple(sorted(tried[np.round(ways_m, 3).argmin()])))
         return np.array(sorted(bridges), np.int64).reshape(-1, 2)
+
+    def _cells_around(self, group: Ints) -> Ints:
+        """Other cells, among which are the few nearest to these entries of `cells`."""
+        points_m = self._tree.data[group]
+        middle_m = points_m.mean(axis=0)
+        # So many neighbours of one member include enough from outside the group.
+        count = min(len(group) + _BRIDGES_TRIED, len(self.cells))
+        reach_m = self._tree.query(points_m[0], [count])[0][0]
+        radius_m = np.hypot(*(points_m - middle_m).T).max() + reach_m + _EDGE_M
+        return np.asarray(
+            self.cells[np.setdiff1d(self._tree.query_ball_point(middle_m, radius_m), group)]
+        )
 
 
 @lru_cache(maxsize=4)

@@ -95,6 +95,8 @@ def warm_up(arena: Arena, scenario: Scenario, policies: Sequence[PolicySpec]) ->
     A user's policy is left out: it runs in its own node only, and may keep state outside itself.
     """
     world = World(arena, scenario, details=True)
+    if any(spec.sees != "local" for spec in policies):
+        arena.router.prepare()
     if not any(spec.is_users_code for spec in policies):
         team = Team(world, policies)
         for _ in range(2):

@@ -6,13 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 from numba import njit
+from scipy.spatial import KDTree
+from shapely.geometry.base import BaseGeometry
 from shapely.geometry.polygon import orient
 
-from hexpatrol.arrays import Floats, Ints
+from hexpatrol.arrays import Bools, Floats, Ints
 
 # A move stops this far short of an edge, so that rounding can never put an agent beyond it.
 STANDOFF_M = 1e-6
 _ROUNDING_M = 1e-9
+_MAX_CLOSE_PAIRS = 40_000
+_MAX_HALVINGS = 8
 
 
 class Boundary(NamedTuple):
@@ -36,6 +40,23 @@ def rings_m(area: shapely.Polygon) -> list[Floats]:
     """The closed outline and holes, each running with the area on its left."""
     oriented = orient(shapely.remove_repeated_points(area))
     return [shapely.get_coordinates(ring) for ring in (oriented.exterior, *oriented.interiors)]
+
+
+def inset(shape: BaseGeometry, distance_m: float, quad_segs: int) -> BaseGeometry:
+    """The shape without a strip of this width along its edges.
+
+    A buffer's work goes with the pairs of vertices that lie within its distance of each other. So
+    a finely drawn outline is worn down in stages, each of which smooths it for the next.
+    """
+    tree, stages_m = KDTree(shapely.get_coordinates(shape)), [distance_m]
+    while (
+        len(stages_m) <= _MAX_HALVINGS
+        and tree.count_neighbors(tree, stages_m[-1]) > _MAX_CLOSE_PAIRS
+    ):
+        stages_m[-1:] = [stages_m[-1] / 2] * 2
+    for stage_m in reversed(stages_m):
+        shape = shape.buffer(-stage_m, quad_segs=quad_segs)
+    return shape
 
 
 def index_boundary(area: shapely.Polygon, reach_m: float) -> Boundary:
@@ -103,6 +124,23 @@ def free_distance_m(
                 free_m = min(free_m, max(stop_m, 0.0))
         searched_m += boundary.reach_m
     return free_m
+
+
+@njit(cache=True, error_model="numpy")
+def in_sight(boundary: Boundary, x_m: float, y_m: float, to_x_m: float, to_y_m: float) -> bool:
+    length_m = max(math.hypot(to_x_m - x_m, to_y_m - y_m), 1e-12)
+    east, north = (to_x_m - x_m) / length_m, (to_y_m - y_m) / length_m
+    return bool(free_distance_m(boundary, x_m, y_m, east, north, length_m) >= length_m)
+
+
+@njit(cache=True)
+def near_edge(boundary: Boundary, points_m: Floats) -> Bools:
+    """True for every point within `reach_m` of an edge, and for some a little further."""
+    near = np.zeros(len(points_m), np.bool_)
+    for point in range(len(points_m)):
+        bucket = bucket_at(boundary, points_m[point, 0], points_m[point, 1])
+        near[point] = boundary.bucket_starts[bucket] < boundary.bucket_starts[bucket + 1]
+    return near
 
 
 @njit(cache=True)

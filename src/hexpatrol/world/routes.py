@@ -1,19 +1,26 @@
-"""Shortest paths inside a polygon with holes, over the visibility graph of its inward corners."""
+"""Shortest paths inside a polygon with holes, by way of its inward corners.
 
-from functools import cached_property, lru_cache
+A finely drawn outline has millions of pairs of corners in sight of each other. So no graph of
+them is kept: each search looks only at the lines that could belong to its own path.
+"""
+
+import math
+from functools import cached_property
 
 import numpy as np
 import shapely
+from numba import njit
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_matrix, vstack
-from scipy.sparse.csgraph import dijkstra
 
 from hexpatrol.arrays import Bools, Floats, Ints
-from hexpatrol.world.boundary import rings_m
+from hexpatrol.world.boundary import Boundary, in_sight, index_boundary, rings_m
 
 # Paths round a corner this far from it. For real clearance, route in a shrunken polygon.
 CORNER_CLEARANCE_M = 1e-3
-_CANDIDATES_AT_ONCE = 16
+_BUCKETS_ACROSS = 4  # times the square root of the number of vertices
+_FIRST_DETOUR = 0.05  # of the straight distance
+_LEG_M = 1e-9  # added to each leg, so that of equal paths the one with fewer wins
+_START, _UNREACHED = -1, -2
 
 
 def _cross(first: Floats, second: Floats) -> Floats:
@@ -22,6 +29,68 @@ def _cross(first: Floats, second: Floats) -> Floats:
 
 def _unit(vectors: Floats) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+@njit(cache=True, inline="always")
+def _brushes(corners: Floats, corner: int, east_m: float, north_m: float) -> bool:
+    """Whether a line brushes past a corner. A shortest path bends at no others."""
+    left = east_m * corners[corner, 3] - north_m * corners[corner, 2]
+    right = east_m * corners[corner, 5] - north_m * corners[corner, 4]
+    slack_m = 4 * CORNER_CLEARANCE_M
+    return bool(min(left, right) > -slack_m or max(left, right) < slack_m)
+
+
+@njit(cache=True, error_model="numpy")
+def _search(
+    boundary: Boundary, corners: Floats, start_m: Floats, goal_m: Floats, limit_m: float
+) -> tuple[Ints, bool]:
+    """A* among paths no longer than the limit: the corners from the goal back, or none.
+
+    Also says whether the limit ruled anything out. A corner is its place and its two edges'
+    directions.
+    """
+    count, limited = len(corners), False
+    gone_m, to_go_m = np.empty(count), np.empty(count)
+    before, waiting, size = np.empty(count, np.int64), np.empty(count, np.int64), 0
+    for corner in range(count):
+        x_m, y_m = corners[corner, 0], corners[corner, 1]
+        gone_m[corner], before[corner] = np.inf, _UNREACHED
+        to_go_m[corner] = math.sqrt((x_m - goal_m[0]) ** 2 + (y_m - goal_m[1]) ** 2)
+        if math.sqrt((x_m - start_m[0]) ** 2 + (y_m - start_m[1]) ** 2) + to_go_m[corner] > limit_m:
+            limited = True
+        else:
+            waiting[size], size = corner, size + 1
+
+    here, x_m, y_m, so_far_m = _START, start_m[0], start_m[1], 0.0
+    while True:
+        best, least_m = -1, np.inf
+        for place in range(size):
+            corner = waiting[place]
+            east_m, north_m = corners[corner, 0] - x_m, corners[corner, 1] - y_m
+            length_m = so_far_m + math.sqrt(east_m * east_m + north_m * north_m) + _LEG_M
+            if length_m + to_go_m[corner] > limit_m:
+                limited = True
+            elif (
+                length_m < gone_m[corner]
+                and _brushes(corners, corner, east_m, north_m)
+                and (here == _START or _brushes(corners, here, east_m, north_m))
+                and in_sight(boundary, x_m, y_m, corners[corner, 0], corners[corner, 1])
+            ):
+                gone_m[corner], before[corner] = length_m, here
+            if gone_m[corner] + to_go_m[corner] < least_m:
+                best, least_m = place, gone_m[corner] + to_go_m[corner]
+        if best < 0:
+            return waiting[:0], limited
+        here, size = waiting[best], size - 1
+        waiting[best] = waiting[size]
+        x_m, y_m, so_far_m = corners[here, 0], corners[here, 1], gone_m[here]
+        if _brushes(corners, here, goal_m[0] - x_m, goal_m[1] - y_m) and in_sight(
+            boundary, goal_m[0], goal_m[1], x_m, y_m
+        ):
+            size = 0
+            while here != _START:
+                waiting[size], size, here = here, size + 1, before[here]
+            return waiting[:size], limited
 
 
 class Router:
@@ -37,12 +106,12 @@ class Router:
         corners_m = vertices[inward] + CORNER_CLEARANCE_M * away
         usable = shapely.contains_xy(area, corners_m)
         self.corners_m = corners_m[usable]
-        self._back, self._ahead = back[inward][usable], ahead[inward][usable]
-        self._tree = lru_cache(maxsize=256)(self._grow_tree)
+        self._corners = np.hstack([corners_m, back[inward], ahead[inward]])[usable]
 
     def prepare(self) -> None:
-        """Build the graph now, for a caller that cannot afford a slow first path."""
-        _ = self._graph, self._core
+        """Index and compile now, for a caller that cannot afford a slow first path."""
+        _ = self._core
+        _search(self._boundary, self._corners, np.zeros(2), np.zeros(2), 0.0)
 
     def clear(self, starts_m: ArrayLike, ends_m: ArrayLike) -> Bools:
         """Whether each straight line stays inside the area. The two arguments broadcast."""
@@ -63,17 +132,17 @@ class Router:
         """The waypoints after `start_m`, ending on the goal. Empty if there is no way."""
         if self.clear(start_m, goal_m):
             return np.array([goal_m])
-        to_go_m, toward_goal = self._tree(float(goal_m[0]), float(goal_m[1]))
-        corners = np.flatnonzero(self._tangent(self.corners_m - start_m) & np.isfinite(to_go_m))
-        lengths_m = np.hypot(*(self.corners_m[corners] - start_m).T) + to_go_m[corners]
-        corners = corners[np.argsort(lengths_m, kind="stable")]
-        for first in range(0, len(corners), _CANDIDATES_AT_ONCE):
-            candidates = corners[first : first + _CANDIDATES_AT_ONCE]
-            for corner in candidates[self.clear(start_m, self.corners_m[candidates])]:
-                route = [corner]
-                while toward_goal[route[-1]] < len(self.corners_m):
-                    route.append(toward_goal[route[-1]])
-                return np.vstack([self.corners_m[route], goal_m])
+        ends_m = np.array([start_m, goal_m], float)
+        straight_m = math.dist(*ends_m)
+        detour_m = _FIRST_DETOUR * straight_m + CORNER_CLEARANCE_M
+        limited = shapely.contains_xy(self.area, ends_m).all()
+        while limited:
+            route, limited = _search(
+                self._boundary, self._corners, ends_m[0], ends_m[1], straight_m + detour_m
+            )
+            if len(route):
+                return np.vstack([self.corners_m[route[::-1]], goal_m])
+            detour_m *= 3
         return np.empty((0, 2))
 
     def distance_m(self, start_m: Floats, goal_m: Floats) -> float:
@@ -86,37 +155,8 @@ class Router:
     def _core(self) -> shapely.Polygon:
         return self.area.buffer(-CORNER_CLEARANCE_M, join_style="mitre")
 
-    def _tangent(self, spans_m: Floats, corner: int | slice = slice(None)) -> Bools:
-        """Whether lines brush past their corners. A shortest path bends at no others."""
-        left, right = _cross(spans_m, self._back[corner]), _cross(spans_m, self._ahead[corner])
-        slack_m = 4 * CORNER_CLEARANCE_M
-        return (np.minimum(left, right) > -slack_m) | (np.maximum(left, right) < slack_m)
-
-    def _links(self, point_m: Floats, candidates: Bools) -> csr_matrix:
-        """One row of the graph: the distance from a point to each candidate corner in sight."""
-        corners = np.flatnonzero(candidates)
-        corners = corners[self.clear(point_m, self.corners_m[corners])]
-        lengths_m = np.hypot(*(self.corners_m[corners] - point_m).T) + 1e-12  # 0 means no link
-        return csr_matrix((lengths_m, corners, [0, len(corners)]), (1, len(self.corners_m) + 1))
-
     @cached_property
-    def _graph(self) -> csr_matrix:
-        rows = [csr_matrix((0, len(self.corners_m) + 1))]
-        for corner, point_m in enumerate(self.corners_m):
-            spans_m = self.corners_m - point_m
-            candidates = self._tangent(spans_m) & self._tangent(spans_m, corner)
-            candidates[: corner + 1] = False
-            rows.append(self._links(point_m, candidates))
-        return vstack(rows, format="csr")
-
-    def _grow_tree(self, x_m: float, y_m: float) -> tuple[Floats, Ints]:
-        """From each corner, the distance to a goal and the next node. The goal is the last node."""
-        goal_m = np.array([x_m, y_m])
-        links = self._links(goal_m, self._tangent(self.corners_m - goal_m))
-        to_go_m, toward_goal = dijkstra(
-            vstack([self._graph, links], format="csr"),
-            directed=False,
-            indices=len(self.corners_m),
-            return_predecessors=True,
-        )
-        return to_go_m[:-1], toward_goal[:-1]
+    def _boundary(self) -> Boundary:
+        west_m, south_m, east_m, north_m = self.area.bounds
+        buckets = _BUCKETS_ACROSS * math.sqrt(shapely.get_num_coordinates(self.area))
+        return index_boundary(self.area, max(east_m - west_m, north_m - south_m) / buckets)
