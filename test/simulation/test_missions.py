@@ -1,5 +1,10 @@
-import pytest
+import math
 
+import pytest
+import shapely
+
+from hexpatrol.flight.airspace import Airspace
+from hexpatrol.flight.fleet import Limits
 from hexpatrol.flight.safety import fence, separation
 from hexpatrol.flight.safety.battery import Battery, Reserve
 from hexpatrol.simulation.missions import Mission
@@ -19,6 +24,19 @@ def test_a_mission_with_random_faults_stays_safe(seed):
 @pytest.mark.parametrize("seed", [0, 1, 123])
 def test_a_mission_in_wind_stays_safe(seed):
     assert not Mission(seed, wind_m_s=6).fly().violations
+
+
+def test_the_way_home_does_not_depend_on_the_missions_flown_before():
+    def airspace():
+        return Airspace(shapely.box(3, 3, 100, 100), shapely.Polygon(), [(20, 20)], Limits())
+
+    used = airspace()
+    for before, position in [((76, 76), (84, 84)), ((3.2, 50), (4.9, 54))]:
+        used.legs_home_m(0, before)
+        assert used.legs_home_m(0, position) == airspace().legs_home_m(0, position)
+        assert used.distance_home_m(0, position) == pytest.approx(
+            math.dist(position, (20, 20)), abs=7.1
+        )
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from hexpatrol.world.site import Site
 PAD_ROOM_M = 2.0  # beyond the separation between pads, and beyond the margin to a zone
 _ROUTE_ROOM_M = 3.0  # routes keep this much further from an edge than they must, where they can
 _CUT_OFF_SHARE = 0.02
-_DISTANCE_GRID_M = 10.0
+_DISTANCE_GRIDS_M = 10.0, 2.0  # the finer is for the edge of the region
 
 
 def farthest_m(region: BaseGeometry, point: tuple[float, float]) -> float:
@@ -67,7 +67,7 @@ class Airspace:
         ]
         self.region = shapely.union_all([self.area, *corridors]).difference(self.no_fly)
         self.area_boundary, self.region_boundary = Boundary(self.area), Boundary(self.region)
-        self._ways_home: dict[tuple[int, int, int], list[Point]] = {}
+        self._ways_home: dict[tuple[int, Point], list[Point]] = {}
 
     @classmethod
     def of(cls, site: Site, fleet: Fleet) -> "Airspace":
@@ -97,12 +97,16 @@ class Airspace:
 
     def legs_home_m(self, index: int, position: Point) -> list[Point]:
         """The legs of the route to a pad, east and north, from about this position."""
-        column, row = (round(value / _DISTANCE_GRID_M) for value in position)
-        if (index, column, row) not in self._ways_home:
-            route = [position, *self.route(position, self.pads[index])]
+        # From a point of a grid, so that the answer does not depend on who asked before.
+        for grid_m in _DISTANCE_GRIDS_M:
+            start = grid_m * round(position[0] / grid_m), grid_m * round(position[1] / grid_m)
+            if self.region_boundary.holds(*start):
+                break
+        if (index, start) not in self._ways_home:
+            route = [start, *self.route(start, self.pads[index])]
             legs = [(bx - ax, by - ay) for (ax, ay), (bx, by) in pairwise(route)]
-            self._ways_home[index, column, row] = legs
-        return self._ways_home[index, column, row]
+            self._ways_home[index, start] = legs
+        return self._ways_home[index, start]
 
     def distance_home_m(self, index: int, position: Point) -> float:
         return sum(math.hypot(*leg) for leg in self.legs_home_m(index, position))
