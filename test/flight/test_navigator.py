@@ -1,4 +1,6 @@
 import math
+import random
+from itertools import pairwise
 
 import pytest
 import shapely
@@ -8,7 +10,8 @@ from hypothesis import strategies as st
 from airfield import SQUARE, Airfield, fleet_data
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.link import Telemetry
-from hexpatrol.flight.motion import SpeedLimit, first_broken, nearest_allowed
+from hexpatrol.flight.motion import SpeedLimit, first_broken, nearest_allowed, offset_to_segment
+from hexpatrol.flight.safety.fence import Boundary
 from hexpatrol.flight.safety.navigator import Navigator
 from hexpatrol.flight.safety.team import Team
 
@@ -159,3 +162,17 @@ def test_a_link_cut_on_a_fast_slant_towards_the_fence_still_stops_inside(gap_m):
     vehicle.uplink_cut = vehicle.downlink_cut = True
     field.run(15)
     assert field.clearance_m > 0
+
+
+def test_a_boundarys_remembered_squares_give_the_answers_of_its_shape():
+    shape = shapely.box(-70, -70, 70, 70) - shapely.Point(9, 9).buffer(20)
+    shape -= shapely.box(-60, -31, 40, -30.5)
+    boundary, draw = Boundary(shape), random.Random(1)
+    corners = [shapely.get_coordinates(ring) for ring in shapely.get_rings(shape.simplify(0.2))]
+    edges = [(tuple(a), tuple(b)) for ring in corners for a, b in pairwise(ring.tolist())]
+    for _ in range(2000):
+        x, y = draw.uniform(-80, 80), draw.uniform(-80, 80)
+        assert boundary.holds(x, y) == shapely.contains_xy(shape, x, y)
+        near = {edge for edge in edges if math.hypot(*offset_to_segment(x, y, *edge)) < 25}
+        assert near <= set(boundary.edges_near(x, y, 25))
+    assert not boundary.holds(math.nan, 0)

@@ -53,7 +53,7 @@ class Lean(NamedTuple):
     limit_m_s2: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed, but freezing it would make every poll several times slower
 class Telemetry:
     """The latest that is known of a vehicle. Times are the link's clock at reception."""
 

@@ -36,9 +36,9 @@ class Brakes:
         The gap first loses what the present `closing` speed covers before any command bites.
         Past the line, the answer is a retreat of at most `retreat`.
         """
-        if closing > 0:
+        if closing > 0.0:
             gap_m -= closing * self.reaction_s
-        if gap_m <= 0:
+        if gap_m <= 0.0:
             return max(_RETREAT_GAIN * gap_m, -retreat)
         coasting = self.deceleration * self.coast_s
         return math.sqrt(coasting * coasting + 2 * self.deceleration * gap_m) - coasting
@@ -48,22 +48,29 @@ class Brakes:
         return speed * (self.reaction_s + self.coast_s) + speed * speed / (2 * self.deceleration)
 
 
+def clamp(value: float, low: float, high: float) -> float:
+    return low if value < low else value if value < high else high
+
+
 def offset_to_segment(x: float, y: float, start: Point, end: Point) -> Point:
     """From (x, y) to the nearest point of a segment."""
     from_x, from_y = start[0] - x, start[1] - y
     along_x, along_y = end[0] - start[0], end[1] - start[1]
     toward = -(from_x * along_x + from_y * along_y)
-    if toward <= 0:
+    if toward <= 0.0:
         return from_x, from_y
-    share = min(1.0, toward / (along_x * along_x + along_y * along_y))
+    share = toward / (along_x * along_x + along_y * along_y)
+    if share >= 1.0:
+        return from_x + along_x, from_y + along_y
     return from_x + share * along_x, from_y + share * along_y
 
 
 def capped(velocity: Point, max_speed: float) -> Point:
-    speed = math.hypot(*velocity)
+    east, north = velocity
+    speed = math.hypot(east, north)
     if speed <= max_speed:
         return velocity
-    return velocity[0] * max_speed / speed, velocity[1] * max_speed / speed
+    return east * max_speed / speed, north * max_speed / speed
 
 
 def first_broken(velocity: Point, limits: Sequence[SpeedLimit]) -> SpeedLimit | None:
@@ -89,11 +96,14 @@ def nearest_allowed(wanted: Point, limits: Sequence[SpeedLimit], max_speed: floa
     allowed = [(max_speed * x, max_speed * y) for x, y in _COMPASS]
     for limit in limits:
         allowed = _clip(allowed, limit)
-    offsets = [
-        offset_to_segment(*wanted, allowed[k - 1], corner) for k, corner in enumerate(allowed)
-    ]
-    x, y = min(offsets, key=lambda offset: offset[0] * offset[0] + offset[1] * offset[1])
-    return wanted[0] + x, wanted[1] + y
+    (x, y), before = wanted, allowed[-1]
+    nearest, least = wanted, math.inf
+    for corner in allowed:
+        dx, dy = offset_to_segment(x, y, before, corner)
+        if dx * dx + dy * dy < least:
+            nearest, least = (x + dx, y + dy), dx * dx + dy * dy
+        before = corner
+    return nearest
 
 
 def braking_first(wanted: Point, velocity: Point, limits: Sequence[SpeedLimit]) -> Point:
@@ -110,15 +120,18 @@ def braking_first(wanted: Point, velocity: Point, limits: Sequence[SpeedLimit]) 
 
 
 def _clip(polygon: list[Point], limit: SpeedLimit) -> list[Point]:
-    speeds = [x * limit.x + y * limit.y for x, y in polygon]
-    bound = max(limit.speed, min(speeds) + 1e-6)
-    kept = []
-    for k, corner in enumerate(polygon):
-        before, here = speeds[k - 1] - bound, speeds[k] - bound
-        if (before <= 0) != (here <= 0):
-            x, y = polygon[k - 1]
-            share = before / (before - here)
+    speed, east, north, _ = limit
+    speeds = [x * east + y * north for x, y in polygon]
+    if max(speeds) <= speed:
+        return polygon
+    bound = max(speed, min(speeds) + 1e-6)
+    kept, last, before = [], polygon[-1], speeds[-1] - bound
+    for corner, toward in zip(polygon, speeds, strict=True):
+        here = toward - bound
+        if (before <= 0.0) != (here <= 0.0):
+            (x, y), share = last, before / (before - here)
             kept.append((x + share * (corner[0] - x), y + share * (corner[1] - y)))
-        if here <= 0:
+        if here <= 0.0:
             kept.append(corner)
+        last, before = corner, here
     return kept

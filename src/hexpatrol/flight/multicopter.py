@@ -9,7 +9,7 @@ import random
 
 from hexpatrol.flight.fleet import Airframe
 from hexpatrol.flight.link import GRAVITY_M_S2, STILL, Vector
-from hexpatrol.flight.motion import Point, capped
+from hexpatrol.flight.motion import Point, capped, clamp
 
 FULL_LEAN_M_S2 = GRAVITY_M_S2 * math.tan(math.radians(30))  # ArduCopter's default limit
 CALM: Point = (0.0, 0.0)
@@ -69,8 +69,10 @@ class Multicopter:
         """Follow a velocity. Adrift, it stays level and follows only the climb rate."""
         if not self.airborne and target[2] <= 0.1:
             return
-        self.charge = max(0.0, self.charge - self.drain * dt_s)
-        self._blow(dt_s)
+        self.charge = clamp(self.charge - self.drain * dt_s, 0.0, math.inf)
+        self._gust_age_s += dt_s
+        if self._gust_age_s >= _GUST_INTERVAL_S - 1e-6:
+            self._blow()
         (vx, vy, vz), (ax, ay, az) = self.velocity, self._acceleration
         # The loop acts on the velocity of the step's middle, or long steps would add to its lag.
         half_s = dt_s / 2
@@ -90,8 +92,8 @@ class Multicopter:
             mean_x, mean_y = ax + mean * to_x, ay + mean * to_y
             ax, ay = ax + end * to_x, ay + end * to_y
             self.lean_m_s2 = capped((ax + drag_x, ay + drag_y), self.max_lean_m_s2)
-        up_m_s = max(-self.descent_m_s, min(self.climb_m_s, target[2]))
-        to_z = max(-_VERTICAL_M_S2, min(_VERTICAL_M_S2, (up_m_s - vz) / _LAG_S)) - az
+        up_m_s = clamp(target[2], -self.descent_m_s, self.climb_m_s)
+        to_z = clamp((up_m_s - vz) / _LAG_S, -_VERTICAL_M_S2, _VERTICAL_M_S2) - az
         end, mean = _ramp(abs(to_z), dt_s)
         self._acceleration = ax, ay, az + end * to_z
         self._move(mean_x, mean_y, az + mean * to_z, dt_s)
@@ -111,29 +113,29 @@ class Multicopter:
 
     def _held(self, target: Vector) -> Point:
         """With no speed asked of it, an autopilot keeps the place where it stopped."""
-        (x, y, _), (vx, vy, _), (gust_x, gust_y) = self.position, self.velocity, self._gust
         if target[0] or target[1]:
             self._anchor = None
-        elif self._anchor is not None:
+            return target[0], target[1]
+        (x, y, _), (vx, vy, _), (gust_x, gust_y) = self.position, self.velocity, self._gust
+        if self._anchor is not None:
             return _HOLD_GAIN * (self._anchor[0] - x), _HOLD_GAIN * (self._anchor[1] - y)
-        elif math.hypot(vx - _GUST_LEAK * gust_x, vy - _GUST_LEAK * gust_y) < _STOPPED_M_S:
+        if math.hypot(vx - _GUST_LEAK * gust_x, vy - _GUST_LEAK * gust_y) < _STOPPED_M_S:
             self._anchor = x, y
         return target[0], target[1]
 
     def _within_lean(self, east: float, north: float, target: Vector) -> Point:
         """Short of lean, an autopilot keeps its course and gives up speed."""
-        most, speed = self.max_lean_m_s2, math.hypot(target[0], target[1])
-        if not speed or math.hypot(east, north) <= most:
+        most = self.max_lean_m_s2
+        if math.hypot(east, north) <= most:
+            return east, north
+        if not (speed := math.hypot(target[0], target[1])):
             return capped((east, north), most)
         x, y = target[0] / speed, target[1] / speed
-        across = max(-most, min(most, north * x - east * y))
+        across = clamp(north * x - east * y, -most, most)
         along = math.copysign(math.sqrt(most * most - across * across), east * x + north * y)
         return along * x - across * y, along * y + across * x
 
-    def _blow(self, dt_s: float) -> None:
-        self._gust_age_s += dt_s
-        if self._gust_age_s < _GUST_INTERVAL_S - 1e-6:
-            return
+    def _blow(self) -> None:
         keep, self._gust_age_s = math.exp(-self._gust_age_s / _GUST_MEMORY_S), 0.0
         spread = self._gust_m_s + _GUST_SHARE * math.hypot(*self.wind_m_s)
         kick, gauss = spread * math.sqrt(1 - keep * keep), self._draw.gauss

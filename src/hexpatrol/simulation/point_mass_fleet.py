@@ -80,9 +80,7 @@ class PointMassFleet(Simulation):
             if index in self.unheard:
                 machine.tick()
                 continue
-            for beacon in heard:
-                if not loss or self._random.random() >= loss:
-                    machine.hear(beacon)
+            machine.hear(*([b for b in heard if self._random.random() >= loss] if loss else heard))
             self._beacons.append(machine.tick())
         self.referee.watch(TICK_S)
 

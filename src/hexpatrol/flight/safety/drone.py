@@ -52,8 +52,10 @@ class Drone:
         self.airframe, self.pad = fleet.airframe_of(self.vehicle), airspace.pads[index]
         self.team = Team(index, len(fleet.vehicles))
         self.senses = Senses(link, clock, self.airframe, self.limits)
+        self.now_s, self.seen = self.senses.now_s, self.senses.seen
 
         self.state, self.reason = State.GROUNDED, Reason(Code.UNORDERED)
+        self.reason_text = str(self.reason)
         self.entered_s, self.at_entry = self.now_s, Telemetry()
         self.started = False  # an operator has started the patrol, and not ended it
         self.closing = False
@@ -64,13 +66,10 @@ class Drone:
         self._alert, self._alert_s = "", NEVER
         self.begin_sortie()
 
-    @property
-    def now_s(self) -> float:
-        return self.senses.now_s
-
-    @property
-    def seen(self) -> Telemetry:
-        return self.senses.seen
+    def sense(self) -> None:
+        senses = self.senses
+        senses.update(self.state not in ON_GROUND)
+        self.now_s, self.seen = senses.now_s, senses.seen
 
     @property
     def position(self) -> Vector:
@@ -112,6 +111,7 @@ class Drone:
         self.sortie.navigator.forget_route()
         self.state, self.reason, self.at_entry = state, reason, self.seen
         if changed:
+            self.reason_text = str(reason)
             self.record(Event.STATE, reason)
 
     def record(self, event: Event, reason: Reason) -> None:

@@ -9,7 +9,9 @@ from shapely.geometry.base import BaseGeometry
 from hexpatrol.flight.motion import Brakes, Point, SpeedLimit, offset_to_segment
 
 _TOLERANCE_M = 0.2  # a surveyed curve can have a vertex every few centimetres
-_CACHE_RADIUS_M = 15.0
+_EDGE_SQUARE_M = 16.0
+_STRAYED_M = 15.0  # beyond its reach, a fence still leads a vehicle back
+_SQUARES_M = 32.0, 8.0, 2.0  # the smallest fits between an edge and a fence margin
 _RETREAT_M_S = 3.0
 
 
@@ -23,63 +25,74 @@ class Boundary:
         corners = [shapely.get_coordinates(ring) for ring in rings]
         self._edges = np.concatenate([np.stack([c[:-1], c[1:]], axis=1) for c in corners])
         self._tree = shapely.STRtree(shapely.linestrings(self._edges))
+        self._inner_squares: dict[tuple[float, float, float], bool] = {}
+        self._near_edges: dict[tuple[float, float, float], list[tuple[Point, Point]]] = {}
 
     def holds(self, x: float, y: float) -> bool:
+        """Whether (x, y) is inside. It remembers the squares of a grid that are wholly inside."""
+        for side_m in _SQUARES_M:
+            square = side_m, x // side_m, y // side_m
+            inside = self._inner_squares.get(square)
+            if inside is None and math.isfinite(x + y):
+                inside = self.shape.contains_properly(_outline(*square))
+                self._inner_squares[square] = inside
+            if inside:
+                return True
         return bool(shapely.contains_xy(self.shape, x, y))
 
     def edges_near(self, x: float, y: float, radius_m: float) -> list[tuple[Point, Point]]:
-        found = self._tree.query(shapely.Point(x, y), "dwithin", radius_m)
-        return [((ax, ay), (bx, by)) for (ax, ay), (bx, by) in self._edges[found].tolist()]
+        """Every edge within the radius, and some beyond it: they are kept for each square."""
+        if not math.isfinite(x + y):
+            return []
+        column, row = x // _EDGE_SQUARE_M, y // _EDGE_SQUARE_M
+        if (edges := self._near_edges.get((radius_m, column, row))) is None:
+            found = self._tree.query(_outline(_EDGE_SQUARE_M, column, row), "dwithin", radius_m)
+            edges = [((ax, ay), (bx, by)) for (ax, ay), (bx, by) in self._edges[found].tolist()]
+            self._near_edges[radius_m, column, row] = edges
+        return edges
+
+
+def _outline(side_m: float, column: float, row: float) -> shapely.Polygon:
+    return shapely.box(column * side_m, row * side_m, (column + 1) * side_m, (row + 1) * side_m)
 
 
 class Fence:
-    """One vehicle's view of a boundary. It remembers the edges around its last position."""
+    """One vehicle's view of a boundary."""
 
     def __init__(self, boundary: Boundary, margin_m: float, brakes: Brakes, speed: float) -> None:
         self._boundary = boundary
         self._margin_m = margin_m
         self._brakes = brakes
         self._reach_m = margin_m + brakes.reach_m(1.2 * speed)
-        self._centre = (math.inf, math.inf)
-        self._edges: list[tuple[Point, Point]] = []
-        self._checked = (math.inf, math.inf)
-        self._clearance_m = 0.0
-        self._inside = False
+        self.holds = boundary.holds
 
-    def holds(self, x: float, y: float) -> bool:
-        """Whether (x, y) is inside. The answer cannot change nearer than the nearest edge."""
-        if math.dist((x, y), self._checked) >= self._clearance_m - _TOLERANCE_M:
-            self._checked = (x, y)
-            self._inside = self._boundary.holds(x, y)
-            distances = [math.hypot(*offset) for offset in self._offsets(x, y)]
-            self._clearance_m = min([self._reach_m, *distances])
-        return self._inside
-
-    def limits(self, x: float, y: float, vx: float, vy: float) -> list[SpeedLimit]:
-        """The limits at (x, y), tightest first. Outside, the only one leads back in."""
-        offsets = self._offsets(x, y)
-        if offsets and not self.holds(x, y):
-            dx, dy = min(offsets, key=lambda offset: math.hypot(*offset))
-            distance = math.hypot(dx, dy)
-            if distance <= _TOLERANCE_M:  # too near the simplified edge to tell its sides apart
-                return []
-            return [SpeedLimit(-_RETREAT_M_S, -dx / distance, -dy / distance)]
+    def limits(
+        self, x: float, y: float, vx: float, vy: float, top_speed: float
+    ) -> list[SpeedLimit]:
+        """The limits under `top_speed`, tightest first. Outside, the only one leads back in."""
+        if not self.holds(x, y):
+            return self._way_back(x, y)
         limits = []
-        for dx, dy in offsets:
+        brakes, margin_m, speed = self._brakes, self._margin_m, math.hypot(vx, vy)
+        for start, end in self._boundary.edges_near(x, y, self._reach_m):
+            dx, dy = offset_to_segment(x, y, start, end)
             distance = math.hypot(dx, dy)
-            if 0 < distance < self._reach_m:
+            if 0.0 < distance < self._reach_m:
                 dx, dy = dx / distance, dy / distance
                 closing = vx * dx + vy * dy
                 # Left alone it brakes along its course, so it closes for the whole of its stop.
-                slant_m = closing * (math.hypot(vx, vy) - closing) / (2 * self._brakes.deceleration)
-                gap_m = distance - max(self._margin_m, self._margin_m / 2 + slant_m)
-                speed = self._brakes.allowed(gap_m, closing, _RETREAT_M_S)
-                limits.append(SpeedLimit(speed, dx, dy))
+                room_m = margin_m / 2 + closing * (speed - closing) / (2 * brakes.deceleration)
+                gap_m = distance - (room_m if room_m > margin_m else margin_m)
+                if (allowed := brakes.allowed(gap_m, closing, _RETREAT_M_S)) < top_speed:
+                    limits.append(SpeedLimit(allowed, dx, dy))
         limits.sort()
         return limits
 
-    def _offsets(self, x: float, y: float) -> list[Point]:
-        if math.dist((x, y), self._centre) > _CACHE_RADIUS_M:
-            self._centre = (x, y)
-            self._edges = self._boundary.edges_near(x, y, self._reach_m + _CACHE_RADIUS_M)
-        return [offset_to_segment(x, y, start, end) for start, end in self._edges]
+    def _way_back(self, x: float, y: float) -> list[SpeedLimit]:
+        edges = self._boundary.edges_near(x, y, self._reach_m + _STRAYED_M)
+        offsets = [offset_to_segment(x, y, start, end) for start, end in edges]
+        dx, dy = min(offsets, key=lambda offset: math.hypot(*offset), default=(0.0, 0.0))
+        distance = math.hypot(dx, dy)
+        if distance <= _TOLERANCE_M:  # too near the simplified edge to tell its sides apart
+            return []
+        return [SpeedLimit(-_RETREAT_M_S, -dx / distance, -dy / distance)]

@@ -26,6 +26,7 @@ from hexpatrol.flight.safety.steering import Steering
 
 KILL_WINDOW_S = 5.0
 _FLYING_FOR_US = STEERED | {State.LAUNCH, State.TAKEOFF, State.BLIND, State.GLITCH}
+_ASKING_THE_POLICY = State.PATROL, State.HOLD
 _LEFT_ALONE = State.OVERRIDDEN, State.FAILSAFE, State.LANDING
 
 
@@ -47,7 +48,7 @@ class SafetyMachine:
         self._steering = steering = Steering(drone)
         west, south, east, north = airspace.region.bounds
         self._deadlines_s = deadlines_s(fleet, index, math.hypot(east - west, north - south))
-        self.beacon = Beacon(index, drone.state, str(drone.reason))
+        self.beacon = Beacon(index, drone.state, drone.reason_text)
         self._unlocked_s = NEVER
         self._work: dict[State, Callable[[], None]] = {
             State.GROUNDED: lambda: None,
@@ -79,7 +80,7 @@ class SafetyMachine:
 
     @property
     def reason(self) -> str:
-        return str(self._drone.reason)
+        return self._drone.reason_text
 
     @property
     def telemetry(self) -> Telemetry:
@@ -111,8 +112,10 @@ class SafetyMachine:
         """Reasons for a no-go that need no pre-flight checks."""
         return self._launching.objections()
 
-    def hear(self, beacon: Beacon) -> None:
-        self._drone.team.hear(beacon, self._drone.senses.clock())
+    def hear(self, *beacons: Beacon) -> None:
+        team, now_s = self._drone.team, self._drone.senses.clock()
+        for beacon in beacons:
+            team.hear(beacon, now_s)
 
     def propose(self, east_m_s: float, north_m_s: float) -> None:
         """A policy's velocity. One that is not a number counts as none."""
@@ -172,8 +175,8 @@ class SafetyMachine:
 
     def _sense(self) -> None:
         drone = self._drone
-        drone.senses.update(flying=drone.state not in ON_GROUND)
-        if drone.state in (State.PATROL, State.HOLD):
+        drone.sense()
+        if drone.state in _ASKING_THE_POLICY:
             drone.sortie.unanswered_s += drone.senses.elapsed_s
         if drone.state in ON_GROUND:
             self._launching.guard()
@@ -191,7 +194,7 @@ class SafetyMachine:
         return Beacon(
             drone.index,
             state,
-            str(drone.reason),
+            drone.reason_text,
             pose.position,
             pose.velocity,
             drone.seen.yaw,

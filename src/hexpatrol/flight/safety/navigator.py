@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Fleet
@@ -12,6 +13,7 @@ from hexpatrol.flight.motion import (
     SpeedLimit,
     braking_first,
     capped,
+    clamp,
     first_broken,
     nearest_allowed,
     offset_to_segment,
@@ -33,6 +35,7 @@ _WAYPOINT_M = 5.0
 _REPLAN_S = 4.0
 _MIN_PROGRESS_M = 4.0  # between two plans
 _SQUEEZE_S = 12.0
+_NEAR_FENCE = Reason(Code.NEAR_FENCE)
 _TRAPPED_STALLS = 25  # by then, a guess at where a silent team-mate is has little worth
 
 
@@ -145,51 +148,63 @@ class Navigator:
     ) -> Vector:
         (x, y, z), (vx, vy, _) = seen.position, seen.velocity
         # One tick's age is in the reaction time. Lost messages can make a pose far older.
-        late_s = max(0.0, min(now_s - seen.pose_s - _USUAL_AGE_S, _MAX_RECKONING_S))
+        late_s = clamp(now_s - seen.pose_s - _USUAL_AGE_S, 0.0, _MAX_RECKONING_S)
         x, y, airframe = x + vx * late_s, y + vy * late_s, self._airframe
         rise_m = level_m - z if self._flies else 0.0
-        climb = max(-airframe.descent_m_s, min(airframe.climb_m_s, _GAIN * rise_m))
-        limits = fence.limits(x, y, vx, vy)
+        climb = clamp(_GAIN * rise_m, -airframe.descent_m_s, airframe.climb_m_s)
+        speed = math.hypot(vx, vy)
+        top_speed = max(airframe.max_speed_m_s, speed, math.hypot(*wanted)) + 1e-6
+        limits = fence.limits(x, y, vx, vy, top_speed)
         if fence is self.area and not fence.holds(x, y):
-            limits = [*self.region.limits(x, y, vx, vy), *limits]
-        if any(limit.speed < -_PUSHED_M_S for limit in limits):
+            limits = [*self.region.limits(x, y, vx, vy, top_speed), *limits]
+        if limits and min(limits).speed < -_PUSHED_M_S:
             # Speed along the edge would take the lean that the way back needs, above all in wind.
             wanted = capped(wanted, _PUSHED_M_S)
         zones = self.separation.keep_outs(seen.position, now_s)
         if zones:
             if self.urgent or self.stalls > _TRAPPED_STALLS:
                 zones = [
-                    zone._replace(radius_m=min(zone.radius_m, _TIGHT_RADIUS_M))
+                    replace(zone, radius_m=min(zone.radius_m, _TIGHT_RADIUS_M))
                     for zone in zones
                     if not zone.guessed
                 ]
-            cores = [zone for zone in zones if zone.core]
-            climb = self._gate(seen.position, climb, cores)
-            limits += self._avoid((x, y, z), (vx, vy), rise_m, cores)
-            if berths:
-                wide = [zone for zone in zones if not zone.core]
-                limits += self._avoid((x, y, z), (vx, vy), rise_m, wide)
+            climb = self._gate(seen.position, climb, zones)
+            limits += self._avoid((x, y, z), (vx, vy), rise_m, zones, top_speed, berths=berths)
+        if not limits:
+            self.limited_by = None
+            return wanted[0], wanted[1], climb
 
         broken = first_broken(wanted, limits)
         if broken is None:
             self.limited_by = None
         elif broken.teammate is None:
-            self.limited_by = Reason(Code.NEAR_FENCE)
+            self.limited_by = _NEAR_FENCE
         else:
             self.limited_by = Reason(Code.NEAR_TEAMMATE, broken.teammate)
             wanted = self._sidestep(wanted, broken)
-        if max(math.hypot(*wanted), math.hypot(vx, vy)) > _BRISK_M_S:
+        if speed > _BRISK_M_S or math.hypot(*wanted) > _BRISK_M_S:
             wanted = braking_first(wanted, (vx, vy), limits)
         return (*nearest_allowed(wanted, limits, airframe.max_speed_m_s), climb)
 
     def _avoid(
-        self, position: Vector, velocity: Point, rise_m: float, zones: Sequence[KeepOut]
+        self,
+        position: Vector,
+        velocity: Point,
+        rise_m: float,
+        zones: Sequence[KeepOut],
+        top_speed: float,
+        *,
+        berths: bool,
     ) -> list[SpeedLimit]:
+        """The limits under `top_speed`: those of cores, then of berths, each tightest first."""
         (x, y, z), (vx, vy) = position, velocity
-        soon_m = z + max(-_VERTICAL_LOOKAHEAD_M, min(_VERTICAL_LOOKAHEAD_M, rise_m))
-        limits = []
+        soon_m = z + clamp(rise_m, -_VERTICAL_LOOKAHEAD_M, _VERTICAL_LOOKAHEAD_M)
+        low_m, high_m = (z, soon_m) if z < soon_m else (soon_m, z)
+        of_cores, of_berths = [], []
         for zone in zones:
-            if zone.high_m <= min(z, soon_m) or zone.low_m >= max(z, soon_m):
+            core = zone.core and not (zone.high_m <= low_m or zone.low_m >= high_m)
+            berth = berths and zone.berth
+            if not (core or berth):
                 continue
             dx, dy = offset_to_segment(x, y, zone.start, zone.end)
             distance = math.hypot(dx, dy)
@@ -201,20 +216,28 @@ class Navigator:
                     closing, (closing - zone.velocity[0] * dx - zone.velocity[1] * dy) / 2
                 )
             speed = self._brakes.allowed(gap_m, closing, _RETREAT_M_S)
-            limits.append(SpeedLimit(speed, dx, dy, zone.owner))
-        limits.sort()
-        return limits
+            if speed < top_speed:
+                limit = SpeedLimit(speed, dx, dy, zone.owner)
+                if core:
+                    of_cores.append(limit)
+                if berth:
+                    of_berths.append(limit)
+        return sorted(of_cores) + sorted(of_berths)
 
-    def _gate(self, position: Vector, climb: float, cores: Sequence[KeepOut]) -> float:
+    def _gate(self, position: Vector, climb: float, zones: Sequence[KeepOut]) -> float:
         """Stop short of a core that is straight above or below, until we are out of its way."""
         x, y, z = position
-        for zone in cores:
-            distance = math.hypot(*offset_to_segment(x, y, zone.start, zone.end))
-            if distance < zone.radius_m - _OVERHEAD_M:
-                if climb > 0 and z < zone.high_m:
-                    climb = min(climb, _GAIN * max(0.0, zone.low_m - z))
-                elif climb < 0 and z > zone.low_m:
-                    climb = max(climb, _GAIN * min(0.0, zone.high_m - z))
+        for zone in zones:
+            if climb > 0.0 and z < zone.high_m:
+                gated = clamp(_GAIN * (zone.low_m - z), 0.0, climb)
+            elif climb < 0.0 and z > zone.low_m:
+                gated = clamp(_GAIN * (zone.high_m - z), climb, 0.0)
+            else:
+                continue
+            if zone.core and gated != climb:
+                distance = math.hypot(*offset_to_segment(x, y, zone.start, zone.end))
+                if distance < zone.radius_m - _OVERHEAD_M:
+                    climb = gated
         return climb
 
     def _sidestep(self, wanted: Point, limit: SpeedLimit) -> Point:

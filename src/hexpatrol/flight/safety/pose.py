@@ -19,23 +19,22 @@ class PoseMonitor:
         self.time_s = NEVER
         self.failed = False  # the autopilot's estimator has no position
         self.glitch = ""
+        self.jumped = False
         self._jumps = STILL  # their sum
         self._last = Telemetry()
-
-    @property
-    def jumped(self) -> bool:
-        return self._jumps != STILL
 
     @property
     def fault(self) -> str:
         return "it has no position" if self.failed else self.glitch
 
     def age_s(self, now_s: float) -> float:
-        return min(now_s - self.time_s, UNKNOWN_AGE_S)
+        age_s = now_s - self.time_s
+        return age_s if age_s < UNKNOWN_AGE_S else UNKNOWN_AGE_S
 
     def update(self, seen: Telemetry) -> None:
         if not seen.armed:
-            self._jumps = STILL  # someone may carry it; pre-flight compares it with its pad
+            # Someone may carry it; pre-flight compares it with its pad.
+            self.jumped, self._jumps = False, STILL
         self.failed = not seen.position_ok
         fresh = not self.failed and seen.pose_s != self._last.pose_s
         if fresh and math.isfinite(sum(seen.position) + sum(seen.velocity)):
@@ -57,8 +56,7 @@ class PoseMonitor:
         jump = east - x - vx * elapsed_s, north - y - vy * elapsed_s, up - z - vz * elapsed_s
         # Poses can arrive in a burst after a stall, a second of travel apart.
         allowed_m = _JUMP_M + _JUMP_GROWTH_M_S * elapsed_s + 0.5 * math.hypot(vx, vy)
-        total = self._jumps[0] + jump[0], self._jumps[1] + jump[1], self._jumps[2] + jump[2]
-        if self.jumped and math.hypot(*total) < _BACK_M:
-            self._jumps = STILL
-        elif self.jumped or math.hypot(*jump) > allowed_m:
-            self._jumps = total
+        if self.jumped or math.hypot(*jump) > allowed_m:
+            total = self._jumps[0] + jump[0], self._jumps[1] + jump[1], self._jumps[2] + jump[2]
+            self.jumped = math.hypot(*total) >= _BACK_M
+            self._jumps = total if self.jumped else STILL

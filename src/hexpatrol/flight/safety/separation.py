@@ -7,7 +7,7 @@ height, or cannot get on otherwise, keeps out of the cores alone and passes over
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, STEERED, UNKNOWN_AGE_S, Beacon, State
 from hexpatrol.flight.fleet import Fleet
@@ -25,9 +25,11 @@ _PARKED_RADIUS_M = 6.0
 # The slowest that an autopilot left alone is taken to act.
 _FAILSAFE_DELAY_S = FAILSAFE_DELAY_S + SETTING_OFF_S
 _DESCENT_M_S = 0.7
+_AVOIDING = STEERED | {State.TAKEOFF}
 
 
-class KeepOut(NamedTuple):
+@dataclass(slots=True)
+class KeepOut:
     """Everything within `radius_m` of a segment, between two heights."""
 
     owner: str
@@ -39,6 +41,7 @@ class KeepOut(NamedTuple):
     velocity: Vector = STILL
     yields: bool = False  # its owner avoids us too
     core: bool = True
+    berth: bool = False  # at all heights
     guessed: bool = False  # its owner is silent
 
 
@@ -52,22 +55,23 @@ class Separation:
 
     def keep_outs(self, position: Vector, now_s: float) -> list[KeepOut]:
         zones: list[KeepOut] = []
+        x, y, _ = position
         for agent, peer in self._team.peers.items():
             beacon = peer.beacon
-            age_s = beacon.pose_age_s + now_s - peer.heard_s
-            if beacon.state in ON_GROUND:
+            state = beacon.state
+            if state in ON_GROUND:
                 self._unsteered_since_s.pop(agent, None)
-                if now_s - peer.heard_s > SILENCE_S and beacon.state is not State.GROUNDED:
+                if now_s - peer.heard_s > SILENCE_S and state is not State.GROUNDED:
                     zones.append(self._pad_column(beacon))  # it may take off unheard
                 elif math.dist(beacon.position, position) < self._reach_m / 2:
                     zones.extend(self._parked(beacon))
-            elif age_s > SILENCE_S:
+            elif (age_s := beacon.pose_age_s + now_s - peer.heard_s) > SILENCE_S:
                 zones.extend(self._silent(beacon, age_s))
-            elif beacon.state in STEERED or beacon.state is State.TAKEOFF:
+            elif state in _AVOIDING:
                 self._unsteered_since_s.pop(agent, None)
-                x, y, _ = beacon.position
-                if math.hypot(x - position[0], y - position[1]) < self._reach_m:
-                    zones.extend(self._steered(beacon))
+                east, north, _ = beacon.position
+                if math.hypot(east - x, north - y) < self._reach_m:
+                    zones.append(self._steered(beacon))
             else:
                 since_s = self._unsteered_since_s.setdefault(agent, now_s)
                 zones.extend(self._unsteered(beacon, now_s - since_s))
@@ -79,14 +83,13 @@ class Separation:
             radius_m = _PARKED_RADIUS_M if vehicle.flies else self._radius_m
             yield KeepOut(vehicle.name, here, here, radius_m, high_m=beacon.position[2] + radius_m)
 
-    def _steered(self, beacon: Beacon) -> Iterator[KeepOut]:
+    def _steered(self, beacon: Beacon) -> KeepOut:
         name = self._fleet.vehicles[beacon.agent].name
-        here, height_m = beacon.position[:2], beacon.position[2]
-        low_m = min(height_m, beacon.level_m) - self._depth_m
-        high_m = max(height_m, beacon.level_m) + self._depth_m
-        radius_m, velocity = self._radius_m, beacon.velocity
-        yield KeepOut(name, here, here, radius_m, low_m, high_m, velocity, yields=True)
-        yield KeepOut(name, here, here, radius_m, velocity=velocity, yields=True, core=False)
+        (x, y, z), level_m, depth_m = beacon.position, beacon.level_m, self._depth_m
+        low_m, high_m = (z, level_m) if z < level_m else (level_m, z)
+        zone = KeepOut(name, (x, y), (x, y), self._radius_m, low_m - depth_m, high_m + depth_m)
+        zone.velocity, zone.yields, zone.berth = beacon.velocity, True, True
+        return zone
 
     def _unsteered(self, beacon: Beacon, elapsed_s: float) -> Iterator[KeepOut]:
         """We see it, but a pilot or its autopilot flies it, and neither sees us."""
@@ -96,14 +99,14 @@ class Separation:
         if beacon.mode is Mode.LAND or beacon.velocity[2] < -0.5:
             heights_m.append(-math.inf)
         if beacon.mode is Mode.RETURN:
-            yield self._pad_column(beacon)._replace(guessed=False)
+            yield self._pad_column(beacon, guessed=False)
         low_m, high_m = min(heights_m) - self._depth_m, max(heights_m) + self._depth_m
         yield KeepOut(vehicle.name, here, ahead, self._radius_m, low_m, high_m, beacon.velocity)
         # A landing that we asked for goes straight down, so its berth need not grow.
         growing_s = 0.0 if beacon.state is State.LANDING else elapsed_s
         if beacon.state is State.GLITCH:
             growing_s += GLITCH_MARGIN_M / GROWTH_M_S
-        yield KeepOut(vehicle.name, here, ahead, self._grown_m(growing_s), core=False)
+        yield KeepOut(vehicle.name, here, ahead, self._grown_m(growing_s), core=False, berth=True)
 
     def _silent(self, beacon: Beacon, age_s: float) -> Iterator[KeepOut]:
         """It may stand still, land where it is, or fly straight home on its layer and land."""
@@ -114,21 +117,22 @@ class Separation:
         here, ahead, pad = beacon.position[:2], _ahead(beacon), self._pads[beacon.agent]
         top_m = max(beacon.position[2], vehicle.altitude_m)
         acting_s = age_s - self._fleet.limits.hold_timeout_s - _FAILSAFE_DELAY_S
-        zone = KeepOut(vehicle.name, here, ahead, self._radius_m, guessed=True)
+        name, radius_m, high_m = vehicle.name, self._radius_m, top_m + self._depth_m
         aloft_s = (top_m - vehicle.pad.height_m) / _DESCENT_M_S
         if beacon.mode is Mode.MANUAL:  # no failsafe brings a pilot down
             aloft_s = self._fleet.airframe_of(vehicle).endurance_s
         if acting_s < aloft_s or not vehicle.flies:
-            yield zone._replace(high_m=top_m + self._depth_m)
-            yield zone._replace(radius_m=self._grown_m(age_s), core=False)
+            yield KeepOut(name, here, ahead, radius_m, high_m=high_m, guessed=True)
+            grown_m = self._grown_m(age_s)
+            yield KeepOut(name, here, ahead, grown_m, core=False, berth=True, guessed=True)
         if acting_s < math.dist(ahead, pad) / RETURN_M_S and vehicle.flies:
-            low_m, high_m = vehicle.altitude_m - self._depth_m, top_m + self._depth_m
-            yield zone._replace(start=ahead, end=pad, low_m=low_m, high_m=high_m)
+            low_m = vehicle.altitude_m - self._depth_m
+            yield KeepOut(name, ahead, pad, radius_m, low_m, high_m, guessed=True)
 
-    def _pad_column(self, beacon: Beacon) -> KeepOut:
+    def _pad_column(self, beacon: Beacon, *, guessed: bool = True) -> KeepOut:
         vehicle, pad = self._fleet.vehicles[beacon.agent], self._pads[beacon.agent]
         high_m = max(beacon.position[2], vehicle.altitude_m) + self._depth_m
-        return KeepOut(vehicle.name, pad, pad, self._radius_m, high_m=high_m, guessed=True)
+        return KeepOut(vehicle.name, pad, pad, self._radius_m, high_m=high_m, guessed=guessed)
 
     def _grown_m(self, elapsed_s: float) -> float:
         return self._radius_m + min(GROWTH_M_S * elapsed_s, MAX_GROWTH_M)

@@ -6,10 +6,11 @@ flying at a few different velocities gives both.
 """
 
 import math
+from collections import deque
 from collections.abc import Sequence
 
-from hexpatrol.flight.link import NEVER, STILL, Lean, Telemetry, Vector
-from hexpatrol.flight.motion import Point
+from hexpatrol.flight.link import NEVER, Lean, Telemetry, Vector
+from hexpatrol.flight.motion import Point, clamp
 
 # Rotor drag is linear and a body's is quadratic. The first promises less headway, so it is kept
 # until the second fits better.
@@ -26,15 +27,16 @@ _LABOURING_M_S2, _SHORTFALL_M_S, _SHORTFALL_S = 2.0, 1.0, 10.0
 _CRAWL_M_S = 0.3  # so that the way home takes long, but not for ever
 
 
-class _Mean:
-    """A mean that forgets."""
+class _Memory:
+    """Of means that forget."""
 
     def __init__(self, memory_s: float) -> None:
-        self.value, self._weight, self._memory_s = 0j, 0.0, memory_s
+        self._weight, self._memory_s = 0.0, memory_s
 
-    def add(self, value: complex, elapsed_s: float) -> None:
+    def count_sample(self, elapsed_s: float) -> float:
+        """The weight of all samples so far, if the newest weighs 1."""
         self._weight = self._weight * math.exp(-elapsed_s / self._memory_s) + 1
-        self.value += (value - self.value) / self._weight
+        return self._weight
 
 
 class _Fit:
@@ -45,24 +47,28 @@ class _Fit:
         self.wind_m_s = 0j
         self.airspeed_m_s = stated_airspeed_m_s  # at full lean
         self.variance_m2_s2 = self.explained = 0.0
-        self._recent = [_Mean(_WIND_MEMORY_S) for _ in range(2)]
-        self._lasting = [_Mean(_AIRSPEED_MEMORY_S) for _ in range(5)]
+        self._recent_velocity = self._recent_share = self._velocity = self._share = 0j
+        self._velocity_squared = self._share_squared = self._product = 0.0
 
-    def add(self, velocity: complex, lean_share: complex, elapsed_s: float) -> None:
+    def add(self, velocity: complex, lean_share: complex, recent: float, lasting: float) -> None:
+        """`recent` and `lasting` are the weights in the wind's memory and in the airspeed's."""
         share = lean_share * (abs(lean_share) or 1.0) ** (1 / self.exponent - 1)
-        values = velocity, share, abs(velocity) ** 2, abs(share) ** 2, share * velocity.conjugate()
-        for mean, value in zip(self._lasting + self._recent, values + values[:2], strict=True):
-            mean.add(value, elapsed_s)
-        velocity, share, velocities, shares, products = (mean.value for mean in self._lasting)
-        self.variance_m2_s2 = velocities.real - abs(velocity) ** 2
-        covariance = (products - share * velocity.conjugate()).real
-        spread = self.variance_m2_s2 * (shares.real - abs(share) ** 2)
+        self._recent_velocity += (velocity - self._recent_velocity) / recent
+        self._recent_share += (share - self._recent_share) / recent
+        self._velocity += (velocity - self._velocity) / lasting
+        self._share += (share - self._share) / lasting
+        self._velocity_squared += (abs(velocity) ** 2 - self._velocity_squared) / lasting
+        self._share_squared += (abs(share) ** 2 - self._share_squared) / lasting
+        self._product += ((share * velocity.conjugate()).real - self._product) / lasting
+
+        self.variance_m2_s2 = self._velocity_squared - abs(self._velocity) ** 2
+        covariance = self._product - (self._share * self._velocity.conjugate()).real
+        spread = self.variance_m2_s2 * (self._share_squared - abs(self._share) ** 2)
         self.explained = covariance**2 / spread if spread > 0 else 0.0
         # Gusts alone move it downwind as it leans harder, which would pass for endless airspeed.
         if self.variance_m2_s2 > _TELLING_M2_S2 and covariance > 0:
-            slowest, fastest = _AIRSPEEDS_M_S
-            self.airspeed_m_s = max(slowest, min(fastest, self.variance_m2_s2 / covariance))
-        self.wind_m_s = self._recent[0].value - self.airspeed_m_s * self._recent[1].value
+            self.airspeed_m_s = clamp(self.variance_m2_s2 / covariance, *_AIRSPEEDS_M_S)
+        self.wind_m_s = self._recent_velocity - self.airspeed_m_s * self._recent_share
 
 
 class WindEstimator:
@@ -71,7 +77,8 @@ class WindEstimator:
         self._fits = [_Fit(exponent, stated_airspeed_m_s) for exponent in _DRAG_EXPONENTS]
         self._best = self._fits[0]
         self._usable_lean = 1.0  # less, where it runs out of thrust before it runs out of lean
-        self._velocities: list[tuple[float, complex]] = []
+        self._recent, self._lasting = _Memory(_WIND_MEMORY_S), _Memory(_AIRSPEED_MEMORY_S)
+        self._velocities: deque[tuple[float, complex]] = deque(maxlen=25)
         self._lean: Lean | None = None
         self._lean_s = self._sampled_s = NEVER
         self._keeping_up_s, self._stuck_at = math.inf, 0j
@@ -103,12 +110,11 @@ class WindEstimator:
 
     def update(self, seen: Telemetry, setpoint: Vector | None) -> None:
         """Call this in the air, with the set-point that the vehicle is following."""
-        now_s, velocity = seen.pose_s, complex(*seen.velocity[:2])
+        now_s, velocity = seen.pose_s, complex(seen.velocity[0], seen.velocity[1])
         if self._velocities and now_s == self._velocities[-1][0]:
             return
-        self._velocities = [*self._velocities[-24:], (now_s, velocity)]
-        wanted = complex(*(setpoint or STILL)[:2])
-        keeps_up = setpoint is None or abs(wanted - velocity) < _SHORTFALL_M_S
+        self._velocities.append((now_s, velocity))
+        keeps_up = setpoint is None or abs(complex(*setpoint[:2]) - velocity) < _SHORTFALL_M_S
         if keeps_up or abs(velocity - self._stuck_at) > _SHORTFALL_M_S:
             self._keeping_up_s, self._stuck_at = now_s, velocity
         if self._lean is not None and now_s >= self._lean.time_s + _SPAN_S:
@@ -118,10 +124,14 @@ class WindEstimator:
             self._lean, self._lean_s = seen.lean, seen.lean.time_s
 
     def _sample(self, lean: Lean, now_s: float, after: complex) -> None:
-        earlier = [each for each in self._velocities if each[0] <= lean.time_s - _SPAN_S]
-        if not earlier or now_s - earlier[-1][0] > 6 * _SPAN_S:
+        for earlier in reversed(self._velocities):
+            if earlier[0] <= lean.time_s - _SPAN_S:
+                break
+        else:
             return
-        then_s, before = earlier[-1]
+        then_s, before = earlier
+        if now_s - then_s > 6 * _SPAN_S:
+            return
         acceleration, velocity = (after - before) / (now_s - then_s), (after + before) / 2
         if abs(acceleration) > _STEADY_M_S2:
             return
@@ -130,8 +140,13 @@ class WindEstimator:
         labours = now_s - self._keeping_up_s > _SHORTFALL_S and abs(drag) > _LABOURING_M_S2
         if labours or abs(share) > self._usable_lean:
             self._usable_lean += 0.3 * (min(1.0, abs(share)) - self._usable_lean)
+        elapsed_s = min(now_s - self._sampled_s, _WIND_MEMORY_S)
+        recent, lasting = (
+            self._recent.count_sample(elapsed_s),
+            self._lasting.count_sample(elapsed_s),
+        )
         for fit in self._fits:
-            fit.add(velocity, share, min(now_s - self._sampled_s, _WIND_MEMORY_S))
+            fit.add(velocity, share, recent, lasting)
         if self._best.variance_m2_s2 > _TELLING_M2_S2:
             self._best = max(self._fits, key=lambda fit: fit.explained)
         self._sampled_s, self.measured = now_s, True
