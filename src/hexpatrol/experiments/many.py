@@ -71,7 +71,9 @@ def _companions(scenarios: Sequence[Scenario]) -> tuple[Path, ...]:
     They count for all such policies, since a module that two share is read only once.
     """
     found: set[Path] = set()
-    for path, scenario in {p: s for s in scenarios for p in _python_files(s)}.items():
+    # A policy may keep a file for each site or size of team.
+    trials = {(p, s.site, s.agents): s for s in scenarios for p in _python_files(s)}
+    for (path, *_), scenario in trials.items():
         alone = scenario.model_copy(update={"policy": (str(path),)})
         read: set[Path] = set()
         with noting_reads(path.parent, read), redirect_stdout(sys.stderr):
