@@ -44,3 +44,15 @@ def test_the_score_starts_on_station_and_a_swap_takes_its_time(run):
     down_s = entered_s(State.CHECKING)[1] - entered_s(State.GROUNDED)[0]
     assert down_s == pytest.approx(fleet.limits.swap_s, abs=2)
     assert patrol.crew.swaps >= 1
+
+
+@pytest.mark.parametrize("wind_m_s", [(0, 0), (4, 3)])
+def test_a_flown_tour_misses_no_cell_through_its_reliefs(tmp_path, wind_m_s):
+    run = prepare(load_scenario(site=write_site(tmp_path, 75), policy="tour", agents=4))
+    fleet = made_up_fleet(run.arena.area, 4, 2, airframe=Airframe(endurance_s=500))
+    world, _, verdict = fly_patrol(
+        run.arena, run.scenario, run.policies, fleet, 700, wind_m_s=wind_m_s
+    )
+    lap_s = len(run.arena.grid) * run.arena.rules.step_s / 2
+    assert verdict["battery_swaps"] >= 2
+    assert world.worst_idleness_s()[0] < 1.4 * lap_s

@@ -48,12 +48,4 @@ def evaluate(
         if len(set(team)) > 1:
             raise UserError("parameters: the team has several policies, so give it only one")
         team = [with_parameters(team[0], parameters)] * len(team)
-    run = prepare(chosen, policies=team)
-    try:
-        return batch.evaluate(run)
-    except UserError as error:
-        # A run puts a policy's mistake into one line, for the terminal.
-        if not (own_class and error.__suppress_context__ and error.__context__):
-            raise
-        mistake = error.__context__
-    raise mistake
+    return batch.evaluate(prepare(chosen, policies=team))

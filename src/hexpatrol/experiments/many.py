@@ -17,6 +17,7 @@ from hexpatrol.experiments.fingerprint import code_digest, imported_libraries, n
 from hexpatrol.experiments.luggage import moved, unpacked
 from hexpatrol.experiments.pool import Arrays, Store, digest, run_jobs
 from hexpatrol.experiments.run import Run, prepare
+from hexpatrol.files import user_path
 from hexpatrol.policies.model_file import SUFFIX
 from hexpatrol.resources import models_dir
 from hexpatrol.world.arena import Arena, load_arena
@@ -38,7 +39,7 @@ class _Job:
 
 
 def _policy_files(scenario: Scenario) -> list[Path]:
-    return [Path(name).expanduser() for name in scenario.policy_names if is_file_name(name)]
+    return [user_path(name) for name in scenario.policy_names if is_file_name(name)]
 
 
 def _python_files(scenario: Scenario) -> list[Path]:

@@ -22,6 +22,7 @@ PAD_ROOM_M = 2.0  # beyond the separation between pads, and beyond the margin to
 _ROUTE_ROOM_M = 3.0  # routes keep this much further from an edge than they must, where they can
 _CUT_OFF_SHARE = 0.02
 _DISTANCE_GRIDS_M = 10.0, 2.0  # the finer is for the edge of the region
+_WAYS_KEPT = 20_000
 
 
 def farthest_m(region: BaseGeometry, point: tuple[float, float]) -> float:
@@ -68,6 +69,7 @@ class Airspace:
         self.region = shapely.union_all([self.area, *corridors]).difference(self.no_fly)
         self.area_boundary, self.region_boundary = Boundary(self.area), Boundary(self.region)
         self._ways_home: dict[tuple[int, Point], list[Point]] = {}
+        self._patrol_ways: dict[tuple[Point, Point], list[Point]] = {}
 
     @classmethod
     def of(cls, site: Site, fleet: Fleet) -> "Airspace":
@@ -78,7 +80,7 @@ class Airspace:
 
     def prepare(self) -> None:
         """Do the slow part of routing now, not between two set-points."""
-        for router in self._routers:
+        for router in (*self._routers, *self._area_routers, self._within_margin):
             router.prepare()
 
     def entry(self, index: int) -> Point:
@@ -87,13 +89,28 @@ class Airspace:
 
     def route(self, start: Point, goal: Point) -> list[Point]:
         """The waypoints after `start`, around the no-fly zones. They end on the goal."""
-        for router in self._routers:
+        return self._route(self._routers, start, goal)
+
+    def _route(self, routers: list[Router], start: Point, goal: Point) -> list[Point]:
+        for router in routers:
             ends = router.inside(np.array([start, goal]))
             if shapely.covers(self.region, shapely.linestrings([[start, ends[0]]]))[0]:
                 path = router.path(ends[0], ends[1]).tolist()
                 if path and math.dist(path[-1], goal) < self.limits.fence_margin_m + _ROUTE_ROOM_M:
                     return [*((x, y) for x, y in path[:-1]), goal]
         return [goal]  # from outside the region: the fence leads back in first
+
+    def patrol_way(self, start: Point, goal: Point) -> list[Point]:
+        """The waypoints after `start` to `goal`, or as near to it as the fence margin allows."""
+        if (way := self._patrol_ways.get((start, goal))) is None:
+            ends = self._within_margin.inside(np.array([start, goal]))
+            way = [(float(ends[1, 0]), float(ends[1, 1]))]
+            if not self._area_routers[-1].clear(*ends):
+                way = self._route(self._area_routers, start, way[0])
+            if len(self._patrol_ways) > _WAYS_KEPT:
+                self._patrol_ways.clear()
+            self._patrol_ways[start, goal] = way
+        return way
 
     def legs_home_m(self, index: int, position: Point) -> list[Point]:
         """The legs of the route to a pad, east and north, from about this position."""
@@ -123,9 +140,20 @@ class Airspace:
         return bool(self.region.buffer(0.01).covers(hull))
 
     @cached_property
+    def _within_margin(self) -> Router:
+        return Router(_largest_part(_inset(self.area, self.limits.fence_margin_m)))
+
+    @cached_property
     def _routers(self) -> list[Router]:
+        return self._routers_in(self.region)
+
+    @cached_property
+    def _area_routers(self) -> list[Router]:
+        return self._routers if self.area.equals(self.region) else self._routers_in(self.area)
+
+    def _routers_in(self, shape: BaseGeometry) -> list[Router]:
         margin_m = self.limits.fence_margin_m
-        insets = [_inset(self.region, gap) for gap in (margin_m + _ROUTE_ROOM_M, margin_m - 1)]
+        insets = [_inset(shape, gap) for gap in (margin_m + _ROUTE_ROOM_M, margin_m - 1)]
         return [Router(_largest_part(inset)) for inset in insets if not inset.is_empty]
 
     def _reachable_part(self) -> shapely.Polygon:

@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,12 +14,15 @@ from hexpatrol.world.arena import Arena
 from hexpatrol.world.scenario import Scenario
 from hexpatrol.world.world import World
 
+Heard = Sequence[tuple[Beacon, float]]
+IntentT = TypeVar("IntentT")
 
-def scoring_positions_m(agents: int, heard: Iterable[tuple[Beacon, float]]) -> Floats:
+
+def scoring_positions_m(agents: int, heard: Heard) -> Floats:
     """From beacons and their ages. NaN for a stale pose, and for a drone not on station."""
     positions_m = np.full((agents, 2), np.nan)
     watching = [b for b, age_s in heard if b.on_station and b.pose_age_s + age_s <= SILENCE_S]
-    # In the moment of a handover only the relief counts, so that its policy sees the gap to fill.
+    # In the moment of a handover only the relief counts, so the team keeps its size.
     relieved = {beacon.relieves for beacon in watching}
     for beacon in watching:
         if beacon.agent not in relieved:
@@ -85,9 +89,10 @@ class MeasuredWorld(World):
 class Scorer:
     """Keeps a world's ticks in time with a flight, from the first drone on station."""
 
-    def __init__(self, world: MeasuredWorld, locate: Callable[[float], Floats]) -> None:
-        """`locate` takes the time, and gives the scoring positions."""
-        self.world, self._locate = world, locate
+    def __init__(self, world: MeasuredWorld, hear: Callable[[float], Heard]) -> None:
+        """`hear` takes the time, and gives the newest beacons with their ages."""
+        self.world, self._hear = world, hear
+        self._relieved: dict[int, int] = {}  # by relief, since the last step
         self.started, self.started_s = False, math.nan
 
     def start(self, now_s: float) -> bool:
@@ -108,3 +113,16 @@ class Scorer:
                 positions_m[:] = np.nan
             world.measure(positions_m)
             yield None if held_up else positions_m
+
+    def hand_on(self, intents: Mapping[int, IntentT]) -> dict[int, IntentT]:
+        """The last step's intents. A new relief has that of the drone whose work it takes over."""
+        relieved, self._relieved = self._relieved, {}
+        inherited = {new: intents[old] for new, old in relieved.items() if old in intents}
+        return inherited | dict(intents)
+
+    def _locate(self, now_s: float) -> Floats:
+        heard = self._hear(now_s)
+        for beacon, _ in heard:
+            if beacon.on_station and beacon.relieves is not None:
+                self._relieved[beacon.agent] = beacon.relieves
+        return scoring_positions_m(self.world.scenario.agents, heard)

@@ -50,6 +50,7 @@ OBSERVATION = Topic("observation", PointCloud2, NEWEST)
 POSE = Topic("pose", PoseStamped, NEWEST)
 CMD_VEL = Topic("cmd_vel", TwistStamped, NEWEST)
 INTENT = Topic("intent", Path, NEWEST)
+ROUTE = Topic("route", Path, NEWEST)
 
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, STREAM)
 CLOCK = Topic("/clock", Clock, STREAM)

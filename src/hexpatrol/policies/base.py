@@ -27,12 +27,14 @@ class Briefing:
     Attributes:
         rows: How many agents are in the batch, each with its own memory. A node has one.
         rules: The world's constants, such as `hex_size_m`, `speed_m_s` and `step_s`.
+        stations: In a flight, how many drones are to patrol at once. None in a simulation.
     """
 
     rows: int
     rules: Rules
     _arena: Arena | None = None
     _agents: Ints | None = None
+    stations: int | None = None
 
     @property
     def arena(self) -> Arena:
@@ -143,12 +145,16 @@ class Policy(ABC):
         default_noise: "none", "action", "state" or "both", for a run that names no noise.
         intents_m: A shared policy may set this in `act`, and team-mates get it at the next step.
             Metres east and north, shaped (rows, points, 2), with up to 64 points.
+        routes_m: A policy with a position may set this in `act`. A drone then flies through these
+            waypoints, and takes from the heading only whether to hover. Metres east and north,
+            shaped (rows, points, 2). It is read up to the first NaN, and for at most 8 points.
         briefing: What it was told at the start.
     """
 
     sees: ClassVar[Sight] = "local"
     default_noise: ClassVar[Noise] = "state"
     intents_m: Floats | None = None
+    routes_m: Floats | None = None
 
     def __init__(self, briefing: Briefing) -> None:
         self.briefing = briefing

@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any, get_args
 
 from hexpatrol.errors import UserError, unknown_name
+from hexpatrol.files import user_path
 from hexpatrol.policies import builtin
 from hexpatrol.policies.base import Briefing, ModelPolicy, Policy, Sight
 from hexpatrol.policies.model_file import SUFFIX, load_model
@@ -34,8 +35,12 @@ class PolicySpec:
     create: Callable[[Briefing], Policy]
 
     @property
+    def is_file(self) -> bool:
+        return self.source.endswith(".py")
+
+    @property
     def is_users_code(self) -> bool:
-        return self.source.endswith(".py") or self.source == _CLASS_SOURCE
+        return self.is_file or self.source == _CLASS_SOURCE
 
 
 def builtin_names() -> list[str]:
@@ -135,7 +140,7 @@ def with_parameters(spec: PolicySpec, parameters: Mapping[str, Any]) -> PolicySp
 
 def find_policy(name_or_file: str) -> PolicySpec:
     if is_file_name(name_or_file):
-        path = Path(name_or_file).expanduser().absolute()
+        path = user_path(name_or_file).absolute()
         if not path.is_file():
             raise UserError(f"{name_or_file}: no such policy file")
         return _from_python(path) if path.suffix == ".py" else _from_model(path, str(path))

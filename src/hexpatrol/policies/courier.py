@@ -19,6 +19,7 @@ _FAN_HEADINGS = 24
 _CELLS_AHEAD = 8
 # A cell that an agent cannot enter, as behind a drone's fence margin, must not hold it up.
 _TRIES = 5
+_BLOCKED_S = 90.0
 _NEAR_STEPS = 1.25
 
 
@@ -74,7 +75,7 @@ class Courier:
     """Each step: `observe`, then ask `reached` as often as needed, then `fly`."""
 
     def __init__(self, briefing: Briefing) -> None:
-        self._arena = briefing.arena
+        self._arena, self._flown = briefing.arena, briefing.stations is not None
         self.roads = roads_of(briefing.arena)
         self.odometer = Odometer(briefing)
         self.detours_m = np.zeros(briefing.rows)  # what walls add to the way to each row's goal
@@ -96,7 +97,9 @@ class Courier:
         unsure = self.odometer.error_m > 0
         if unsure.any():
             reached = np.where(unsure, self._surely_reached(cells), reached)
-        return np.asarray(reached | ((cells == self._goals) & (self._tries >= _TRIES)))
+        return np.asarray(
+            reached | ((cells == self._goals) & (self._tries >= self._patience(cells)))
+        )
 
     def fly(self, goals: Ints, uniforms: Floats, hover: Bools | None = None) -> Floats:
         """Each row's heading toward its cell. `uniforms`, one a row, vary the way round a wall."""
@@ -118,6 +121,13 @@ class Courier:
             for row in np.flatnonzero(hidden).tolist():
                 courses[row] = self._round_walls(row, uniforms[row])
         return self.odometer.command(courses * moving[:, None])
+
+    def _patience(self, cells: Ints) -> Ints | int:
+        """A drone waits for a cell that can be reached: a mate is climbing or landing there."""
+        if not self._flown or self._shared is None:
+            return _TRIES
+        seen = self._shared.scores[self._shared.snapshot, cells] > 0
+        return np.where(seen, max(_TRIES, round(_BLOCKED_S / self._arena.rules.step_s)), _TRIES)
 
     def _surely_reached(self, cells: Ints) -> Bools:
         """By the world's own record where that is current, and else with room for error."""

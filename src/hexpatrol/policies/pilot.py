@@ -39,7 +39,10 @@ def _scaled(headings: Floats, length: float) -> Floats:
 
 
 class Pilot:
-    """One policy for some agents in some episodes. Rows run episode by episode."""
+    """One policy for some agents in some episodes. Rows run episode by episode.
+
+    In a flight, `stations` is how many drones are to patrol at once.
+    """
 
     def __init__(
         self,
@@ -49,13 +52,14 @@ class Pilot:
         arena: Arena | None,
         episodes: ArrayLike,
         agents: ArrayLike,
+        stations: int | None = None,
     ) -> None:
         episode_of_row, agent_of_row = np.meshgrid(episodes, agents, indexing="ij")
         self.spec = spec
         self.rows = episode_of_row.size
-        self.intents_m = np.zeros((self.rows, 0, 2))
+        self.intents_m = self.routes_m = np.zeros((self.rows, 0, 2))
         self.stale: Bools = np.zeros(self.rows, bool)  # whose shared data was old at the last step
-        self._scenario = scenario
+        self._scenario, self._flown = scenario, stations is not None
         self._speed_m_s = rules.speed_m_s
         self._noise = scenario.noise or spec.default_noise
         self._draws = Draws(scenario.seed, episode_of_row, agent_of_row)
@@ -64,12 +68,14 @@ class Pilot:
             blank = blank_data(len(arena.grid), scenario.agents, np.size(episodes))
             snapshots = np.arange(self.rows) // np.size(agents)
             self._inbox = Inbox(scenario, self._draws, snapshots, blank, spec.is_users_code)
-        self._guard = partial(_blamed_on, spec.source) if spec.is_users_code else nullcontext
+        # A file's mistake is put into one line. A class from a notebook keeps its traceback.
+        self._guard = partial(_blamed_on, spec.source) if spec.is_file else nullcontext
         briefing = Briefing(
             self.rows,
             rules,
             None if spec.sees == "local" else arena,
             agent_of_row.ravel() if spec.sees == "shared" else None,
+            stations,
         )
         with self._guard():
             self._policy = spec.create(briefing)
@@ -97,7 +103,10 @@ class Pilot:
             self.stale = ~view._shared.fresh
         headings = self._act(view)
         if self.spec.sees == "shared":
-            self._collect_intents()
+            self.intents_m = self._points_m("intents_m")[:, :MAX_INTENT_POINTS]
+        # Noise on a heading would not touch a route, so under it a drone flies the heading.
+        if self._flown and self.spec.sees != "local" and self._noise not in ("action", "both"):
+            self.routes_m = self._points_m("routes_m")
         if self._noise in ("action", "both"):
             noise = 2 * self._draws.uniform(Stream.ACTION_NOISE, step, 2) - 1
             moving = headings.any(axis=1, keepdims=True)
@@ -126,15 +135,14 @@ class Pilot:
             headings = np.ldexp(headings, -np.frexp(np.abs(headings).max(axis=1))[1][:, None])
         return headings
 
-    def _collect_intents(self) -> None:
-        if self._policy.intents_m is None:
-            self.intents_m = np.zeros((self.rows, 0, 2))
-            return
+    def _points_m(self, name: str) -> Floats:
+        if (points := getattr(self._policy, name)) is None:
+            return np.zeros((self.rows, 0, 2))
         with self._guard():
-            intents_m = np.array(self._policy.intents_m, dtype=float)
-            if intents_m.ndim != 3 or intents_m.shape[::2] != (self.rows, 2):
-                raise ValueError(f"intents_m must be ({self.rows}, n, 2), not {intents_m.shape}")
-        self.intents_m = intents_m[:, :MAX_INTENT_POINTS]
+            points_m = np.array(points, dtype=float)
+            if points_m.ndim != 3 or points_m.shape[::2] != (self.rows, 2):
+                raise ValueError(f"{name} must be ({self.rows}, n, 2), not {points_m.shape}")
+        return points_m
 
     def _turned_back(self, step: int, headings: Floats) -> Floats:
         turn = np.pi * (0.5 + self._draws.uniform(Stream.BOUNCE, step, 1)[:, 0])

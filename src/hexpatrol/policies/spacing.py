@@ -85,6 +85,28 @@ def deal_places(roads: Roads, itinerary: Itinerary, positions_m: Floats) -> Floa
     return places
 
 
+def launch_places(
+    itinerary: Itinerary, travel: Floats, taken: Floats, stations: int, stagger_steps: float
+) -> Floats:
+    """The free places of an even team whose drones come up one by one, the furthest first.
+
+    They keep in step with the first place `taken`. With none, they are those filled soonest.
+    """
+    lap, gap = itinerary.lap, itinerary.lap / stations
+    phases = taken[:1] if len(taken) else np.linspace(0, gap, 4 * _PHASES_TRIED, endpoint=False)
+    places = (phases[:, None] + gap * np.arange(stations)) % lap
+    stops = np.array([[intercept(itinerary, travel, place) for place in row] for row in places])
+    ways = (itinerary.times[stops] - places) % lap
+    filled = np.sort(ways, axis=1)[:, ::-1] + stagger_steps * np.arange(stations)
+    best = filled.max(axis=1).argmin()
+    places, ways = places[best], ways[best]
+    free = np.ones(stations, bool)
+    for progress in taken[: stations - 1]:
+        apart = np.abs((places - progress + lap / 2) % lap - lap / 2)
+        free[np.where(free, apart, np.inf).argmin()] = False
+    return np.asarray(places[free][np.argsort(-ways[free], kind="stable")])
+
+
 @njit(cache=True, _nrt=False)
 def forecast_waits(
     cells: Ints,

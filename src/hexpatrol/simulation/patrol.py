@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hexpatrol.arrays import Floats
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Fleet
-from hexpatrol.flight.measured import MeasuredWorld, Scorer, scoring_positions_m
+from hexpatrol.flight.measured import Heard, MeasuredWorld, Scorer
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.multicopter import CALM
 from hexpatrol.policies.base import Snapshots
@@ -72,7 +71,7 @@ class FlownPatrol(PointMassFleet):
     ) -> None:
         super().__init__(fleet, airspace, world.scenario.seed, wind_m_s)
         self.world, self._policies = world, policies
-        self.scorer, self.tally = Scorer(world, self._scoring_positions_m), Tally(world)
+        self.scorer, self.tally = Scorer(world, self._heard), Tally(world)
         self.interrupted = False  # set it to make the crew stop waiting
         self.crew = GroundCrew(self)
         self._pilots: dict[int, Pilot] = {}
@@ -92,21 +91,21 @@ class FlownPatrol(PointMassFleet):
                     self._decide()
                     break
 
-    def _scoring_positions_m(self, now_s: float) -> Floats:
-        heard = [(machine.beacon, 0.0) for machine in self.machines.values()]
-        return scoring_positions_m(len(self.vehicles), heard)
+    def _heard(self, now_s: float) -> Heard:
+        return [(machine.beacon, 0.0) for machine in self.machines.values()]
 
     def _decide(self) -> None:
         world, arena = self.world, self.world.arena
-        agents = range(world.scenario.agents)
+        heard_m = self.scorer.hand_on({a: pilot.intents_m for a, pilot in self._pilots.items()})
+        agents, stations = range(world.scenario.agents), self.fleet.on_station
         for agent in agents:
             if not world.present[agent]:
                 self._pilots.pop(agent, None)  # as in simulation, it comes back as if restarted
             elif agent not in self._pilots:
-                spec = self._policies[agent]
-                self._pilots[agent] = Pilot(spec, world.scenario, arena.rules, arena, 0, agent)
+                spec, scenario = self._policies[agent], world.scenario
+                self._pilots[agent] = Pilot(spec, scenario, arena.rules, arena, 0, agent, stations)
         none = np.zeros((1, 0, 2))
-        intents_m = [self._pilots[a].intents_m if a in self._pilots else none for a in agents]
+        intents_m = [heard_m.get(a, none) if world.present[a] else none for a in agents]
         values, positions_m, pinned = world.observe(), world.positions_m, world.pinned
         shared = Snapshots(
             positions_m, stack_intents(intents_m)[None], world.scores, world.idleness_s
@@ -116,4 +115,5 @@ class FlownPatrol(PointMassFleet):
                 world.step, values[:, agent], pinned[:, agent], positions_m[:, agent], shared
             )
             world.velocities_m_s[:, agent] = velocity
-            self.machines[agent].propose(*velocity[0].tolist())
+            east_m_s, north_m_s = velocity[0].tolist()
+            self.machines[agent].propose(east_m_s, north_m_s, pilot.routes_m[0].tolist())

@@ -1,6 +1,6 @@
 import pytest
 
-from hexpatrol.nodes.flight.gate import Gate
+from hexpatrol.nodes.flight.gate import Command, Gate
 
 RUN, OTHER_RUN = 7, 8
 EAST = (5.0, 0.0)
@@ -23,9 +23,9 @@ def step(gate, stamp, *worlds):
 
 
 def test_the_answer_to_the_newest_observation_passes_in_either_order(gate):
-    assert step(gate, 1) == EAST
+    assert step(gate, 1) == Command(EAST)
     assert gate.hear_command(2, EAST) is None
-    assert gate.hear_observation(RUN, 2) == EAST
+    assert gate.hear_observation(RUN, 2) == Command(EAST)
 
 
 def test_an_old_or_late_answer_does_not(gate):
@@ -45,7 +45,7 @@ def test_a_world_without_a_pulse_commands_nothing(gate):
 def test_a_second_world_stops_all_commands_until_it_is_gone(gate):
     assert step(gate, 1, RUN, OTHER_RUN) is None
     assert "two world nodes" in gate.objection()
-    assert [step(gate, stamp) for stamp in (2, 3)] == [None, EAST]
+    assert [step(gate, stamp) for stamp in (2, 3)] == [None, Command(EAST)]
 
 
 def test_a_second_commander_stops_all_commands_until_it_is_gone(gate):
@@ -55,9 +55,22 @@ def test_a_second_commander_stops_all_commands_until_it_is_gone(gate):
         assert step(gate, stamp) is None
         assert gate.hear_command(stamp, EAST) is None
     assert "two commanders" in gate.objection()
-    assert [step(gate, stamp) for stamp in (8, 9, 10)] == [None, None, EAST]
+    assert [step(gate, stamp) for stamp in (8, 9, 10)] == [None, None, Command(EAST)]
 
 
 def test_a_world_with_other_files_is_refused(gate):
     gate.hear_world(OTHER_RUN, 3.0, same_setup=False)
     assert "another site or fleet file" in gate.objection()
+
+
+def test_a_route_joins_its_command_in_either_order(gate):
+    route = [(10.0, 20.0)]
+    assert step(gate, 1) == Command(EAST)
+    assert gate.hear_route(1, route) == Command(EAST, route)
+    assert step(gate, 2) is None
+    assert gate.hear_route(2, route) == Command(EAST, route)
+    assert gate.hear_route(2, route) is None
+    assert gate.hear_route(3, route) is None
+    assert step(gate, 3) == Command(EAST, route)
+    assert step(gate, 4) is None
+    assert step(gate, 5) == Command(EAST)

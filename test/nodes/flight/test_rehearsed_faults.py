@@ -50,8 +50,8 @@ def ros_host(stack):
 def rehearse(stack, tmp_path):
     from hexpatrol.nodes.flight.rehearsal import rehearsing
 
-    def start(*autopilots):
-        scenario = load_scenario(site=write_site(tmp_path), policy="greedy")
+    def start(*autopilots, policy="greedy"):
+        scenario = load_scenario(site=write_site(tmp_path), policy=policy)
         flight = Flight.of(scenario, small_fleet(*autopilots), "mavlink", tmp_path / "records")
         rehearsal = stack.enter_context(rehearsing(flight, speedup=0, wind_m_s=(3, -1)))
         rehearsal.crew.start()
@@ -95,6 +95,13 @@ def test_each_node_dies_in_turn_and_every_drone_comes_home(rehearse, autopilot):
     assert comes_home(rehearsal, 2)
     assert "no world node" in rehearsal.vehicles[0].order(Order.RELEASE).reason
     assert rehearsal.verdict()["safe"]
+
+
+def test_a_tour_is_flown_as_a_route(rehearse):
+    rehearsal = rehearse("px4", policy="tour")
+    world = rehearsal.world.world
+    lap_s = len(world.arena.grid) * world.arena.rules.step_s
+    assert rehearsal.run(1.15 * lap_s, lambda: not world.never_visited()[0])
 
 
 def test_records_outlast_a_full_disk_and_the_report_an_empty_sky(rehearse, stack):

@@ -10,6 +10,7 @@ from pydantic import Field
 from hexpatrol.cli.display import console, print_json, print_summary, progress_bar
 from hexpatrol.cli.options import JsonFlag, run_options, settings_options
 from hexpatrol.errors import UserError, require_extra
+from hexpatrol.files import user_path
 from hexpatrol.flight.fleet import MAX_VEHICLES, Autopilot, Fleet, load_fleet
 from hexpatrol.nodes.flight.plans import SIMULATION_OPTIONS, Flight
 from hexpatrol.settings import Settings, validate
@@ -137,7 +138,7 @@ def command(
     require_extra("flight", "pymavlink", "serial")
     fleet = _fleet(scenario, script, options["agents"] is not None, sitl or [])
     calm = with_settings(scenario, wind_m_s=0.0)  # the wind blows on the vehicles, not the world
-    flight = Flight.of(calm, fleet, "mavlink", script.out.expanduser().absolute())
+    flight = Flight.of(calm, fleet, "mavlink", user_path(script.out).absolute())
     from hexpatrol.nodes.flight.rehearsal import NAMESPACE, enter_private_domain, rehearsing
     from hexpatrol.nodes.flight.shelving import shelve_records
     from hexpatrol.world.failures import steady_wind_m_s

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from hexpatrol.errors import UserError, unknown_name
+from hexpatrol.files import user_path
 from hexpatrol.settings import Settings, check_version, read_yaml, validate
 from hexpatrol.world.metrics import METRICS
 from hexpatrol.world.run_options import RUN_OPTIONS
@@ -94,7 +95,7 @@ def _scenario(settings: dict[str, Any], folder: Path) -> Scenario:
     given = anchor_files({k: v for k, v in settings.items() if v is not None}, folder)
     name = str(given.pop("scenario", ""))
     if is_file_name(name):
-        name = str(folder / Path(name).expanduser())
+        name = str(folder / user_path(name))
     return load_scenario(name, **given)
 
 

@@ -107,6 +107,7 @@ class Drone:
         if state in ON_GROUND and state is not State.LAUNCH:
             self.sortie.relieves, self.sortie.on_duty = None, False
         if state not in (State.PATROL, State.HOLD):
+            self.sortie.navigator.follower.forget()
             self.sortie.command = 0.0, 0.0  # it was meant for where the vehicle was then
         self.sortie.navigator.forget_route()
         self.state, self.reason, self.at_entry = state, reason, self.seen

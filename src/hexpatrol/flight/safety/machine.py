@@ -5,13 +5,14 @@ and the state does its own work.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import ON_GROUND, STEERED, WAITING, Beacon, Call, Order, Signal, State
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import NEVER, Clock, Preflight, Telemetry, Vector, VehicleLink
+from hexpatrol.flight.motion import Point
 from hexpatrol.flight.reasons import Answer, Code, Event, Reason, accept, refuse
 from hexpatrol.flight.safety import handover
 from hexpatrol.flight.safety.deadlines import give_up_waiting
@@ -117,11 +118,16 @@ class SafetyMachine:
         for beacon in beacons:
             team.hear(beacon, now_s)
 
-    def propose(self, east_m_s: float, north_m_s: float) -> None:
-        """A policy's velocity. One that is not a number counts as none."""
-        if math.isfinite(math.hypot(east_m_s, north_m_s)):
+    def propose(self, east_m_s: float, north_m_s: float, route: Sequence[Point] = ()) -> None:
+        """A policy's velocity, and any waypoints to fly at that speed in place of its heading.
+
+        A velocity that is not a number counts as none.
+        """
+        if math.isfinite(speed_m_s := math.hypot(east_m_s, north_m_s)):
             sortie = self._drone.sortie
             sortie.command, sortie.unanswered_s = (east_m_s, north_m_s), 0.0
+            step_m = min(speed_m_s, self._drone.airframe.max_speed_m_s) * self.step_s
+            sortie.navigator.follower.follow(route if speed_m_s else (), step_m)
 
     def tick(self) -> Beacon:
         drone = self._drone

@@ -20,6 +20,7 @@ from hexpatrol.flight.motion import (
 )
 from hexpatrol.flight.reasons import Code, Reason
 from hexpatrol.flight.safety.fence import Fence
+from hexpatrol.flight.safety.follower import Follower
 from hexpatrol.flight.safety.separation import GLITCH_MARGIN_M, KeepOut, Separation
 from hexpatrol.flight.safety.team import Team
 
@@ -36,6 +37,7 @@ _REPLAN_S = 4.0
 _MIN_PROGRESS_M = 4.0  # between two plans
 _SQUEEZE_S = 12.0
 _NEAR_FENCE = Reason(Code.NEAR_FENCE)
+_HELD_S = 1.0
 _TRAPPED_STALLS = 25  # by then, a guess at where a silent team-mate is has little worth
 
 
@@ -59,6 +61,7 @@ class Navigator:
         self.separation = Separation(fleet, airspace.pads, team, 2 * brakes.reach_m(fastest))
         # Two vehicles exactly above each other must not both dodge the same way.
         self._escape = math.cos(2.4 * index), math.sin(2.4 * index)
+        self.follower = Follower(airspace.patrol_way, 1.25 * airframe.braking_m_s2, reaction_s)
         self.urgent = False
         self.limited_by: Reason | None = None
         self.stalls = 0
@@ -75,6 +78,15 @@ class Navigator:
         """Fly a policy's velocity, inside the area."""
         wanted = capped(wanted, self._airframe.max_speed_m_s)
         return self._steer(seen, wanted, level_m, now_s, self.area, berths=True)
+
+    def follow(self, seen: Telemetry, speed_m_s: float, level_m: float, now_s: float) -> Vector:
+        """Fly the policy's route, inside the area."""
+        speed_m_s = min(speed_m_s, self._airframe.max_speed_m_s)
+        wanted = self.follower.velocity(seen.position[:2], seen.velocity[:2], speed_m_s, now_s)
+        if self.follower.held_s > _HELD_S:
+            self._squeeze_until_s = now_s + _SQUEEZE_S
+        berths = now_s > self._squeeze_until_s
+        return self._steer(seen, wanted, level_m, now_s, self.area, berths=berths)
 
     def stay(
         self, seen: Telemetry, spot: Point, level_m: float, now_s: float, *, berths: bool

@@ -35,8 +35,9 @@ class Steering:
         if post is None:
             post, arrived = drone.airspace.entry(drone.index), True
         else:
-            near = math.dist(here, post) < drone.limits.separation_m + HANDOVER_M
-            arrived = near or sortie.navigator.stalls > 1
+            # Each time that it is held up, it settles for further off.
+            near_m = drone.limits.separation_m + HANDOVER_M * max(1, sortie.navigator.stalls)
+            arrived = math.dist(here, post) < near_m
         if arrived and sortie.navigator.area.holds(*here):
             sortie.post = None
             drone.enter(State.PATROL, Reason(Code.ON_STATION))
@@ -53,8 +54,10 @@ class Steering:
             sortie.spot, sortie.relieves = drone.stopping_point(), None
             drone.enter(State.HOLD, Reason(Code.COMMAND_EXPIRED))
             self._stay(berths=True)
+        elif (navigator := sortie.navigator).follower.active:
+            speed_m_s = math.hypot(*sortie.command)
+            self._fly(navigator.follow(drone.seen, speed_m_s, sortie.level_m, drone.now_s))
         else:
-            navigator = sortie.navigator
             self._fly(navigator.cruise(drone.seen, sortie.command, sortie.level_m, drone.now_s))
 
     def hold(self) -> None:

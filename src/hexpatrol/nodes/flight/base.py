@@ -36,16 +36,12 @@ class FlightNode(HexNode, ABC):
         self.add_on_set_parameters_callback(_refuse_simulated_time)
         self.now_s = clock or time.monotonic
         self.born_s = self.now_s()
-        self.refusal = ""  # why this node gives up, once it does
         self.records: list[RecordFile] = []
         if clock is None:
             self.every(TICK_S, self.tick)
 
     @abstractmethod
     def tick(self) -> None: ...
-
-    def give_up(self, reason: str) -> None:
-        self.refusal, self.done = reason, True
 
     def records_trouble(self) -> str:
         """Try again to write what is held up, and say why some still is."""

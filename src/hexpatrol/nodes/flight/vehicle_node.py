@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped, TwistStamped
+from nav_msgs.msg import Path
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
@@ -14,7 +15,6 @@ from std_srvs.srv import Trigger
 from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, Call, State
 from hexpatrol.flight.link import NEVER, Preflight, Vector, VehicleLink
-from hexpatrol.flight.motion import Point
 from hexpatrol.flight.reasons import Answer, Code, Event, Reason, refuse
 from hexpatrol.flight.records import DECISIONS, Journal
 from hexpatrol.flight.safety.drone import Decision
@@ -24,7 +24,7 @@ from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health
 from hexpatrol.nodes.flight import wire
 from hexpatrol.nodes.flight.base import FlightNode
-from hexpatrol.nodes.flight.gate import Gate
+from hexpatrol.nodes.flight.gate import Command, Gate
 from hexpatrol.nodes.flight.names import VEHICLE_SERVICES
 from hexpatrol.nodes.flight.robot_feed import RobotFeed
 from hexpatrol.nodes.messages import cloud_points, set_pose, stamp_ns
@@ -91,6 +91,7 @@ class VehicleNode(FlightNode):
         # With a queue of one, a second commander's answer could hide the first.
         commands = topics.CMD_VEL._replace(qos=topics.STREAM)
         self._commands = commands.subscribe(self, self._on_command)
+        topics.ROUTE.subscribe(self, self._on_route)
         for call in VEHICLE_SERVICES:
             self.create_service(Trigger, call.value, partial(self._on_call, call))
         if self.now_s is time.monotonic:
@@ -239,9 +240,13 @@ class VehicleNode(FlightNode):
         velocity = command.twist.linear.x, command.twist.linear.y
         self._propose(self._gate.hear_command(stamp_ns(command), velocity))
 
-    def _propose(self, velocity: Point | None) -> None:
-        if velocity is not None:
-            self.machine.propose(*velocity)
+    def _on_route(self, path: Path) -> None:
+        route = [(x, y) for x, y in clouds.intent_points_m(path).tolist()]
+        self._propose(self._gate.hear_route(stamp_ns(path), route))
+
+    def _propose(self, command: Command | None) -> None:
+        if command is not None:
+            self.machine.propose(*command.velocity, command.route)
 
     def _on_call(self, call: Call, _: Trigger.Request, reply: Trigger.Response) -> Any:
         answer = self.order(call)

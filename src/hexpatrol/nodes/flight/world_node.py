@@ -16,7 +16,7 @@ from hexpatrol.experiments.flight_journal import CoverageJournal, read_flight_of
 from hexpatrol.experiments.flight_report import write_report
 from hexpatrol.flight.beacon import UNKNOWN_AGE_S, Beacon
 from hexpatrol.flight.link import NEVER
-from hexpatrol.flight.measured import MeasuredWorld, PatrolEnd, Scorer, scoring_positions_m
+from hexpatrol.flight.measured import Heard, MeasuredWorld, PatrolEnd, Scorer
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health
 from hexpatrol.nodes.flight import wire
@@ -41,12 +41,12 @@ class FlightWorldNode(FlightNode):
         self.run = run = self.flight.prepare()
         agents = run.scenario.agents
         self.world = MeasuredWorld(run.arena, run.scenario)
-        self.scorer = Scorer(self.world, self._scoring_positions_m)
+        self.scorer = Scorer(self.world, self._beacons)
         self.summary: dict[str, Any] | None = None
         self.report: pathlib.Path | None = None
         self.unanswered: set[int] = set()
         self.journal: CoverageJournal | None = None
-        self._info = RunInfo.of(run, 0, lock_step=False)
+        self._info = RunInfo.of(run, 0, self.flight.fleet.on_station)
         self._heard: dict[int, tuple[Beacon, float]] = {}
         self._end = PatrolEnd()
         self._intents_m: dict[int, Floats] = {}
@@ -116,9 +116,8 @@ class FlightWorldNode(FlightNode):
         if self.world.step != step:
             self._ask()
 
-    def _scoring_positions_m(self, now_s: float) -> Floats:
-        heard = [(beacon, now_s - heard_s) for beacon, heard_s in self._heard.values()]
-        return scoring_positions_m(self.run.scenario.agents, heard)
+    def _beacons(self, now_s: float) -> Heard:
+        return [(beacon, now_s - heard_s) for beacon, heard_s in self._heard.values()]
 
     def _yaws_rad(self) -> Floats:
         yaws_rad = np.zeros(self.run.scenario.agents)
@@ -128,7 +127,8 @@ class FlightWorldNode(FlightNode):
 
     def _ask(self) -> None:
         self._stamp_ns = max(time.time_ns(), self._stamp_ns + 1)
-        self._broadcast.publish_state(self.world, self._stamp_ns, self._yaws_rad(), self._intents_m)
+        intents_m = self.scorer.hand_on(self._intents_m)
+        self._broadcast.publish_state(self.world, self._stamp_ns, self._yaws_rad(), intents_m)
         self._intents_m = {}
         self.world.velocities_m_s[:] = 0
         self.unanswered = set(np.flatnonzero(self.world.present).tolist())

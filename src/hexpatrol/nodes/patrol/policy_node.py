@@ -30,6 +30,7 @@ from hexpatrol.world.scenario import is_file_name, listed
 _GRACE_S = 0.1
 _STALE_S = 5.0
 _AWAY_STEPS = 5
+_NO_POINTS = np.zeros((0, 2))
 _find_policy_once = cache(find_policy)
 
 
@@ -60,6 +61,7 @@ class PolicyNode(HexNode):
         self._command = TwistStamped(header=Header(frame_id=MAP_FRAME))
         self._cmd_vel = topics.CMD_VEL.publisher(self)
         self._intent: Any = None
+        self._route: Any = None
         topics.RUN.subscribe(self, self._on_run, self._team)
         topics.OBSERVATION.subscribe(self, self._on_observation)
 
@@ -108,6 +110,8 @@ class PolicyNode(HexNode):
             self.every(_GRACE_S, self._answer_if_ready)
         if self._agent in run.sharing and self._intent is None:
             self._intent = topics.INTENT.publisher(self)
+        if not run.lock_step and spec.sees != "local" and self._route is None:
+            self._route = topics.ROUTE.publisher(self)
         if spec.is_users_code and self._worker is None:
             self._worker = Worker()
 
@@ -133,7 +137,7 @@ class PolicyNode(HexNode):
             and stamp_ns(overtaken) < stamp_ns(cloud)
         ):
             # The world is not waiting for us. A late answer tells it to.
-            self._hand_over(partial(self._publish, overtaken.header.stamp, (0.0, 0.0), None))
+            self._hand_over(partial(self._publish, overtaken.header.stamp, (0.0, 0.0)))
         self._answer_if_ready()
 
     def _answer_if_ready(self) -> None:
@@ -190,12 +194,12 @@ class PolicyNode(HexNode):
                     shared.snapshots() if shared else None,
                     step - shared.step if shared else 0,
                 )
-                self._decision = (velocity_m_s[0].tolist(), pilot.intents_m[0])
+                self._decision = (velocity_m_s[0].tolist(), pilot.intents_m[0], pilot.routes_m[0])
                 self._problem = ""
             except Exception as error:  # team-mates may share this process
                 known = isinstance(error, UserError)
                 self._complain(str(error) if known else describe_failure(error, spec.name))
-                self._decision = ([np.nan, np.nan], np.zeros((0, 2)))
+                self._decision = ([np.nan, np.nan], _NO_POINTS, _NO_POINTS)
         self._publish(cloud.header.stamp, *self._decision)
 
     def _pilot_for(self, run: RunInfo, spec: PolicySpec, step: int) -> Pilot:
@@ -205,17 +209,22 @@ class PolicyNode(HexNode):
         self._last_step = step
         if self._pilot is None or key != self._pilot_key or away:
             arena = None if spec.sees == "local" else run.arena()
-            self._pilot = Pilot(spec, run.scenario, run.rules, arena, run.episode, self._agent)
+            self._pilot = Pilot(
+                spec, run.scenario, run.rules, arena, run.episode, self._agent, run.stations
+            )
             self._pilot_key = key
         return self._pilot
 
-    def _publish(self, stamp: Any, velocity_m_s: Any, intent_m: Any) -> None:
+    def _publish(
+        self, stamp: Any, velocity_m_s: Any, intent_m: Any = _NO_POINTS, route_m: Any = _NO_POINTS
+    ) -> None:
         command = self._command
         command.header.stamp = stamp
         command.twist.linear.x, command.twist.linear.y = velocity_m_s
         if self._intent is not None:
-            points_m = np.zeros((0, 2)) if intent_m is None else intent_m
-            self._intent.publish(clouds.intent_path(command.header, points_m))
+            self._intent.publish(clouds.intent_path(command.header, intent_m))
+        if self._route is not None:
+            self._route.publish(clouds.intent_path(command.header, route_m))
         self._cmd_vel.publish(command)
 
     def _complain(self, problem: str) -> None:

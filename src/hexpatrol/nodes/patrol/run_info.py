@@ -24,19 +24,24 @@ FORMAT_VERSION = 1
 class RunInfo:
     run_id: int
     episode: int
-    lock_step: bool  # False in flight, where no one waits
+    stations: int | None  # in flight, how many drones are to patrol at once
     scenario: Scenario
     rules: Rules
     site_json: str
     sharing: frozenset[int]  # the agents whose intents the world expects
 
+    @property
+    def lock_step(self) -> bool:
+        """False in flight, where no one waits."""
+        return self.stations is None
+
     @classmethod
-    def of(cls, run: Run, episode: int, *, lock_step: bool) -> RunInfo:
+    def of(cls, run: Run, episode: int, stations: int | None = None) -> RunInfo:
         site = run.arena.site
         return cls(
             run_id=secrets.randbits(32),
             episode=episode,
-            lock_step=lock_step,
+            stations=stations,
             scenario=run.scenario,
             rules=run.arena.rules,
             site_json=json.dumps(site.to_json() if site else None),
@@ -52,6 +57,7 @@ class RunInfo:
                 "seed": self.scenario.seed,
                 "episode": self.episode,
                 "lock_step": self.lock_step,
+                "stations": self.stations,
                 "scenario": self.scenario.model_dump(mode="json"),
                 "rules": asdict(self.rules),
                 "site": json.loads(self.site_json),
@@ -81,7 +87,7 @@ def read_run_info(text: str) -> RunInfo:
         return RunInfo(
             run_id=data["run_id"],
             episode=data["episode"],
-            lock_step=data["lock_step"],
+            stations=None if data["lock_step"] else int(data["stations"]),
             scenario=validate(Scenario, data["scenario"], "world/run"),
             rules=Rules(**data["rules"]),
             site_json=json.dumps(data["site"]),

@@ -74,7 +74,7 @@ class WorldNode(LockStepNode):
         self._recording = Recording(self.world) if detailed else None
         self._yaws_rad = np.zeros(run.scenario.agents)
         self._intents_m: dict[int, Floats] = {}
-        self._info = RunInfo.of(run, self.episode, lock_step=True)
+        self._info = RunInfo.of(run, self.episode)
         self._broadcast.publish_run(self._info)
 
     def agents_to_ask(self) -> list[int] | None:

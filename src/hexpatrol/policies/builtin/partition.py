@@ -43,6 +43,7 @@ class Partition(Policy):
             self._stops += reached
         ahead = self._ahead(_STOPS_SHOWN)
         headings = courier.fly(ahead[:, 0], view.random()[:, 0])
+        self.routes_m = courier.roads.anchors_m[ahead]
         self.intents_m = self._crew.claim(ahead, 0, courier.odometer)
         return headings
 

@@ -130,6 +130,8 @@ class Planner(Policy):
         headings[busy] = to_errands[busy]
         courier.odometer.expect(headings)
         self.intents_m = self._intents_m(busy)
+        self.routes_m = self._plans[:, :, :2].copy()
+        self.routes_m[busy, 0] = self._ground.anchors_m[self._errands[busy]]
         return headings
 
     def _intents_m(self, busy: Bools) -> Floats:

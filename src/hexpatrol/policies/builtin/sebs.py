@@ -47,7 +47,7 @@ class Sebs(Policy):
         ratings = ratings * 0.5**mates + chance * view.random(options.shape[1])
         chosen = options[rows, ratings.argmax(axis=1)]
         self._goals = np.where(courier.reached(self._goals), chosen, self._goals)
-        self.intents_m = courier.roads.anchors_m[self._goals, None]
+        self.intents_m = self.routes_m = courier.roads.anchors_m[self._goals, None]
         return courier.fly(self._goals, view.random()[:, 0])
 
     def _likelihoods(self, cells: Ints, idleness_s: Floats, teams: Ints) -> Floats:

@@ -18,6 +18,7 @@ from hexpatrol.policies.spacing import (
     deal_places,
     forecast_waits,
     intercept,
+    launch_places,
     measure_spacing,
     travel_steps,
 )
@@ -38,6 +39,8 @@ _MAX_HOVER_STEPS = 3
 _TRAVELLING_STEPS = 2.5
 # What it takes, when data is never late, for the team to answer an agent and be heard.
 _ANSWER_STEPS = 2
+_LAUNCH_S = 30.0  # for each drone of a fleet to reach its layer, at the most
+_LAUNCH_GAP_S = 10.0  # and as a rule
 
 
 class _Turn(NamedTuple):
@@ -62,6 +65,7 @@ class Tour(Policy):
         rows = briefing.rows
         self._courier = Courier(briefing)
         self._crew = Crew(briefing, _BADGE)
+        self._launching = True
         self._by_team = depends_on_team(briefing.arena)
         # Each row's next stops. A cell and a round name a stop in any team's itinerary.
         self._cells = np.zeros((rows, _STOPS_SHOWN), np.int64)
@@ -79,8 +83,14 @@ class Tour(Policy):
         cells, notes, members = self._crew.listen(shared)
         detours, rounds = np.divmod(notes, MAX_ROUNDS)
         sizes = members.sum(axis=1)
+        # Drones take off one by one. Each takes a place in the team that is to be.
+        stations, flown_s = self.briefing.stations or 0, view.step * self.briefing.rules.step_s
+        launching = self._launching and flown_s < _LAUNCH_S * stations
+        self._launching = launching and sizes.max() < stations
+        if launching:
+            sizes = np.maximum(sizes, stations)
         # While a mate's claim is missing, the gaps are not what they seem.
-        informed = ((cells >= 0)[shared.snapshot] == members).all(axis=1)
+        informed = ((cells >= 0)[shared.snapshot] == members).all(axis=1) & (not launching)
         starting = not self._sizes.any()
         if starting:
             self._cells[:, 0] = courier.roads.nearest_cells(courier.odometer.position_m)
@@ -100,7 +110,7 @@ class Tour(Policy):
                 itinerary, shared, claims, to_go, spacing, rows, itinerary.lap / sizes, stops
             )
             if starting:
-                self._start(turn)
+                self._begin(turn, launching)
             self._join(turn)
             recent = shared.fresh | (shared.age_steps < _OLDEST_LAPS * itinerary.lap)
             hover |= self._keep_place(turn, rows & informed & recent & ~self._listening)
@@ -111,6 +121,7 @@ class Tour(Policy):
         headings = courier.fly(self._cells[:, 0], view.random()[:, 0], hover | self._listening)
         detours = np.rint(courier.detours_m.clip(0) / self.briefing.rules.step_m).astype(np.int64)
         notes = detours * MAX_ROUNDS + self._rounds
+        self.routes_m = courier.roads.anchors_m[self._cells]
         self.intents_m = self._crew.claim(self._cells, notes, courier.odometer)
         self.intents_m[self._listening] = np.nan
         return headings
@@ -139,6 +150,20 @@ class Tour(Policy):
         courier = self._courier
         return travel_steps(courier.roads, turn.itinerary, courier.odometer.position_m[row])
 
+    def _begin(self, turn: _Turn, launching: bool) -> None:
+        """A relief finds a claim under its own number: that of the drone which it has relieved."""
+        itinerary, shared = turn.itinerary, turn.shared
+        inherited = turn.claims[shared.snapshot, self.briefing.agents]
+        for row in np.flatnonzero(turn.rows & (inherited >= 0)).tolist():
+            stops = (inherited[row] + np.arange(_STOPS_A_STEP)) % len(itinerary.cells)
+            idleness_s = shared.idleness_s[shared.snapshot[row], itinerary.cells[stops]]
+            turn.stops[row] = stops[(idleness_s > self.briefing.rules.step_s).argmax()]
+        rest = turn._replace(rows=turn.rows & (inherited < 0))
+        if launching:
+            self._launch(rest)
+        else:
+            self._start(rest)
+
     def _start(self, turn: _Turn) -> None:
         """A new team deals out the places. A newcomer first lets a working team answer it."""
         shared, working = turn.shared, turn.spacing.widest[turn.shared.snapshot] > 0
@@ -148,6 +173,18 @@ class Tour(Policy):
             for row in np.flatnonzero(turn.rows & (shared.snapshot == snapshot)).tolist():
                 if np.isfinite(place := places[self.briefing.agents[row]]):
                     turn.stops[row] = intercept(turn.itinerary, self._travel(turn, row), place)
+
+    def _launch(self, turn: _Turn) -> None:
+        """The first drones up take the places furthest off, so that all arrive at about once."""
+        stations, step_s = self.briefing.stations or 1, self.briefing.rules.step_s
+        for row in np.flatnonzero(turn.rows).tolist():
+            held, agent = turn.shared.snapshot[row], self.briefing.agents[row]
+            claimed, travel = turn.claims[held] >= 0, self._travel(turn, row)
+            taken = turn.spacing.progress[held, claimed]
+            places = launch_places(turn.itinerary, travel, taken, stations, _LAUNCH_GAP_S / step_s)
+            unplaced = np.isfinite(turn.shared.positions_m[held, :agent, 0]) & ~claimed[:agent]
+            place = places[min(unplaced.sum(), len(places) - 1)]
+            turn.stops[row] = intercept(turn.itinerary, travel, place)
 
     def _forecast(self, turn: _Turn, held: int) -> tuple[Floats, Floats, Floats]:
         """In steps: each cell's idleness, the wait at each stop, and each agent's stalest stop."""

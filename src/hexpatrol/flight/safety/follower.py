@@ -1,0 +1,140 @@
+"""Follows a policy's route: its waypoints, with the corners rounded so that a drone can fly them.
+
+The track is the moving average of the route over one step's length. That misses no waypoint by
+more than a quarter of the length, however agile the vehicle. A reference point moves along the
+track, and waits whenever the fence or a team-mate holds the vehicle back, so nothing is skipped.
+
+Points are complex numbers, east and north: this runs for every vehicle on every tick.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+
+from hexpatrol.flight.motion import Point
+
+MAX_WAYPOINTS = 8
+_FARTHEST_M = 1e6
+_GAIN = 0.6  # m/s for each metre off the track
+_LEAST_SLACK_M = 2.0  # a GPS wanders, so nearer than this is on the track
+_SAME_M = 0.01
+_LEAST_STRETCH = 0.5
+_MAX_INTERVAL_S = 0.5
+
+# The waypoints after a start that lead to a goal, or as near to it as a vehicle may go.
+Way = Callable[[Point, Point], list[Point]]
+
+
+class Follower:
+    def __init__(self, way: Way, turning_m_s2: float, lag_s: float) -> None:
+        self._way, self._turning_m_s2, self._lag_s = way, turning_m_s2, lag_s
+        self._window_m = 0.0
+        self._pending: Sequence[Point] = ()
+        self._first: Point | None = None
+        self.held_s = 0.0  # for how long the reference has been waiting
+        self.forget()
+
+    @property
+    def active(self) -> bool:
+        return bool(self._pending or self._corners)
+
+    def forget(self) -> None:
+        self._pending, self.held_s = (), 0.0
+        self._corners: list[complex] = []
+        self._along_m: list[float] = []  # to each corner
+        self._sums: list[complex] = []  # the route's integral, up to each corner
+        self._waypoints: list[tuple[Point, int]] = []  # as given, each with its corner
+        self._progress_m, self._moved_s = 0.0, math.inf
+
+    def follow(self, route: Sequence[Point], step_m: float) -> None:
+        """Take a new route, up to its first point that is no place. An empty one ends the old."""
+        places = takewhile(lambda point: math.hypot(*point) < _FARTHEST_M, route[:MAX_WAYPOINTS])
+        if not (route := [(x, y) for x, y in places]):
+            self.forget()
+        self._pending, self._window_m = route, max(self._window_m, step_m, _LEAST_SLACK_M)
+
+    def velocity(self, position: Point, velocity: Point, speed_m_s: float, now_s: float) -> Point:
+        here = complex(*position)
+        if self._pending:
+            self._take_route(here, complex(*velocity))
+        elapsed_s, self._moved_s = min(max(now_s - self._moved_s, 0.0), _MAX_INTERVAL_S), now_s
+        window_m, at_m = self._window_m, self._progress_m
+        behind, ahead = self._point(at_m - window_m / 2), self._point(at_m + window_m / 2)
+        error = (ahead[2] - behind[2]) / window_m - here
+        tangent = ahead[0] - behind[0]
+
+        # What is sent now is flown a little later, so look that far ahead.
+        soon_m = at_m + speed_m_s * self._lag_s
+        behind, ahead = self._point(soon_m - window_m / 2), self._point(soon_m + window_m / 2)
+        course = (ahead[0] - behind[0]) / window_m
+        bend = abs(ahead[1] - behind[1]) / window_m
+        rate_m_s = speed_m_s / max(abs(course), _LEAST_STRETCH)
+        if bend * rate_m_s * rate_m_s > self._turning_m_s2:
+            rate_m_s = math.sqrt(self._turning_m_s2 / bend)
+
+        slack_m = max(window_m / 4, _LEAST_SLACK_M)
+        lag_m = (error * tangent.conjugate()).real / window_m
+        share = min(max(1 - lag_m / slack_m, 0.0), 1.5)
+        share *= min(max(2.5 - 1.5 * abs(error) / slack_m, 0.0), 1.0) if lag_m > -slack_m else 1.0
+        self._progress_m = min(
+            at_m + share * rate_m_s * elapsed_s, self._along_m[-1] + window_m / 2
+        )
+        self.held_s = self.held_s + elapsed_s if share < 0.3 else 0.0
+
+        wanted = course * rate_m_s * min(1.0, max(0.0, 2 - abs(error) / slack_m)) + _GAIN * error
+        wanted *= min(1.0, speed_m_s / (abs(wanted) or 1.0))
+        return wanted.real, wanted.imag
+
+    def _take_route(self, here: complex, velocity: complex) -> None:
+        """Go on from the old route where the new one starts on it, and else from the vehicle."""
+        route, self._pending = self._pending, ()
+        window_m, kept = self._window_m, None
+        for index, (waypoint, corner) in enumerate(self._waypoints):
+            to_go_m = self._along_m[corner] - self._progress_m
+            before_m = self._along_m[self._waypoints[index - 1][1]] if index else 0.0
+            # Not past one that the policy still wants, nor far short of the one before it.
+            near = to_go_m > -0.6 * window_m and before_m - self._progress_m < 0.75 * window_m
+            if near and math.dist(waypoint, route[0]) < _SAME_M:
+                kept = index
+                break
+        if self.held_s and route[0] != self._first:  # the policy has given up what held it
+            kept = None
+        self._first = route[0]
+        if kept is None:
+            self.forget()
+            self._append(here - window_m / 2 * velocity / max(abs(velocity), 1.0))
+            self._append(here)
+            self._progress_m = self._along_m[-1]
+        else:
+            last = self._waypoints[kept][1]
+            first = max(bisect_right(self._along_m, self._progress_m - window_m) - 1, 0)
+            for values in (self._corners, self._along_m, self._sums):
+                values[:] = values[first : last + 1]  # type: ignore[assignment]
+            self._waypoints = [(w, c - first) for w, c in self._waypoints[: kept + 1] if c >= first]
+            route = route[1:]
+        for waypoint in route:
+            start = self._corners[-1]
+            for x, y in self._way((start.real, start.imag), waypoint):
+                self._append(complex(x, y))
+            self._waypoints.append((waypoint, len(self._corners) - 1))
+
+    def _append(self, corner: complex) -> None:
+        if not self._corners:
+            self._corners, self._along_m, self._sums = [corner], [0.0], [0j]
+        elif (length_m := abs(corner - self._corners[-1])) > _SAME_M:
+            self._sums.append(self._sums[-1] + length_m * (corner + self._corners[-1]) / 2)
+            self._along_m.append(self._along_m[-1] + length_m)
+            self._corners.append(corner)
+
+    def _point(self, along_m: float) -> tuple[complex, complex, complex]:
+        """The place, the direction and the integral there. The route stands still at its ends."""
+        leg = bisect_right(self._along_m, along_m) - 1
+        direction = 0j
+        if 0 <= leg < len(self._corners) - 1:
+            direction = self._corners[leg + 1] - self._corners[leg]
+            direction /= self._along_m[leg + 1] - self._along_m[leg]
+        leg = max(leg, 0)
+        start, past_m = self._corners[leg], along_m - self._along_m[leg]
+        place = start + past_m * direction
+        return place, direction, self._sums[leg] + past_m * (start + place) / 2

@@ -1,0 +1,75 @@
+"""Routes, flown by point masses behind the real safety code."""
+
+import cmath
+import math
+import random
+
+import pytest
+import shapely
+
+from airfield import SQUARE, Airfield
+
+STEP_S, SPEED_M_S = 3.0, 5.0
+
+
+class Routed(Airfield):
+    """Each step, gives drone 0 the waypoints that it has not yet come within `near_m` of."""
+
+    def __init__(self, waypoints, near_m, **options):
+        self.waypoints, self.near_m, self.track, self._due_s = list(waypoints), near_m, [], math.inf
+        super().__init__(**options)
+        self.launch()
+        self.machines[0].step_s, self._due_s = STEP_S, 0.0
+        del self.policies[0]
+
+    def tick(self):
+        if self.now_s >= self._due_s:
+            self._due_s = self.now_s + STEP_S - 0.01
+            self.machines[0].propose(SPEED_M_S, 0.0, self.waypoints[:6])
+        super().tick()
+        self.track.append(here := self.vehicles[0].position[:2])
+        while self.waypoints and math.dist(here, self.waypoints[0]) < self.near_m:
+            del self.waypoints[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_drone_enters_every_hex_of_a_winding_route_and_keeps_its_pace(seed):
+    draw, places = random.Random(seed), [100 + 100j]
+    while len(places) < 40:
+        step = places[-1] + cmath.rect(15, draw.randrange(6) * math.pi / 3)
+        if abs(step - (100 + 100j)) < 70 and all(abs(step - p) > 1 for p in places[-2:]):
+            places.append(step)
+    field = Routed([(place.real, place.imag) for place in places], near_m=6.5, count=1)
+    assert field.run(60, lambda: len(field.waypoints) < 40)
+    assert field.run(1.15 * 39 * STEP_S, lambda: not field.waypoints)
+
+
+def test_a_route_through_a_zone_is_flown_round_it():
+    area = SQUARE - shapely.box(60, 60, 140, 140)
+    field = Routed([(40, 100), (160, 100)], near_m=3, count=1, area=area)
+    assert field.run(90, lambda: not field.waypoints)
+    assert field.clearance_m > 3
+
+
+def test_a_mate_in_the_way_is_passed_on_another_layer_and_nothing_is_skipped():
+    field = Routed([], near_m=4, count=2)
+    field.fly_to(1, (100, 100))
+    field.policies[1] = (0.0, 0.0)
+    field.waypoints = [(100, y) for y in range(70, 145, 15)]
+    assert field.run(120, lambda: not field.waypoints)
+    assert field.referee.closest_m > 6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_route_takes_a_drone_out_or_into_a_mate(seed):
+    draw = random.Random(seed)
+    field = Routed([], near_m=0, count=3, area=SQUARE - shapely.box(60, 60, 140, 140))
+    odd = [(math.nan, 0.0), (math.inf, 1.0), (1e300, -1e300), (9e5, 0.0), (100.0, 100.0)]
+    for _ in range(15):
+        mates = [vehicle.position[:2] for vehicle in field.vehicles]
+        anywhere = [(draw.uniform(-100, 300), draw.uniform(-100, 300)) for _ in range(5)]
+        field.waypoints = draw.choices([*odd, *mates, *mates, *anywhere], k=draw.randint(1, 6))
+        field.run(draw.uniform(3, 15))
+    assert math.dist(field.track[0], field.track[-1]) > 1
+    assert field.clearance_m > 1
+    assert field.referee.closest_m > 6
