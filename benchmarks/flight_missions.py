@@ -1,48 +1,118 @@
 """Seeded missions with random faults, on the safety code without ROS."""
 
 import argparse
-import time
-from collections import Counter
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
 
+import numpy as np
 from harness import Scoreboard
 
-from hexpatrol.simulation.missions import Mission
+import hexpatrol
+from hexpatrol.cli.display import progress_bar
+from hexpatrol.errors import UserError
+from hexpatrol.experiments.cluster import on_ray
+from hexpatrol.experiments.pool import ONE_THREAD, Arrays, run_jobs
+from hexpatrol.simulation.missions import Batch, Mission, fly_batch
 from hexpatrol.simulation.referee import MIN_DISTANCE_M, Violation
+
+MISSIONS_PER_JOB = 20
+TIMED_MISSIONS = 100
+SPEEDUP = 3
+LABELS = {
+    Violation.FENCE_BREACH: "Fence breaches",
+    Violation.TOO_CLOSE: f"Pairs closer than {MIN_DISTANCE_M:g} m",
+    Violation.EMPTY_BATTERY: "Empty batteries in the air",
+    Violation.CRASH: "Crashes",
+}
+# Both versions are timed by this one program, each in a new process.
+TIMER = """
+import sys, time
+try:
+    from hexpatrol.simulation.missions import Mission
+except ImportError:
+    from hexpatrol.flight.trials.missions import Mission
+start_s = time.process_time()
+flown_s = sum(Mission(int(seed)).fly().flown_s for seed in sys.argv[1:])
+print(flown_s / (time.process_time() - start_s))
+"""
+
+
+def fly(seeds: range, arguments: argparse.Namespace) -> Arrays:
+    starts = range(0, len(seeds), MISSIONS_PER_JOB)
+    jobs = {str(k): Batch(seeds[k : k + MISSIONS_PER_JOB], arguments.wind) for k in starts}
+    elsewhere = None
+    if arguments.cluster:
+        place = {"address": arguments.cluster, "files_of": lambda job: (), "libraries": ()}
+        elsewhere = partial(on_ray, fly_batch, **place)
+    with progress_bar("Flying", len(seeds)) as advance:
+        done = run_jobs(
+            fly_batch,
+            jobs,
+            workers=arguments.workers,
+            elsewhere=elsewhere,
+            progress=lambda key, _: advance(len(jobs[key].seeds)),
+        ).values()
+    return {name: np.concatenate([each[name] for each in done]) for name in next(iter(done))}
+
+
+def compare_speed(seeds: range, other: Path, board: Scoreboard) -> None:
+    speeds = []
+    for source in (Path(hexpatrol.__file__).parents[1], other / "src"):
+        environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(source)}
+        command = [sys.executable, "-c", TIMER, *map(str, seeds)]
+        speeds.append(float(subprocess.check_output(command, env=environment)))
+    ours, theirs = speeds
+    board.add(
+        f"Seconds of flight for each CPU second, in {len(seeds)} calm missions",
+        f"{ours:,.0f} against {theirs:,.0f}: {ours / theirs:.2f} ×",
+        f"{SPEEDUP} ×",
+        ours >= SPEEDUP * theirs,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--missions", type=int, default=1000)
+    parser.add_argument("--missions", type=int, default=20_000)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--wind", type=float, default=0, help="m/s, from a new side each time")
+    parser.add_argument("--workers", type=int, help="processes; default: one for each core")
+    parser.add_argument("--cluster", metavar="ADDRESS", help="of a Ray head: HOST:PORT or auto")
+    parser.add_argument("--against", type=Path, help="another checkout, to compare the speed with")
     arguments = parser.parse_args()
+    if arguments.missions < 1:
+        parser.error("--missions must be at least 1")
+    if arguments.against and not (arguments.against / "src" / "hexpatrol").is_dir():
+        parser.error(f"--against: {arguments.against} has no src/hexpatrol")
 
-    outcomes = []
-    for seed in range(arguments.first_seed, arguments.first_seed + arguments.missions):
-        outcomes.append(outcome := Mission(seed, arguments.wind).fly())
-        if outcome.violations:
-            print(f"seed {seed}, {outcome.site}: {dict(outcome.violations)} after {outcome.faults}")
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.missions)
+    try:
+        flown = fly(seeds, arguments)
+    except UserError as error:
+        parser.error(str(error))
+    for row in np.flatnonzero(flown["violations"].any(axis=1)):
+        outcome = Mission(seeds[row], arguments.wind).fly()
+        kinds = ", ".join(kind.value for kind in outcome.violations)
+        print(f"seed {outcome.seed}, {outcome.site}: {kinds} after {outcome.faults}")
 
-    violations = sum((outcome.violations for outcome in outcomes), Counter())
-    exempt = sum((outcome.excused for outcome in outcomes), Counter())
+    total = {name: values.sum(axis=0) for name, values in flown.items()}
+    excused = [f"{kind.value} {n}" for kind, n in zip(Violation, total["excused"], strict=True)]
     print(
-        f"{len(outcomes):,} missions, {sum(len(o.faults) for o in outcomes):,} faults, "
-        f"{sum(o.takeoffs for o in outcomes):,} take-offs, "
-        f"{sum(o.flown_s for o in outcomes) / 3600:.0f} flying hours, "
-        f"in {time.process_time():.0f} CPU seconds.\n"
-        f"Closest pair {min(o.closest_m for o in outcomes):.1f} m, "
-        f"lowest charge {min(o.lowest_charge for o in outcomes):.1%}.\n"
-        f"Counted apart: {sum(o.exempt_vehicles for o in outcomes):,} vehicles with lost or false "
-        f"GPS, a reboot in the air or a pilot in control, with {dict(exempt) or 'no incident'}."
+        f"{len(seeds):,} missions, {total['faults']:,} faults, {total['takeoffs']:,} take-offs, "
+        f"{total['flown_s'] / 3600:,.0f} flying hours, in {total['cpu_s']:,.0f} CPU seconds: "
+        f"{total['flown_s'] / total['cpu_s']:,.0f} s of flight for each.\n"
+        f"Closest pair {flown['closest_m'].min():.1f} m, "
+        f"lowest charge {flown['lowest_charge'].min():.1%}.\n"
+        f"Counted apart: {total['exempt_vehicles']:,} vehicles with lost or false GPS, a reboot in "
+        f"the air or a pilot in control: {', '.join(excused)}."
     )
     board = Scoreboard()
-    for kind, label in (
-        (Violation.FENCE_BREACH, "Fence breaches"),
-        (Violation.TOO_CLOSE, f"Pairs closer than {MIN_DISTANCE_M:g} m"),
-        (Violation.EMPTY_BATTERY, "Empty batteries in the air"),
-        (Violation.CRASH, "Crashes"),
-    ):
-        board.add(label, str(violations[kind]), "0", not violations[kind])
+    for kind, count in zip(Violation, total["violations"], strict=True):
+        board.add(LABELS[kind], str(count), "0", not count)
+    if arguments.against:
+        compare_speed(seeds[:TIMED_MISSIONS], arguments.against, board)
     board.finish()
 
 

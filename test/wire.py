@@ -13,6 +13,7 @@ from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import Request
 from hexpatrol.flight.preflight.preparation import complete
 from hexpatrol.simulation.firmware import FirmwareFleet
+from hexpatrol.simulation.loop import Simulation
 from hexpatrol.world.geo import GeoFrame
 
 AUTOPILOTS = ("px4", "arducopter")
@@ -50,7 +51,7 @@ def is_located(seen):
     return seen.position_ok and not seen.gps_trouble and seen.pose_s > 0
 
 
-class Wire:
+class Wire(Simulation):
     """A context manager. The vehicles have factory settings until `commission`."""
 
     def __init__(
@@ -73,9 +74,6 @@ class Wire:
     def __exit__(self, *_):
         self.disconnect()
         self.emulator.close()
-
-    def clock(self):
-        return self.now_s
 
     def wait(self):
         self.now_s += TICK_S
@@ -107,20 +105,14 @@ class Wire:
         self.wait()
         self.seen = [link.poll() for link in self.links]
 
-    def run(self, seconds, each=lambda: None):
-        for _ in range(round(seconds / TICK_S)):
-            self.tick()
-            each()
+    def run(self, seconds, each=lambda: None, until=bool):
+        return super().run(seconds, lambda: (each(), until())[1])
 
     def until(self, reached, limit_s=60, each=lambda: None):
         """Returns how long it took."""
         began_s = self.now_s
-        while True:
-            self.tick()
-            each()
-            if reached():
-                return self.now_s - began_s
-            assert self.now_s - began_s < limit_s, f"not within {limit_s} s: {self.describe()}"
+        assert self.run(limit_s, each, reached), f"not within {limit_s} s: {self.describe()}"
+        return self.now_s - began_s
 
     def describe(self):
         return [(v.mode_name, v.armed, [round(x, 1) for x in v.position]) for v in self.vehicles]

@@ -3,13 +3,17 @@
 import heapq
 import math
 import random
+import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
+from typing import Any, NamedTuple
 
+import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Order, State
@@ -261,3 +265,30 @@ FAULTS: dict[str, Callable[[Mission, int], None]] = {
     "hold": Mission._order_hold,
     "land": Mission._order_land,
 }
+
+
+class Batch(NamedTuple):
+    seeds: range
+    wind_m_s: float = 0.0
+
+
+def fly_batch(batch: Batch, files: Sequence[bytes] = ()) -> dict[str, NDArray[Any]]:
+    """A job for a pool of workers. Arrays have a row for each mission. It needs no `files`."""
+    rows = []
+    for seed in batch.seeds:
+        start_s = time.process_time()
+        outcome = Mission(seed, batch.wind_m_s).fly()
+        rows.append(
+            {
+                "cpu_s": time.process_time() - start_s,
+                "faults": len(outcome.faults),
+                "violations": [outcome.violations[kind] for kind in Violation],
+                "excused": [outcome.excused[kind] for kind in Violation],
+                "exempt_vehicles": outcome.exempt_vehicles,
+                "takeoffs": outcome.takeoffs,
+                "flown_s": outcome.flown_s,
+                "closest_m": outcome.closest_m,
+                "lowest_charge": outcome.lowest_charge,
+            }
+        )
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}

@@ -12,6 +12,7 @@ import numpy as np
 
 from hexpatrol.flight.fleet import Airframe
 from hexpatrol.flight.link import GRAVITY_M_S2
+from hexpatrol.flight.motion import clamp
 from hexpatrol.flight.multicopter import Multicopter
 
 Point = tuple[float, float, float]
@@ -118,7 +119,8 @@ class Aircraft(Multicopter):
             self.fall(dt)
         if self.airborne and demand.heading is not None:
             turn = math.remainder(demand.heading - self.heading, math.tau)
-            self.heading = (self.heading + clamp(turn, TURN_RATE_RAD_S * dt)) % math.tau
+            most = TURN_RATE_RAD_S * dt
+            self.heading = (self.heading + clamp(turn, -most, most)) % math.tau
 
     def _wander(self, dt: float) -> None:
         self._noise_age_s += dt
@@ -127,7 +129,3 @@ class Aircraft(Multicopter):
             fresh_m = self.conditions.gps_noise_m * math.sqrt(1 - keep**2)
             east, north, up = (keep * m + self._random.gauss(0, fresh_m) for m in self.gps_noise_m)
             self.gps_noise_m, self._noise_age_s = (east, north, up), 0.0
-
-
-def clamp(value: float, limit: float) -> float:
-    return max(-limit, min(limit, value))

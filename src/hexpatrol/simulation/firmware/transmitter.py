@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from hexpatrol.flight.emulator.aircraft import clamp
 from hexpatrol.flight.link import STILL, Vector
+from hexpatrol.flight.motion import clamp
 
 FULL_STICK_M_S = 10.0, 10.0, 2.5  # about what both firmwares fly
 GAIN = 2.0  # of the pilot's answer to a wrong speed
@@ -30,7 +30,7 @@ class Transmitter:
         for axis, wanted in enumerate(self._wanted):
             if wanted:
                 error = (wanted - velocity[axis]) / FULL_STICK_M_S[axis]
-                self._trim[axis] = clamp(self._trim[axis] + error * passed_s / TRIM_S, 1)
+                self._trim[axis] = clamp(self._trim[axis] + error * passed_s / TRIM_S, -1, 1)
                 self._push[axis] = self._trim[axis] + GAIN * error
 
     def select(self, mode: str) -> bool:
@@ -47,5 +47,5 @@ class Transmitter:
         forward = east * math.sin(heading) + north * math.cos(heading)
         right = east * math.cos(heading) - north * math.sin(heading)
         sticks = right, forward, 2 * self.throttle - 1 + up, 0.0
-        pulses = [round(1500 + 500 * clamp(stick, 1)) for stick in sticks]
+        pulses = [round(1500 + 500 * clamp(stick, -1, 1)) for stick in sticks]
         return [*pulses, SWITCH_US[self._position], 1000, 1000, 1000]
