@@ -18,7 +18,7 @@ import typer
 from hexpatrol.cli.main import _group, commands
 from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import prepare
-from hexpatrol.experiments.sweep.grid import load_sweep
+from hexpatrol.experiments.sweep import load_sweep
 from hexpatrol.flight.measured import MeasuredWorld
 from hexpatrol.nodes.flight import plans as flight
 from hexpatrol.nodes.formation import plans as formation
@@ -264,7 +264,7 @@ WITH_SCENARIO = {
     "PatrolParallelEnv": Entry(_environment("PatrolParallelEnv"), set(Scenario.model_fields)),
 }
 
-_CAMPAIGN = "hexpatrol.experiments.many.Campaign.__init__"
+_CAMPAIGN = "hexpatrol.experiments.parallel.runs.Campaign.__init__"
 _formation_eval = partial(printed, "formation eval")
 _rank = command_until(_CAMPAIGN, "rank", "--policy=trail", "--site=site.geojson")
 # These take no scenario, but have settings of their own under a run option's name.
@@ -274,7 +274,7 @@ WITHOUT_SCENARIO = {
     **_command(
         "reproduce formation",
         lambda *given: command_until(
-            "hexpatrol.experiments.formation.study.run_study", "reproduce formation"
+            "hexpatrol.papers.formation.study.run_study", "reproduce formation"
         )(*given)[0],
     ),
     **_command("train scout", _scout),

@@ -3,7 +3,7 @@
 import pytest
 
 from hexpatrol.errors import UserError
-from hexpatrol.experiments.sweep.grid import load_sweep
+from hexpatrol.experiments.sweep import load_sweep
 from hexpatrol.flight.fleet import load_fleet
 from hexpatrol.settings import read_yaml
 from hexpatrol.world.scenario import load_scenario

@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from hexpatrol.errors import UserError
-from hexpatrol.experiments import cluster, fingerprint, many
-from hexpatrol.experiments.sweep.grid import load_sweep
+from hexpatrol.experiments.parallel import cluster, fingerprint, runs
+from hexpatrol.experiments.sweep import load_sweep
 from hexpatrol.world.scenario import load_scenario
 
 GRID = """
@@ -93,7 +93,7 @@ def test_the_tables_hold_evals_numbers_and_paired_intervals(sweep, hexpatrol, tm
 
 def test_results_depend_neither_on_workers_nor_on_the_size_of_a_job(sweep, tmp_path, monkeypatch):
     assert sweep(GRID).status == 0
-    monkeypatch.setitem(many.DECISIONS_PER_JOB, "local", 250)
+    monkeypatch.setitem(runs.DECISIONS_PER_JOB, "local", 250)
     assert sweep(GRID, "--workers", 2, "--json", out="cut").json["jobs"] == 30
     whole, cut = (rows(tmp_path / name / "episodes.csv") for name in ("out", "cut"))
     for name in ("final", "steady", "worst_idleness_s"):
@@ -120,7 +120,7 @@ def test_only_jobs_that_are_intact_and_unchanged_are_reused(sweep, tmp_path):
 def test_a_model_that_was_trained_again_is_run_again(sweep, tmp_path):
     grid = "settings: {episodes: 2, steps: 5}\ngrid: {policy: [m.safetensors]}\nplots: []"
     for kind, reused in (("neat", 0), ("neat", 1), ("ddpg", 0)):
-        model = many.models_dir() / f"{kind}.safetensors"
+        model = runs.models_dir() / f"{kind}.safetensors"
         (tmp_path / "m.safetensors").write_bytes(model.read_bytes())
         assert sweep(grid, "--json").json["reused_jobs"] == reused
 
@@ -148,7 +148,7 @@ def test_what_a_policy_reads_from_its_folder_counts_as_its_own(tmp_path, monkeyp
     reads = f"[open(f'{tmp_path}/{{name}}').close() for name in ('weights.txt', '.secret')]"
     (tmp_path / "own.py").write_text(f"import sweep_helper\n{reads}\n{HANGING}")
     monkeypatch.syspath_prepend(tmp_path)
-    campaign = many.Campaign([load_scenario(policy=str(tmp_path / "own.py"), steps=2, episodes=1)])
+    campaign = runs.Campaign([load_scenario(policy=str(tmp_path / "own.py"), steps=2, episodes=1)])
     assert {path.name for path in campaign.inputs} == {"own.py", "sweep_helper.py", "weights.txt"}
     assert fingerprint.imported_libraries(campaign.inputs) == {"PyYAML"}
     (tmp_path / "weights.txt").write_text("trained further")
@@ -229,7 +229,7 @@ def test_ray_gives_the_sweep_that_was_asked_for_or_says_why_not(sweep, tmp_path)
         pytest.skip("this machine allows no network namespace")
     script = Path(__file__).with_name("ray_with_a_doomed_node.py")
     shutil.copy(script.with_name("policy_that_dooms_a_node.py"), tmp_path / "own.py")
-    shutil.copy(many.models_dir() / "ddpg.safetensors", tmp_path / "m.safetensors")
+    shutil.copy(runs.models_dir() / "ddpg.safetensors", tmp_path / "m.safetensors")
     (tmp_path / "centre.txt").write_text("0.5")
     for name, side in (("site", 0.002), ("zone", 0.0005)):
         ring = [[8, 47], [8 + side, 47], [8 + side, 47 + side], [8, 47 + side], [8, 47]]

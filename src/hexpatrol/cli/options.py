@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from hexpatrol.experiments.outputs import DESCRIPTIONS
 from hexpatrol.files import REPLACE_DESCRIPTION
 from hexpatrol.nodes.settings import Layout, Pace, describe
+from hexpatrol.reports.outputs import DESCRIPTIONS
 from hexpatrol.settings import Settings
 from hexpatrol.world.run_options import RUN_OPTIONS, SCENARIO_DESCRIPTION
 

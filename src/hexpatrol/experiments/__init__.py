@@ -1,1 +1,1 @@
-"""Batch runs, sweeps, the papers' experiments and their reports."""
+"""Batch runs, sweeps, rankings, fleet sizing and their statistics."""

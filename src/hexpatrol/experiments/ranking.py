@@ -1,16 +1,14 @@
-"""Ranks policies in several places, with and without failures, and writes the result as a page."""
+"""Ranks policies in several places, with and without failures."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hexpatrol.experiments.many import Campaign, prepare_one_of_many
-from hexpatrol.experiments.pool import Arrays
+from hexpatrol.experiments.parallel.pool import Arrays
+from hexpatrol.experiments.parallel.runs import Campaign, prepare_one_of_many
 from hexpatrol.experiments.ranking_settings import RankSettings
 from hexpatrol.experiments.statistics import Estimate, estimate
 from hexpatrol.policies.catalogue import PolicySpec, builtin_names, find_policy
@@ -139,30 +137,6 @@ class Ranking:
     def _timed(scenario: Scenario) -> Scenario:
         cells = len(prepare_one_of_many(scenario).arena.grid)
         return with_settings(scenario, steps=max(LAPS * cells // scenario.agents, MIN_STEPS))
-
-
-def _as_text(name: str) -> str:
-    """A file's name, with nothing that Markdown or HTML would act on."""
-    return re.sub(r"[^\w .-]|(?<!\w)_|_(?!\w)", lambda match: f"&#{ord(match[0])};", name)
-
-
-def ranking_page(places: Sequence[Place], settings: RankSettings, command: str) -> str:
-    environment = Environment(
-        loader=PackageLoader("hexpatrol.experiments.pages", "."),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["text"] = _as_text
-    return environment.get_template("ranking.md").render(
-        places=places,
-        standings=standings(places),
-        settings=settings,
-        command=" ".join(command.splitlines()),
-        failures=FAILURES,
-        laps=LAPS,
-        min_steps=MIN_STEPS,
-    )
 
 
 def ranking_summary(places: Sequence[Place]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hexpatrol.arrays import Ints
 from hexpatrol.experiments.batch import evaluate
-from hexpatrol.experiments.pool import digest
+from hexpatrol.experiments.parallel.pool import digest
 from hexpatrol.experiments.run import Run
 from hexpatrol.learning.episodes import Episodes, check_learnable
 from hexpatrol.policies.base import ModelPolicy

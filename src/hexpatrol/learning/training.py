@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from hexpatrol import __version__
 from hexpatrol.errors import UserError
-from hexpatrol.experiments.figures import is_figure, new_figure, save_figure, style_axes
-from hexpatrol.experiments.model_output import check_model_output
-from hexpatrol.experiments.tables import write_csv
 from hexpatrol.files import check_output, check_writable, marked
 from hexpatrol.policies.model_file import SUFFIX, Model, load_model, save_model
+from hexpatrol.reports.figures import is_figure, new_figure, save_figure, style_axes
+from hexpatrol.reports.model_output import check_model_output
+from hexpatrol.reports.tables import write_csv
 from hexpatrol.settings import check_version
 
 CHECKPOINT_VERSION = 1

@@ -6,7 +6,7 @@ import typer
 
 from hexpatrol.cli.display import print_json, print_summary, progress_bar
 from hexpatrol.cli.options import JsonFlag, ReplaceFlag, output_options, run_options
-from hexpatrol.experiments.outputs import Outputs
+from hexpatrol.reports.outputs import Outputs
 from hexpatrol.world.run_options import RunOption, scenario_from_options
 from hexpatrol.world.scenario import with_settings
 

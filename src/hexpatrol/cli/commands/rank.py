@@ -44,7 +44,8 @@ def command(
     if out.suffix.lower() != ".md":
         raise UserError(f"--out {out}: the page's name must end in .md")
 
-    from hexpatrol.experiments.ranking import Ranking, ranking_page, ranking_summary, standings
+    from hexpatrol.experiments.ranking import Ranking, ranking_summary, standings
+    from hexpatrol.reports.ranking_page import ranking_page
 
     names = [
         part

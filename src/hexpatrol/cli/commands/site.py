@@ -8,7 +8,7 @@ import typer
 
 from hexpatrol.cli.display import console, new_table, print_json
 from hexpatrol.cli.options import JsonFlag, ReplaceFlag, run_options
-from hexpatrol.experiments.outputs import DESCRIPTIONS, Outputs
+from hexpatrol.reports.outputs import DESCRIPTIONS, Outputs
 from hexpatrol.world.run_options import RUN_OPTIONS, scenario_from_options
 from hexpatrol.world.scenario import SITE_FIELDS
 
@@ -46,15 +46,15 @@ def command(
     # A bad file is refused before the slow imports. The text below names what is left out.
     site = load_site(scenario) if as_json else read_site(scenario)
 
-    from hexpatrol.experiments.cell_table import write_cells
     from hexpatrol.experiments.site_survey import survey
+    from hexpatrol.reports.cell_table import write_cells
     from hexpatrol.world.arena import build_arena
 
     arena = build_arena(scenario, site)
     Outputs(plot=plot, cells=cells).check_on(scenario, arena, [options["scenario"] or ""], replace)
     facts = survey(arena, scenario)
     if plot:
-        from hexpatrol.experiments.site_figure import save_site_figure
+        from hexpatrol.reports.site_figure import save_site_figure
 
         save_site_figure(arena, facts, plot)
     if cells:

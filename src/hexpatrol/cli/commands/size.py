@@ -10,9 +10,9 @@ import typer
 
 from hexpatrol.cli.display import console, new_table, print_json
 from hexpatrol.cli.options import JsonFlag, ReplaceFlag, run_options, settings_options
-from hexpatrol.experiments.outputs import Outputs
 from hexpatrol.experiments.sizing.settings import SizingSettings
 from hexpatrol.experiments.wording import ground_left_out
+from hexpatrol.reports.outputs import Outputs
 from hexpatrol.settings import validate
 from hexpatrol.world.run_options import options_of, refuse_settings, scenario_from_options
 
@@ -51,8 +51,8 @@ def command(
             lambda t: status.update(f"{t.on_station} on station: {t.worst_idleness_s:,.0f} s"),
         )
     if plot:
-        from hexpatrol.experiments.figures import save_figure
-        from hexpatrol.experiments.sizing.figure import draw_sizing
+        from hexpatrol.reports.figures import save_figure
+        from hexpatrol.reports.sizing_figure import draw_sizing
 
         save_figure(draw_sizing(sizing), plot)
     if as_json:

@@ -13,8 +13,8 @@ from hexpatrol.cli.options import JsonFlag, ReplaceFlag, Workers
 from hexpatrol.errors import UserError
 
 if TYPE_CHECKING:
-    from hexpatrol.experiments.pool import Arrays
-    from hexpatrol.experiments.sweep.grid import Sweep
+    from hexpatrol.experiments.parallel.pool import Arrays
+    from hexpatrol.experiments.sweep import Sweep
 
 MAX_PRINTED_POINTS = 60
 SUMMARY_NAME, EPISODES_NAME = "summary.csv", "episodes.csv"
@@ -23,10 +23,10 @@ SUMMARY_NAME, EPISODES_NAME = "summary.csv", "episodes.csv"
 def _write(
     sweep: Sweep, results: Sequence[Arrays], omissions: Sequence[Mapping[str, Any]], folder: Path
 ) -> None:
-    from hexpatrol.experiments.figures import save_figure
-    from hexpatrol.experiments.sweep.plots import draw_metric, plot_names
-    from hexpatrol.experiments.sweep.tables import episode_rows, summary_rows, with_omissions
-    from hexpatrol.experiments.tables import write_csv
+    from hexpatrol.reports.figures import save_figure
+    from hexpatrol.reports.sweep_plots import draw_metric, plot_names
+    from hexpatrol.reports.sweep_tables import episode_rows, summary_rows, with_omissions
+    from hexpatrol.reports.tables import write_csv
 
     summary = summary_rows(sweep.points, results, sweep.compared_axis)
     write_csv(folder / SUMMARY_NAME, with_omissions(summary, omissions))
@@ -70,12 +70,12 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Run a grid of policies, teams and worlds on paired seeds. Run it again to resume."""
-    from hexpatrol.experiments.folder import ResultsFolder, settings_of
-    from hexpatrol.experiments.many import Campaign
-    from hexpatrol.experiments.pool import Store
-    from hexpatrol.experiments.sweep.grid import load_sweep
-    from hexpatrol.experiments.sweep.plots import plot_names
+    from hexpatrol.experiments.parallel.pool import Store
+    from hexpatrol.experiments.parallel.runs import Campaign
+    from hexpatrol.experiments.sweep import load_sweep
     from hexpatrol.experiments.wording import ground_left_out
+    from hexpatrol.reports.study_folder import ResultsFolder, settings_of
+    from hexpatrol.reports.sweep_plots import plot_names
 
     if workers and cluster is not None:
         raise UserError("give --workers or --cluster, not both: a cluster uses all its CPUs")

@@ -7,10 +7,10 @@ from itertools import count
 from pathlib import Path
 
 from hexpatrol.errors import UserError
-from hexpatrol.experiments.flight_journal import coverage_journals
 from hexpatrol.files import writing
 from hexpatrol.flight.history import decision_journals
 from hexpatrol.flight.records import DECISIONS, is_being_written
+from hexpatrol.reports.flight_journal import coverage_journals
 
 SHELF = "earlier"
 

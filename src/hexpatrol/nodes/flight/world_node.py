@@ -12,8 +12,6 @@ from std_msgs.msg import String
 
 from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
-from hexpatrol.experiments.flight_journal import CoverageJournal, read_flight_of
-from hexpatrol.experiments.flight_report import write_report
 from hexpatrol.flight.beacon import UNKNOWN_AGE_S, Beacon
 from hexpatrol.flight.link import NEVER
 from hexpatrol.flight.measured import Heard, MeasuredWorld, PatrolEnd, Scorer
@@ -29,6 +27,8 @@ from hexpatrol.nodes.patrol.clouds import intent_points_m
 from hexpatrol.nodes.patrol.display import Display
 from hexpatrol.nodes.patrol.run_info import RunInfo
 from hexpatrol.policies.team import warm_up
+from hexpatrol.reports.flight_journal import CoverageJournal, read_flight_of
+from hexpatrol.reports.flight_report import write_report
 
 _LISTEN_S = 2.0  # for another world, before announcing this one
 

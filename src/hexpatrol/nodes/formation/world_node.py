@@ -12,7 +12,6 @@ from std_msgs.msg import Header, String
 from visualization_msgs.msg import MarkerArray
 
 from hexpatrol.arrays import Ints
-from hexpatrol.experiments.formation.results import describe, summarise, write_trace
 from hexpatrol.formation.rollout import Episode, Outcomes
 from hexpatrol.formation.rules import MOVES, NEIGHBOURS, STAY, decode_view
 from hexpatrol.nodes import topics
@@ -23,6 +22,7 @@ from hexpatrol.nodes.lockstep import LockStepNode
 from hexpatrol.nodes.markers import announce_map_frame
 from hexpatrol.nodes.messages import new_cloud, set_pose, stamp_ns, to_stamp
 from hexpatrol.nodes.names import MAP_FRAME, agent_name
+from hexpatrol.reports.formation_summary import describe, summarise, write_trace
 
 _MARKER_PERIOD_S = 0.05
 

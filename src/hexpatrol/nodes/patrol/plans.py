@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from hexpatrol.experiments.outputs import DESCRIPTIONS, Outputs
 from hexpatrol.files import user_path
 from hexpatrol.nodes.names import absolute_namespace, agent_name, join
 from hexpatrol.nodes.plan import (
@@ -20,6 +19,7 @@ from hexpatrol.nodes.plan import (
 )
 from hexpatrol.nodes.settings import Layout, Pace, Reach, describe, pick
 from hexpatrol.policies.catalogue import find_policy
+from hexpatrol.reports.outputs import DESCRIPTIONS, Outputs
 from hexpatrol.resources import config_dir
 from hexpatrol.world.run_options import RUN_OPTIONS, SCENARIO_DESCRIPTION, scenario_from_options
 from hexpatrol.world.scenario import MAX_AGENTS, listed

@@ -19,8 +19,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a flight's coverage report from its records, as after a crash. Needs no ROS."""
-    from hexpatrol.experiments.flight_journal import coverage_journals, read_flight_of
-    from hexpatrol.experiments.flight_report import write_report
+    from hexpatrol.reports.flight_journal import coverage_journals, read_flight_of
+    from hexpatrol.reports.flight_report import write_report
 
     records = user_path(records)
     journals = coverage_journals(records) if records.is_dir() else [records]

@@ -23,8 +23,8 @@ def command(
     run = pick(_Evaluation, options)
     policy, grid = run.load(replace)
 
-    from hexpatrol.experiments.formation.results import describe, summarise, write_trace
     from hexpatrol.formation.rollout import evaluate, trail
+    from hexpatrol.reports.formation_summary import describe, summarise, write_trace
 
     summary = summarise(run, grid, evaluate(policy, grid, run.episodes, run.seed, run.steps))
     if run.trace:

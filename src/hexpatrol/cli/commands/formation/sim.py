@@ -27,9 +27,9 @@ def command(
     require_ros()
     from rich.live import Live
 
-    from hexpatrol.experiments.formation.results import describe
     from hexpatrol.nodes.formation.policy_node import PolicyNode
     from hexpatrol.nodes.formation.world_node import WorldNode
+    from hexpatrol.reports.formation_summary import describe
 
     classes: dict[str, Any] = {
         plans.WORLD_EXECUTABLE: WorldNode,

@@ -42,10 +42,10 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Train a group to form a shape."""
-    from hexpatrol.experiments.model_output import check_model_output
     from hexpatrol.formation import training
     from hexpatrol.formation.policy import TASK
     from hexpatrol.formation.run import load_grid
+    from hexpatrol.reports.model_output import check_model_output
 
     if soft and obstacles:
         raise UserError("--soft is for pg and hql, and --obstacles for shared: give one of them")

@@ -29,11 +29,11 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Boroson, Sha and Ayanian's shape formation. Run it again to resume."""
-    from hexpatrol.experiments.claims import PAGE_NAME
-    from hexpatrol.experiments.folder import ResultsFolder
-    from hexpatrol.experiments.formation.report import FILE_NAMES, write_report
-    from hexpatrol.experiments.formation.study import FULL, QUICK, run_study
-    from hexpatrol.experiments.pool import Store
+    from hexpatrol.experiments.parallel.pool import Store
+    from hexpatrol.papers.claims import PAGE_NAME
+    from hexpatrol.papers.formation.report import FILE_NAMES, write_report
+    from hexpatrol.papers.formation.study import FULL, QUICK, run_study
+    from hexpatrol.reports.study_folder import ResultsFolder
 
     design = dataclasses.replace(QUICK if quick else FULL, seed=seed)
     folder = ResultsFolder(out, dataclasses.asdict(design), FILE_NAMES, replace=replace)

@@ -30,12 +30,12 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Repeat the patrol paper's experiments, and judge each of its claims."""
-    from hexpatrol.experiments.claims import PAGE_NAME
-    from hexpatrol.experiments.folder import ResultsFolder, settings_of
-    from hexpatrol.experiments.many import Campaign
-    from hexpatrol.experiments.patrol_paper.report import FILE_NAMES, write_report
-    from hexpatrol.experiments.patrol_paper.runs import cases, scenario_of
+    from hexpatrol.experiments.parallel.runs import Campaign
+    from hexpatrol.papers.claims import PAGE_NAME
+    from hexpatrol.papers.patrol.report import FILE_NAMES, write_report
+    from hexpatrol.papers.patrol.runs import cases, scenario_of
     from hexpatrol.policies.model_file import load_model
+    from hexpatrol.reports.study_folder import ResultsFolder, settings_of
 
     models = {}
     for kind, path in (("ddpg", ddpg), ("neat", neat)):

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 from hexpatrol.cli.display import print_json
 
 if TYPE_CHECKING:
-    from hexpatrol.experiments.claims import Claim
+    from hexpatrol.papers.claims import Claim
 
 
 def print_verdicts(page: Path, claims: Sequence[Claim], as_json: bool) -> None:
-    from hexpatrol.experiments.claims import tally
+    from hexpatrol.papers.claims import tally
 
     if as_json:
         print_json({"page": str(page), "claims": [asdict(claim) for claim in claims]})

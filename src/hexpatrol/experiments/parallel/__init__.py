@@ -1,0 +1,1 @@
+"""Runs jobs on all cores or on a Ray cluster, and remembers their results."""

@@ -1,1 +1,0 @@
-"""Grids of runs on paired seeds: the file that describes one, its tables and its plots."""

@@ -1,0 +1,1 @@
+"""The two papers, reproduced, with a verdict on each of their claims."""

@@ -1,0 +1,1 @@
+"""What results are shown and saved as: figures, pages and tables."""

@@ -1,0 +1,62 @@
+"""A flight's report. It is made from the records alone, so a crash loses nothing but a tick."""
+
+import json
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hexpatrol.experiments.results import Results
+from hexpatrol.files import check_output, marked, write_text
+from hexpatrol.flight.measured import MeasuredWorld
+from hexpatrol.reports.flight_journal import FlightRecord
+from hexpatrol.reports.outputs import is_page
+from hexpatrol.reports.run_page import write_report as write_page
+from hexpatrol.world.metrics import Tally
+from hexpatrol.world.recording import Recording
+
+_UNRECORDED, _EMPTY, _WATCHED = range(3)
+_is_summary = marked(r'^\{\s*"version": \d+,\s*"policy": ')
+
+
+def _timeline(record: FlightRecord) -> dict[str, Any]:
+    rules = record.run.arena.rules
+    kinds = np.full(record.run.steps * rules.ticks_per_step, _UNRECORDED)
+    on_station = np.isfinite(record.positions_m).any(axis=(1, 2))
+    kinds[record.ticks - 1] = np.where(on_station, _WATCHED, _EMPTY)
+    gaps, tick = [], 0
+    for kind, run in groupby(kinds.tolist()):
+        start, tick = tick, tick + len(list(run))
+        if kind != _WATCHED:
+            span = {"from_s": start * rules.tick_s, "to_s": tick * rules.tick_s}
+            gaps.append(span | {"recorded": kind == _EMPTY})
+    return {
+        "started_utc": record.started_utc,
+        "duration_s": len(kinds) * rules.tick_s,
+        "unwatched_s": int((kinds != _WATCHED).sum()) * rules.tick_s,
+        "unrecorded_s": int((kinds == _UNRECORDED).sum()) * rules.tick_s,
+        "ended_by_operator": record.ended_by_operator,
+        "gaps": gaps,
+    }
+
+
+def write_report(record: FlightRecord, replace: bool = False) -> tuple[dict[str, Any], Path]:
+    """Write the summary and the page beside the first journal. Returns the summary and the page."""
+    figures, page = (record.journals[0].with_suffix(suffix) for suffix in (".json", ".html"))
+    check_output(figures, _is_summary, record.journals, replace=replace)
+    check_output(page, is_page, record.journals, replace=replace)
+
+    run = record.run
+    world = MeasuredWorld(run.arena, run.scenario)
+    tally, recording = Tally(world), Recording(world)
+    recorded_m = dict(zip(record.ticks.tolist(), record.positions_m, strict=True))
+    nobody_m = np.full((run.scenario.agents, 2), np.nan)
+    while world.step < run.steps:
+        if world.measure(recorded_m.get(world.tick + 1, nobody_m)):
+            tally.add()
+            recording.add()
+    summary = Results.of(run, tally).summary() | {"flight": _timeline(record)}
+    write_text(figures, json.dumps(summary, indent=1) + "\n")
+    write_page(page, recording, f"{'Rehearsal: ' * record.rehearsed}{run.title}", summary)
+    return summary, page

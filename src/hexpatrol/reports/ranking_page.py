@@ -1,0 +1,33 @@
+"""A ranking of policies, as a Markdown page."""
+
+import re
+from collections.abc import Sequence
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hexpatrol.experiments.ranking import FAILURES, LAPS, MIN_STEPS, Place, standings
+from hexpatrol.experiments.ranking_settings import RankSettings
+
+
+def _as_text(name: str) -> str:
+    """A file's name, with nothing that Markdown or HTML would act on."""
+    return re.sub(r"[^\w .-]|(?<!\w)_|_(?!\w)", lambda match: f"&#{ord(match[0])};", name)
+
+
+def ranking_page(places: Sequence[Place], settings: RankSettings, command: str) -> str:
+    environment = Environment(
+        loader=PackageLoader("hexpatrol.reports.pages", "."),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["text"] = _as_text
+    return environment.get_template("ranking.md").render(
+        places=places,
+        standings=standings(places),
+        settings=settings,
+        command=" ".join(command.splitlines()),
+        failures=FAILURES,
+        laps=LAPS,
+        min_steps=MIN_STEPS,
+    )
