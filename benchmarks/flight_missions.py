@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 from harness import Scoreboard
+from hexpatrol.experiments.cluster import on_ray
+from hexpatrol.experiments.pool import ONE_THREAD, Arrays, run_jobs
 
 import hexpatrol
 from hexpatrol.cli.display import progress_bar
 from hexpatrol.errors import UserError
-from hexpatrol.experiments.cluster import on_ray
-from hexpatrol.experiments.pool import ONE_THREAD, Arrays, run_jobs
 from hexpatrol.simulation.missions import Batch, Mission, fly_batch
 from hexpatrol.simulation.referee import MIN_DISTANCE_M, Violation
 

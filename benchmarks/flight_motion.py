@@ -22,7 +22,7 @@ from hexpatrol.simulation.firmware import FirmwareFleet
 from hexpatrol.simulation.point_mass import PointMass
 from hexpatrol.simulation.point_mass_fleet import TICK_S
 from hexpatrol.simulation.vehicles import SimulatedFleet, SimulatedVehicle
-from hexpatrol.world.geo import GeoFrame
+from hexpatrol.sites.geo import GeoFrame
 
 TOLERANCE = 0.15
 SETPOINT_S = 0.1

@@ -22,7 +22,7 @@ from hexpatrol.learning.hyperparameters import DdpgSettings, NeatSettings
 from hexpatrol.learning.neat import NeatLearner
 from hexpatrol.learning.neat_batch import centred
 from hexpatrol.learning.solo import SCORE_NAME, SoloTask
-from hexpatrol.learning.training import Plan, train
+from hexpatrol.learning.training import TrainingPlan, train
 from hexpatrol.policies import DIRECTIONS
 from hexpatrol.policies.builtin.ddpg import Ddpg
 from hexpatrol.world.scenario import load_scenario
@@ -53,7 +53,7 @@ def ddpg_time(board: Scoreboard, task: SoloTask, folder: Path, patience: float) 
     learner = DdpgLearner(task, settings)
     task.validate(Ddpg, learner.model())  # compiles the world
     out = folder / "ddpg.safetensors"
-    plan = Plan(out, settings.rounds, {}, "", SCORE_NAME, stop_at=GOAL + VALIDATION_MARGIN)
+    plan = TrainingPlan(out, settings.rounds, {}, "", SCORE_NAME, stop_at=GOAL + VALIDATION_MARGIN)
     start_s = time.perf_counter()
     ours_s = train(learner, plan, partial(task.validate, Ddpg)).curve[-1]["cpu_s"]
     wall_s, score = time.perf_counter() - start_s, final_score(str(out)).mean

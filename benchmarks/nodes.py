@@ -13,14 +13,14 @@ from harness import Scoreboard
 
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import HexNode
-from hexpatrol.nodes.composed import composed
-from hexpatrol.nodes.host import Host, hosting
+from hexpatrol.nodes.launch.composed import composed
 from hexpatrol.nodes.messages import new_cloud
 from hexpatrol.nodes.names import agent_name
 from hexpatrol.nodes.patrol import clouds
 from hexpatrol.nodes.patrol.plans import plan_sim
 from hexpatrol.nodes.patrol.policy_node import PolicyNode
 from hexpatrol.nodes.patrol.world_node import WorldNode
+from hexpatrol.nodes.process.host import Host, hosting
 
 AGENTS = 10
 TIMED_STEPS = 2_000

@@ -18,12 +18,12 @@ from harness import Scoreboard
 from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import Run, prepare
 from hexpatrol.experiments.statistics import estimate
-from hexpatrol.policies.itinerary import itinerary_of
-from hexpatrol.policies.team import Team
+from hexpatrol.policies.builtin.tour.itinerary import itinerary_of
 from hexpatrol.resources import config_dir
+from hexpatrol.sites.site import Site
+from hexpatrol.team.team import Team
 from hexpatrol.world.arena import Arena, build_arena, load_arena
 from hexpatrol.world.scenario import load_scenario
-from hexpatrol.world.site import Site
 from hexpatrol.world.world import World
 
 SEED = 20_260  # used for no tuning or training

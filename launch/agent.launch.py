@@ -2,7 +2,7 @@
 
 from launch import LaunchDescription
 
-from hexpatrol.nodes.launching import describe_launch
+from hexpatrol.nodes.launch.actions import describe_launch
 from hexpatrol.nodes.patrol.plans import AGENT_ARGUMENTS, plan_agent
 
 

@@ -3,7 +3,7 @@
 from launch import LaunchDescription
 
 from hexpatrol.nodes.formation.plans import LAUNCH_ARGUMENTS, plan_formation
-from hexpatrol.nodes.launching import describe_launch
+from hexpatrol.nodes.launch.actions import describe_launch
 
 
 def generate_launch_description() -> LaunchDescription:

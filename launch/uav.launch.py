@@ -3,7 +3,7 @@
 from launch import LaunchDescription
 
 from hexpatrol.nodes.flight.plans import FLIGHT_ARGUMENTS, plan_flight
-from hexpatrol.nodes.launching import describe_launch
+from hexpatrol.nodes.launch.actions import describe_launch
 
 # After Ctrl-C, launch would kill a vehicle node within seconds, while it flies its drone home.
 _HOMECOMING_S = "3600"

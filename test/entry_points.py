@@ -23,7 +23,7 @@ from hexpatrol.flight.measured import MeasuredWorld
 from hexpatrol.nodes.flight import plans as flight
 from hexpatrol.nodes.formation import plans as formation
 from hexpatrol.nodes.patrol import plans as patrol
-from hexpatrol.policies.team import Team
+from hexpatrol.team.team import Team
 from hexpatrol.world.metrics import Tally
 from hexpatrol.world.run_options import RUN_OPTIONS
 from hexpatrol.world.scenario import Scenario
@@ -123,7 +123,7 @@ def _world_node(plan):
 
 def _composed(name):
     pytest.importorskip("rclpy")
-    return command_until("hexpatrol.nodes.composed.composed", name, "--namespace", "walk")
+    return command_until("hexpatrol.nodes.launch.composed.composed", name, "--namespace", "walk")
 
 
 def _size(file, direct):

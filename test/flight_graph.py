@@ -12,9 +12,10 @@ from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.connect import commission
 from hexpatrol.flight.emulator import EmulatedFleet
 from hexpatrol.flight.fleet import Fleet
-from hexpatrol.world.geo import GeoFrame
+from hexpatrol.sites.assembly import load_site
+from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.world.scenario import load_scenario
-from hexpatrol.world.site_files import load_site
+from hexpatrol.world.site_options import site_options
 
 
 def write_site(folder, half_m=50):
@@ -53,7 +54,7 @@ class LiveVehicles:
     """A context manager. `options` are the parameters of any of the flight's nodes."""
 
     def __init__(self, folder, site_file, fleet):
-        site = load_site(load_scenario(site=site_file))
+        site = load_site(site_options(load_scenario(site=site_file)))
         self.airspace = Airspace.of(site, fleet)
         self._now_s = 0.0
         anchor = site.frame.latitude_deg, site.frame.longitude_deg

@@ -126,7 +126,7 @@ class Graph:
             import rclpy
             from rclpy.executors import SingleThreadedExecutor
 
-            from hexpatrol.nodes.network import discovery_environment
+            from hexpatrol.nodes.process.network import discovery_environment
 
             os.environ.update(discovery_environment(network=False))
             context = rclpy.Context()

@@ -4,9 +4,9 @@ import numpy as np
 import shapely
 
 from hexpatrol.experiments.run import prepare
+from hexpatrol.sites.site import Site
 from hexpatrol.world.arena import build_arena
 from hexpatrol.world.scenario import load_scenario
-from hexpatrol.world.site import Site
 
 
 def rough_polygon(seed):

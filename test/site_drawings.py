@@ -8,8 +8,9 @@ from xml.sax.saxutils import escape
 
 from pyproj import Geod, Transformer
 
+from hexpatrol.sites.assembly import load_site
 from hexpatrol.world.scenario import load_scenario
-from hexpatrol.world.site_files import load_site
+from hexpatrol.world.site_options import site_options
 
 WALES = (52.41, -3.62)
 
@@ -172,4 +173,4 @@ def save(path, text, inner="doc.kml"):
 
 
 def read(path, **settings):
-    return load_site(load_scenario(site=path, **settings))
+    return load_site(site_options(load_scenario(site=path, **settings)))

@@ -14,7 +14,7 @@ from hexpatrol.flight.link import Request
 from hexpatrol.flight.preflight.preparation import complete
 from hexpatrol.simulation.firmware import FirmwareFleet
 from hexpatrol.simulation.loop import Simulation
-from hexpatrol.world.geo import GeoFrame
+from hexpatrol.sites.geo import GeoFrame
 
 AUTOPILOTS = ("px4", "arducopter")
 TICK_S = 0.1

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from hexpatrol.experiments.results import Results as Results
     from hexpatrol.flight.beacon import Order as Order
     from hexpatrol.flight.beacon import State as State
-    from hexpatrol.flight.client import FleetClient as FleetClient
+    from hexpatrol.flight.operator.client import FleetClient as FleetClient
+    from hexpatrol.flight.operator.status import VehicleStatus as VehicleStatus
     from hexpatrol.flight.reasons import Answer as Answer
     from hexpatrol.flight.reasons import Code as Code
-    from hexpatrol.flight.status import VehicleStatus as VehicleStatus
     from hexpatrol.nodes.flight.connect import connect_fleet as connect_fleet
     from hexpatrol.policies import DIRECTIONS as DIRECTIONS
     from hexpatrol.policies import Briefing as Briefing
@@ -39,8 +39,8 @@ _HOMES = {
     "SharedView": "hexpatrol.policies",
     "DIRECTIONS": "hexpatrol.policies",
     "connect_fleet": "hexpatrol.nodes.flight.connect",
-    "FleetClient": "hexpatrol.flight.client",
-    "VehicleStatus": "hexpatrol.flight.status",
+    "FleetClient": "hexpatrol.flight.operator.client",
+    "VehicleStatus": "hexpatrol.flight.operator.status",
     "Answer": "hexpatrol.flight.reasons",
     "Code": "hexpatrol.flight.reasons",
     "Order": "hexpatrol.flight.beacon",

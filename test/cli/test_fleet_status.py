@@ -2,8 +2,8 @@ from rich.console import Console
 
 from hexpatrol.cli.commands.fleet.status import screen
 from hexpatrol.flight.beacon import State
+from hexpatrol.flight.operator.status import VehicleStatus
 from hexpatrol.flight.reasons import Code
-from hexpatrol.flight.status import VehicleStatus
 
 
 def test_the_live_table_shows_every_vehicle_on_a_small_terminal():

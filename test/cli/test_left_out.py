@@ -53,8 +53,10 @@ def test_a_command_says_it_once(hexpatrol, files, caplog):
 def test_it_goes_to_standard_error_and_children_do_not_repeat_it(files, tmp_path):
     script = """
 import subprocess, sys
-from hexpatrol.world import scenario, site_files
-site = site_files.load_site(scenario.load_scenario(site=sys.argv[1], no_fly=sys.argv[2]))
+from hexpatrol.sites.assembly import load_site
+from hexpatrol.world.scenario import load_scenario
+from hexpatrol.world.site_options import site_options
+site = load_site(site_options(load_scenario(site=sys.argv[1], no_fly=sys.argv[2])))
 print(len(site.left_out))
 if len(sys.argv) == 3:
     subprocess.run([sys.executable, *sys.argv, "child"])

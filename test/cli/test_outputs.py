@@ -17,7 +17,7 @@ from hexpatrol.experiments.trace import open_trace, step_rows
 from hexpatrol.files import unused_path, write_text
 from hexpatrol.nodes.formation.plans import plan_formation
 from hexpatrol.nodes.patrol.plans import plan_sim
-from hexpatrol.reports.figures import is_figure, new_figure, save_figure
+from hexpatrol.reports.figures.style import is_figure, new_figure, save_figure
 from hexpatrol.world.arena import load_arena
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World

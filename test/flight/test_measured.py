@@ -4,7 +4,7 @@ import pytest
 from hexpatrol.experiments.run import prepare
 from hexpatrol.flight.beacon import Beacon, State
 from hexpatrol.flight.measured import MeasuredWorld, PatrolEnd, scoring_positions_m
-from hexpatrol.policies.team import Team
+from hexpatrol.team.team import Team
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World
 

@@ -11,8 +11,9 @@ import shapely
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Fleet, Limits, load_fleet
 from hexpatrol.flight.returns import plan_returns
+from hexpatrol.sites.assembly import load_site
 from hexpatrol.world.scenario import Scenario
-from hexpatrol.world.site_files import load_site
+from hexpatrol.world.site_options import site_options
 from wire import AUTOPILOTS, FIELD, NO_ZONES, Wire, make_fleet
 
 CONFIG = Path(__file__).parents[2] / "config"
@@ -128,12 +129,12 @@ def test_nobody_waits_for_a_ground_robot():
 
 
 def test_the_example_fleet_gets_a_go_and_lands_because_of_the_zone():
-    site = load_site(Scenario(site=CONFIG / "sites" / "example.geojson"))
+    site = load_site(site_options(Scenario(site=CONFIG / "sites" / "example.geojson")))
     fleet = load_fleet(CONFIG / "fleets" / "example.yaml")
     airspace, data = Airspace.of(site, fleet), fleet.model_dump()
     for vehicle, (x, y) in zip(data["vehicles"], airspace.pads, strict=True):
         vehicle["pad"] |= {"lat": None, "lon": None, "x": x, "y": y}
     with Wire(Fleet.model_validate(data), site.outline, airspace.no_fly, site.frame) as wire:
-        assert [each.plan.may_return for each in wire.commission().connect().inspectors] == [
+        assert [each.needs.may_return for each in wire.commission().connect().inspectors] == [
             False
         ] * 4

@@ -17,7 +17,7 @@ from hexpatrol.learning.hyperparameters import DdpgSettings, NeatSettings
 from hexpatrol.learning.neat import NeatLearner
 from hexpatrol.learning.neat_batch import centred, choose_bearings, genome_model, pack
 from hexpatrol.learning.solo import SoloTask
-from hexpatrol.learning.training import Plan, train
+from hexpatrol.learning.training import TrainingPlan, train
 from hexpatrol.policies import DIRECTIONS, Briefing
 from hexpatrol.policies.builtin.ddpg import Ddpg
 from hexpatrol.policies.builtin.neat import ACTIVATIONS, Neat
@@ -45,7 +45,7 @@ def task(seed=0, steps=20):
 
 def trained(kind, out, rounds, seed=0):
     learner, solo = LEARNERS[kind](task(seed)), task(seed)
-    plan = Plan(out, rounds, solo.recipe(), "test", "score")
+    plan = TrainingPlan(out, rounds, solo.recipe(), "test", "score")
     return learner, train(learner, plan, partial(solo.validate, learner.policy))
 
 
@@ -111,7 +111,7 @@ def test_the_best_candidate_is_kept_and_a_target_ends_the_run(tmp_path):
         seen.append(model)
         return next(scores)
 
-    plan = Plan(tmp_path / "m.safetensors", 2, {}, "test", "score")
+    plan = TrainingPlan(tmp_path / "m.safetensors", 2, {}, "test", "score")
     assert same_arrays(train(learner, plan, validate).best.arrays, seen[1].arrays)
     outcome = train(learner, replace(plan, rounds=50, stop_at=8), validate)
     assert [row["best"] for row in outcome.curve] == [1, 5, 5, 9]

@@ -220,7 +220,7 @@ def test_a_node_refuses_a_bad_parameter(graph):
 def test_a_process_that_spins_as_it_leaves_the_graph_is_ended():
     program = (
         "import contextlib, itertools\n"
-        "from hexpatrol.nodes import host\n"
+        "from hexpatrol.nodes.process import host\n"
         "host._LEAVING_CPU_S = 0.01\n"
         "with host.bounded_leaving(contextlib.nullcontext()): pass\n"
         "sum(range(3_000_000))\n"

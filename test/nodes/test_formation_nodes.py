@@ -13,14 +13,14 @@ from hexpatrol.formation.rollout import trail
 from hexpatrol.formation.rules import MOVES, NEIGHBOURS, STAY
 from hexpatrol.formation.run import load_grid
 from hexpatrol.nodes.formation.plans import plan_formation
-from hexpatrol.nodes.rviz import fitted_layout
+from hexpatrol.nodes.launch.rviz import fitted_layout
 
 pytest.importorskip("rclpy")
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from hexpatrol.nodes import topics
-from hexpatrol.nodes.formation import wire
+from hexpatrol.nodes.formation import protocol
 from hexpatrol.nodes.messages import new_cloud, pose_positions_m, stamp_ns, to_stamp
 
 
@@ -40,11 +40,13 @@ def test_a_bad_launch_is_refused_before_anything_starts():
 
 
 def test_a_velocity_is_read_as_its_nearest_move():
-    moves = [wire.nearest_move(*wire.velocity_m_s(move, 2.5), 2.5) for move in range(len(MOVES))]
+    moves = [
+        protocol.nearest_move(*protocol.velocity_m_s(move, 2.5), 2.5) for move in range(len(MOVES))
+    ]
     assert moves == list(range(len(MOVES)))
-    assert wire.nearest_move(0.4, -0.3, 1.0) == STAY
-    assert wire.nearest_move(30.0, -50.0, 1.0) == 2
-    assert wire.nearest_move(np.nan, 0.0, 1.0) is None
+    assert protocol.nearest_move(0.4, -0.3, 1.0) == STAY
+    assert protocol.nearest_move(30.0, -50.0, 1.0) == 2
+    assert protocol.nearest_move(np.nan, 0.0, 1.0) is None
 
 
 def test_sim_makes_the_same_run_as_eval(graph, hexpatrol, tmp_path):
@@ -103,13 +105,13 @@ def test_an_agent_answers_a_repeated_observation_alike_and_opens_no_file_it_is_s
     observations = topics.OBSERVATION.publisher(graph.probe, "/agent_1")
     agent = graph.node("formation_agent", "/agent_1")
     info = {"run_id": 9, "seed": 1, "episode": 0, "shape": "##\n##", "layout": "", "cell_size_m": 1}
-    for_a_file = wire.RunInfo(model=str(shipped_model_path("square")), **info)
+    for_a_file = protocol.RunInfo(model=str(shipped_model_path("square")), **info)
     runs.publish(String(data=for_a_file.model_dump_json()))
     graph.until(lambda: "pass it here as model:=FILE" in agent.err)
-    runs.publish(String(data=wire.RunInfo(model="square", **info).model_dump_json()))
+    runs.publish(String(data=protocol.RunInfo(model="square", **info).model_dump_json()))
 
     twin = Agent(load_policy("square"), 1, 0, 1)
-    seen = np.zeros(len(NEIGHBOURS), wire.OBSERVATION)
+    seen = np.zeros(len(NEIGHBOURS), protocol.OBSERVATION)
     seen["run"] = 9
     for step in range(8):
         # Walls on alternate sides make each move depend on the one before.
@@ -121,7 +123,7 @@ def test_an_agent_answers_a_repeated_observation_alike_and_opens_no_file_it_is_s
         def answers(cloud=cloud, step=step):
             observations.publish(cloud)
             moves = [c.twist.linear for c in commands if stamp_ns(c) == step]
-            return len(moves) >= 3 and {wire.nearest_move(v.x, v.y, 1) for v in moves}
+            return len(moves) >= 3 and {protocol.nearest_move(v.x, v.y, 1) for v in moves}
 
         assert graph.until(answers) == {twin.act(view, step)}
 

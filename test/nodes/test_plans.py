@@ -2,8 +2,8 @@ import pytest
 import yaml
 
 from hexpatrol.errors import UserError
+from hexpatrol.nodes.launch.rviz import fitted_layout
 from hexpatrol.nodes.patrol.plans import SIM_ARGUMENTS, plan_agent, plan_sim
-from hexpatrol.nodes.rviz import fitted_layout
 
 
 def plan(**options):

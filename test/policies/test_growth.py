@@ -8,10 +8,10 @@ import shapely
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
+from hexpatrol.navigation.roadmap import flood, roadmap_of
 from hexpatrol.policies.catalogue import builtin_names
 from hexpatrol.policies.cell_notes import CellNotes
-from hexpatrol.policies.pilot import Pilot
-from hexpatrol.policies.roads import flood, roads_of
+from hexpatrol.team.runner import PolicyRunner
 from rough_sites import rough_polygon, run_on
 
 SMALL, LARGE = (run_on(shapely.box(0, 0, side_m, side_m)) for side_m in (100, 900))
@@ -23,14 +23,14 @@ def test_a_further_agent_costs_no_memory_for_each_cell(policy):
 
     def held_bytes(arena, agents):
         tracemalloc.start()
-        pilot = Pilot(run.policies[0], run.scenario, arena.rules, arena, 0, range(agents))
+        runner = PolicyRunner(run.policies[0], run.scenario, arena.rules, arena, 0, range(agents))
         held = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
-        assert pilot.rows == agents
+        assert runner.rows == agents
         return held
 
     def bytes_an_agent(arena):
-        Pilot(run.policies[0], run.scenario, arena.rules, arena, 0, 0)  # fills the caches
+        PolicyRunner(run.policies[0], run.scenario, arena.rules, arena, 0, 0)  # fills the caches
         return (held_bytes(arena, 200) - held_bytes(arena, 100)) / 100
 
     assert bytes_an_agent(LARGE.arena) - bytes_an_agent(SMALL.arena) < len(LARGE.arena.grid) / 4
@@ -52,7 +52,7 @@ def test_cell_notes_read_as_a_full_table_does(cells):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_flood_gives_the_least_costs_and_follows_each_link_once(seed):
-    graph, followed = roads_of(run_on(rough_polygon(seed)).arena).graph, []
+    graph, followed = roadmap_of(run_on(rough_polygon(seed)).arena).graph, []
 
     class Counted:
         def __getitem__(self, link):

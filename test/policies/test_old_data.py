@@ -5,11 +5,11 @@ import pytest
 
 from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import prepare
+from hexpatrol.navigation.guidance import Guidance
 from hexpatrol.policies import Policy
 from hexpatrol.policies.catalogue import PolicySpec
-from hexpatrol.policies.courier import Courier
 from hexpatrol.policies.reckoning import Reckoning
-from hexpatrol.policies.team import Team
+from hexpatrol.team.team import Team
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World
 
@@ -60,11 +60,11 @@ def test_a_lone_agent_reckons_the_true_scores_and_idleness(trouble):
 
     class Wanderer(Policy):
         def __init__(self, briefing):
-            self.courier, self.reckoning = Courier(briefing), Reckoning(briefing)
+            self.guidance, self.reckoning = Guidance(briefing), Reckoning(briefing)
 
         def act(self, view):
-            self.courier.observe(view.position_m)
-            self.reckoning.note(view, self.courier.crossed)
+            self.guidance.observe(view.position_m)
+            self.reckoning.note(view, self.guidance.crossed)
             for row in np.flatnonzero(view.shared.age_steps):
                 scores, idleness_s = self.reckoning.all_cells(view, row, 0)
                 np.testing.assert_allclose(scores, world.scores()[row], atol=1e-9)

@@ -7,8 +7,8 @@ import shapely
 from hexpatrol.experiments.batch import evaluate, record
 from hexpatrol.experiments.run import prepare
 from hexpatrol.policies import DIRECTIONS
-from hexpatrol.policies.pilot import Pilot
-from hexpatrol.policies.team import Team
+from hexpatrol.team.runner import PolicyRunner
+from hexpatrol.team.team import Team
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World
 from plain_patrol import greedy_with_state_noise
@@ -21,8 +21,8 @@ def results(**settings):
 
 def decisions(values, rows=6000, **settings):
     run = prepare(load_scenario(**settings))
-    pilot = Pilot(run.policies[0], run.scenario, run.arena.rules, None, np.arange(rows), 0)
-    return pilot.decide(0, np.tile(np.array(values, float), (rows, 1)))
+    runner = PolicyRunner(run.policies[0], run.scenario, run.arena.rules, None, np.arange(rows), 0)
+    return runner.decide(0, np.tile(np.array(values, float), (rows, 1)))
 
 
 def shares(velocities_m_s):

@@ -6,7 +6,7 @@ import shapely
 
 from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import prepare
-from hexpatrol.policies.team import Team
+from hexpatrol.team.team import Team
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World
 from rough_sites import run_on

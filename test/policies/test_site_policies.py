@@ -7,9 +7,9 @@ import shapely
 from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import prepare
 from hexpatrol.policies.base import Snapshots
-from hexpatrol.policies.inbox import stack_intents
-from hexpatrol.policies.pilot import Pilot
-from hexpatrol.policies.team import Team
+from hexpatrol.team.channel import stack_intents
+from hexpatrol.team.runner import PolicyRunner
+from hexpatrol.team.team import Team
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World
 from rough_sites import rough_polygon, run_on
@@ -20,23 +20,23 @@ LOSSY = {"message_loss": 0.4, "message_delay_steps": 1}
 YARD = shapely.box(0, 0, 170, 130) - shapely.box(60, 40, 100, 90)
 
 
-def flown_by_lone_pilots(run, episode):
+def flown_by_lone_runners(run, episode):
     """As under launch: each agent's policy has one row, and hears only what is published."""
     world = World(run.arena, run.scenario, episode)
-    pilots = [
-        Pilot(spec, run.scenario, run.arena.rules, run.arena, episode, agent)
+    runners = [
+        PolicyRunner(spec, run.scenario, run.arena.rules, run.arena, episode, agent)
         for agent, spec in enumerate(run.policies)
     ]
     for step in range(run.steps):
         scores, idleness_s, values = world.scores(), world.idleness_s(), world.observe()
-        intents_m = stack_intents([pilot.intents_m for pilot in pilots])[None]
+        intents_m = stack_intents([runner.intents_m for runner in runners])[None]
         intents_m[:, ~world.present] = np.nan
         positions_m = world.measured_positions_m
         shared = Snapshots(positions_m, intents_m, scores.copy, idleness_s.copy)
-        headings = np.zeros((len(pilots), 2))
+        headings = np.zeros((len(runners), 2))
         for agent in np.flatnonzero(world.present):
             own = values[:, agent], world.pinned[:, agent], positions_m[:, agent]
-            headings[agent] = pilots[agent].decide(step, *own, shared)[0]
+            headings[agent] = runners[agent].decide(step, *own, shared)[0]
         world.advance(headings)
     return world.positions_m[0]
 
@@ -49,7 +49,7 @@ def test_a_batch_flies_exactly_as_separate_nodes_do(policy, trouble):
     team = Team(world, run.policies)
     for _ in range(run.steps):
         world.advance(team.decide())
-    np.testing.assert_array_equal(flown_by_lone_pilots(run, 2), world.positions_m[2])
+    np.testing.assert_array_equal(flown_by_lone_runners(run, 2), world.positions_m[2])
 
 
 @pytest.mark.parametrize("seed", range(3))

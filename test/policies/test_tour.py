@@ -8,13 +8,13 @@ import shapely
 
 from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import prepare
-from hexpatrol.policies.circuits import shortest_circuit
-from hexpatrol.policies.itinerary import itinerary_of
-from hexpatrol.policies.roads import HEX_COST, flood, roads_of
-from hexpatrol.policies.team import Team
+from hexpatrol.navigation.circuits import shortest_circuit
+from hexpatrol.navigation.roadmap import HEX_COST, flood, roadmap_of
+from hexpatrol.policies.builtin.tour.itinerary import itinerary_of
+from hexpatrol.sites.site import Site, Zone
+from hexpatrol.team.team import Team
 from hexpatrol.world.arena import build_arena
 from hexpatrol.world.scenario import load_scenario
-from hexpatrol.world.site import Site, Zone
 from hexpatrol.world.world import World
 from rough_sites import rough_polygon, run_on
 
@@ -38,22 +38,22 @@ def stalest_steps(run, episodes=4, held=None):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_circuit_holds_each_cell_once_and_knows_its_length(seed):
-    roads = roads_of(run_on(rough_polygon(seed)).arena)
-    cells, legs = shortest_circuit(roads, roads.cells)
-    assert sorted(cells) == list(range(len(roads.cells)))
+    roadmap = roadmap_of(run_on(rough_polygon(seed)).arena)
+    cells, legs = shortest_circuit(roadmap, roadmap.cells)
+    assert sorted(cells) == list(range(len(roadmap.cells)))
     ends = zip(cells, np.roll(cells, -1), strict=True)
-    assert legs.tolist() == [flood(roads.graph, one, -1, 0)[other] for one, other in ends]
+    assert legs.tolist() == [flood(roadmap.graph, one, -1, 0)[other] for one, other in ends]
     assert legs.sum() < 1.12 * HEX_COST * len(cells)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_small_circuit_is_as_short_as_the_best_of_all_orders(seed):
-    roads = roads_of(run_on(shapely.box(-5, -5, 30, 40)).arena)
-    cells = np.sort(np.random.default_rng(seed).choice(roads.cells, 8, replace=False))
-    costs = np.array([flood(roads.graph, cell, -1, 0)[cells] for cell in cells])
+    roadmap = roadmap_of(run_on(shapely.box(-5, -5, 30, 40)).arena)
+    cells = np.sort(np.random.default_rng(seed).choice(roadmap.cells, 8, replace=False))
+    costs = np.array([flood(roadmap.graph, cell, -1, 0)[cells] for cell in cells])
     orders = np.array([(0, *rest) for rest in itertools.permutations(range(1, 8))])
     best = costs[orders, np.roll(orders, -1, axis=1)].sum(axis=1).min()
-    assert shortest_circuit(roads, cells).legs.sum() == best
+    assert shortest_circuit(roadmap, cells).legs.sum() == best
 
 
 def test_a_large_concave_site_is_toured_at_one_step_a_cell():

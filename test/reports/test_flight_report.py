@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from hexpatrol.flight.history import node_histories, patrol_end_s
+from hexpatrol.flight.operator.history import node_histories, patrol_end_s
 from hexpatrol.flight.records import written_s
 
 RELEASED = Path(__file__).parents[1] / "released" / "flight"

@@ -6,7 +6,7 @@ import shapely
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from hexpatrol.policies.roads import Roads
+from hexpatrol.navigation.roadmap import Roadmap
 from hexpatrol.world.boundary import inset
 from hexpatrol.world.routes import Router
 from rough_sites import rough_polygon, run_on, surveyed_polygon
@@ -74,7 +74,7 @@ def test_no_buffer_for_a_tour_meets_many_close_vertices(monkeypatch):
         return buffer(shape, distance_m, **options)
 
     monkeypatch.setattr(shapely, "buffer", counting)
-    Roads(run_on(surveyed_polygon(4990)).arena)
+    Roadmap(run_on(surveyed_polygon(4990)).arena)
     assert 1 <= max(pairs) < 15
 
 

@@ -6,10 +6,10 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hexpatrol.sites.site import Site, Zone
 from hexpatrol.world.arena import build_arena, load_arena
 from hexpatrol.world.metrics import Tally
 from hexpatrol.world.scenario import load_scenario
-from hexpatrol.world.site import Site, Zone
 from hexpatrol.world.world import World
 from plain_patrol import BEARINGS, PlainPatrol
 from rough_sites import rough_polygon, run_on

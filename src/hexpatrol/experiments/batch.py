@@ -7,7 +7,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.experiments.results import Results
 from hexpatrol.experiments.run import Run
 from hexpatrol.experiments.trace import Trace, step_rows
-from hexpatrol.policies.team import Team
+from hexpatrol.team.team import Team
 from hexpatrol.world import failures
 from hexpatrol.world.metrics import Tally, curve_steps
 from hexpatrol.world.recording import Recording

@@ -7,10 +7,10 @@ import shapely
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
+from hexpatrol.sites.site import Zone
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.grid import COLUMN_PITCH
 from hexpatrol.world.scenario import Scenario
-from hexpatrol.world.site import Zone
 
 SURVEY_VERSION = 1
 

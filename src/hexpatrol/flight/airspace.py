@@ -14,9 +14,9 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.fleet import Fleet, Limits, Vehicle
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.safety.fence import Boundary
-from hexpatrol.world.geo import GeoFrame
+from hexpatrol.sites.geo import GeoFrame
+from hexpatrol.sites.site import Site
 from hexpatrol.world.routes import Router
-from hexpatrol.world.site import Site
 
 PAD_ROOM_M = 2.0  # beyond the separation between pads, and beyond the margin to a zone
 _ROUTE_ROOM_M = 3.0  # routes keep this much further from an edge than they must, where they can

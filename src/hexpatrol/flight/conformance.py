@@ -28,7 +28,7 @@ from hexpatrol.flight.mavlink.truth import TRUTH_MESSAGES, TrueState, read_true_
 from hexpatrol.flight.preflight.inspection import Inspector, Report, identify
 from hexpatrol.flight.preflight.preparation import Wait, complete, prepare
 from hexpatrol.settings import validate
-from hexpatrol.world.geo import GeoFrame
+from hexpatrol.sites.geo import GeoFrame
 
 LAYER_M = 10.0
 SPEED_M_S = 2.0

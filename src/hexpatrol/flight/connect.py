@@ -19,10 +19,10 @@ from hexpatrol.flight.mavlink.status import Status
 from hexpatrol.flight.mavlink.tlog import Tlog
 from hexpatrol.flight.preflight.geofence import onboard_fences
 from hexpatrol.flight.preflight.inspection import Inspector
-from hexpatrol.flight.preflight.plan import Plan
 from hexpatrol.flight.preflight.preparation import Wait, prepare
+from hexpatrol.flight.preflight.requirements import Requirements
 from hexpatrol.flight.returns import plan_returns
-from hexpatrol.world.geo import GeoFrame
+from hexpatrol.sites.geo import GeoFrame
 
 
 def open_links(
@@ -56,7 +56,7 @@ def open_links(
             tlog = Tlog(tlog_dir, vehicle.name, clock) if tlog_dir else None
             channel = Channel(ports[vehicle.connection], vehicle.system_id, key, tlog)
             on_failure.callback(channel.close)
-            plan = Plan(
+            needs = Requirements(
                 vehicle=vehicle,
                 airframe=fleet.airframe_of(vehicle),
                 limits=fleet.limits,
@@ -71,11 +71,11 @@ def open_links(
             status = Status(
                 PROFILES[vehicle.autopilot],
                 frame,
-                plan.airframe.battery_cells,
+                needs.airframe.battery_cells,
                 (*pad, vehicle.pad.height_m),
             )
             link = MavlinkLink(channel, status, clock, fleet.limits.coast_s, vehicle.thin_link)
-            opened.append((link, Inspector(link, plan)))
+            opened.append((link, Inspector(link, needs)))
         on_failure.pop_all()
     return opened
 

@@ -18,7 +18,7 @@ MAX_TABLE_SIZE = 50_000_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class Optimum:
     # The fewest steps to a goal, indexed by each agent's place in `board.free`; 0 at a goal, and
     # where agents would share a cell.
     steps: NDArray[np.uint16]
@@ -54,7 +54,7 @@ def _apart(cells: int, agents: int) -> Bools:
     return apart
 
 
-def solve(grid: Grid) -> Plan:
+def solve(grid: Grid) -> Optimum:
     """Search backwards from the goals, a round at a time, undoing the last agent's move first."""
     free = grid.board.free
     if table_size(grid) > MAX_TABLE_SIZE:
@@ -77,4 +77,4 @@ def solve(grid: Grid) -> Plan:
             for destination in destinations:
                 before |= solved.take(destination, axis=agent)
             solved = before & apart
-    return Plan(steps)
+    return Optimum(steps)

@@ -7,7 +7,7 @@ from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
 from hexpatrol.policies import Briefing, Policy, View
 from hexpatrol.policies.catalogue import PolicySpec
-from hexpatrol.policies.pilot import Pilot
+from hexpatrol.team.runner import PolicyRunner
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.rules import OBSERVATION_SIZE
 from hexpatrol.world.run_options import refuse_settings
@@ -29,7 +29,7 @@ def check_learnable(scenario: Scenario) -> None:
 
 
 class _Relay(Policy):
-    """Passes a learner's headings to a pilot, which adds what it adds to any policy's."""
+    """Passes a learner's headings to a runner, which adds what it adds to any policy's."""
 
     headings: Floats
 
@@ -45,7 +45,7 @@ class Episodes:
         self._relay = _Relay(Briefing(self.world.stuck.size, arena.rules))
         spec = PolicySpec("learner", "learner", "local", "none", lambda briefing: self._relay)
         agents = np.arange(scenario.agents)
-        self._pilot = Pilot(spec, scenario, arena.rules, None, self.world.episodes, agents)
+        self._runner = PolicyRunner(spec, scenario, arena.rules, None, self.world.episodes, agents)
         self._values = self.world.observe().reshape(-1, OBSERVATION_SIZE)
 
     @property
@@ -54,7 +54,7 @@ class Episodes:
 
     def observe(self) -> Floats:
         """A network's seven inputs for each row."""
-        seen = self._pilot.seen(self.world.step, self._values)
+        seen = self._runner.seen(self.world.step, self._values)
         return seen / self.world.arena.rules.obstacle_value
 
     def step(self, headings: Floats) -> Floats:
@@ -64,6 +64,6 @@ class Episodes:
         pinned = world.pinned.ravel() if world.arena.site else None
         hexes = world.hexes
         before = world.neighbourhood_scores(hexes)
-        world.advance(self._pilot.decide(world.step, self._values, pinned))
+        world.advance(self._runner.decide(world.step, self._values, pinned))
         self._values = world.observe().reshape(-1, OBSERVATION_SIZE)
         return (world.neighbourhood_scores(hexes) - before).ravel()

@@ -23,10 +23,10 @@ from hexpatrol.policies import scout_network as network
 from hexpatrol.policies.builtin.scout import Scout
 from hexpatrol.policies.catalogue import PolicySpec
 from hexpatrol.policies.model_file import Model
-from hexpatrol.policies.team import Team
+from hexpatrol.sites.site import Site
+from hexpatrol.team.team import Team
 from hexpatrol.world.arena import build_arena
 from hexpatrol.world.scenario import load_scenario
-from hexpatrol.world.site import Site
 from hexpatrol.world.world import World
 
 SCORE_NAME = "steady score a cell, mean over the tasks"

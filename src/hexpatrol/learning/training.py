@@ -13,7 +13,7 @@ from hexpatrol import __version__
 from hexpatrol.errors import UserError
 from hexpatrol.files import check_output, check_writable, marked
 from hexpatrol.policies.model_file import SUFFIX, Model, load_model, save_model
-from hexpatrol.reports.figures import is_figure, new_figure, save_figure, style_axes
+from hexpatrol.reports.figures.style import is_figure, new_figure, save_figure, style_axes
 from hexpatrol.reports.model_output import check_model_output
 from hexpatrol.reports.tables import write_csv
 from hexpatrol.settings import check_version
@@ -46,7 +46,7 @@ class Learner(Protocol):
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     out: Path
     rounds: int
     # All that decides a round's result. It goes into the model, and a checkpoint must match it.
@@ -91,7 +91,7 @@ def _under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray
     return {rest: arrays[name] for name, (first, _, rest) in parts.items() if first == prefix}
 
 
-def _save_checkpoint(plan: Plan, learner: Learner, outcome: Outcome) -> None:
+def _save_checkpoint(plan: TrainingPlan, learner: Learner, outcome: Outcome) -> None:
     state, best = learner.state(), outcome.best
     metadata = {
         "version": CHECKPOINT_VERSION,
@@ -111,7 +111,7 @@ def _differences(old: Any, new: Any, name: str = "") -> list[str]:
     return [text for key in old | new for text in _differences(old.get(key), new.get(key), key)]
 
 
-def _resume(plan: Plan, learner: Learner) -> Outcome:
+def _resume(plan: TrainingPlan, learner: Learner) -> Outcome:
     advice = "Choose another --out, or add --replace to discard that run."
     try:
         saved = load_model(plan.checkpoint, "checkpoint")
@@ -131,7 +131,7 @@ def _resume(plan: Plan, learner: Learner) -> Outcome:
     return Outcome(best, metadata["curve"], resumed_at=len(metadata["curve"]) - 1)
 
 
-def _begin(plan: Plan, learner: Learner) -> Outcome:
+def _begin(plan: TrainingPlan, learner: Learner) -> Outcome:
     """Resume, or start afresh. Either way, refuse to replace what another run made."""
     if plan.out.suffix != SUFFIX:
         raise UserError(f"{plan.out}: a model's name must end in {SUFFIX}")
@@ -154,7 +154,7 @@ def _begin(plan: Plan, learner: Learner) -> Outcome:
     return outcome
 
 
-def _draw_curve(plan: Plan, curve: list[Row], effort: str) -> None:
+def _draw_curve(plan: TrainingPlan, curve: list[Row], effort: str) -> None:
     figure = new_figure(6.4, 3.8)
     axes = figure.subplots()
     style_axes(axes, effort.capitalize(), f"Validation: {plan.score_name}")
@@ -167,7 +167,7 @@ def _draw_curve(plan: Plan, curve: list[Row], effort: str) -> None:
 
 def train(
     learner: Learner,
-    plan: Plan,
+    plan: TrainingPlan,
     validate: Callable[[Model], float],
     progress: Callable[[Row], None] = lambda row: None,
 ) -> Outcome:

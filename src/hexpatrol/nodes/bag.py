@@ -23,8 +23,8 @@ from hexpatrol.errors import UserError
 from hexpatrol.files import writing
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import HexNode
+from hexpatrol.nodes.launch.plan import check_bag_folder
 from hexpatrol.nodes.names import agent_name, join
-from hexpatrol.nodes.plan import check_bag_folder
 from hexpatrol.nodes.topics import Topic
 
 _BAG_VERSION: Final = 8

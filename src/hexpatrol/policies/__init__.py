@@ -1,4 +1,4 @@
-"""Policies, their noise and their model files. A user's policy needs only these names."""
+"""Policies and their model files. A user's policy needs only these names."""
 
 from hexpatrol.policies.base import Briefing, Policy, SharedView, View
 from hexpatrol.world.rules import DIRECTIONS

@@ -59,7 +59,7 @@ def _policy_class(module: ModuleType, source: str) -> type[Policy]:
         member
         for _, member in inspect.getmembers(module, inspect.isclass)
         if Policy in member.__mro__  # Python 3.10 lists type aliases too, which issubclass refuses
-        and member.__module__ == module.__name__
+        and f"{member.__module__}.".startswith(f"{module.__name__}.")
         and not inspect.isabstract(member)
     }
     if len(found) != 1:

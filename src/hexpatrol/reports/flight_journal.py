@@ -15,13 +15,13 @@ import shapely
 from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.run import Run
-from hexpatrol.flight.history import NodeHistory, node_histories, patrol_end_s
+from hexpatrol.flight.operator.history import NodeHistory, node_histories, patrol_end_s
 from hexpatrol.flight.records import TORN, Journal, read_journal, written_s
 from hexpatrol.policies.catalogue import PolicySpec
 from hexpatrol.settings import validate
+from hexpatrol.sites.site import Site
 from hexpatrol.world.arena import build_arena
 from hexpatrol.world.scenario import Scenario, with_settings
-from hexpatrol.world.site import Site
 
 COVERAGE = "coverage"
 COVERAGE_VERSION = 2

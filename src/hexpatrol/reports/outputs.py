@@ -54,7 +54,7 @@ class Outputs:
         inputs: list[Path | str] = [*scenario.site_paths, *sources]
         earlier: dict[str, Recogniser] = {"trace": is_trace, "report": is_page, "cells": is_cells}
         if self.plot:
-            from hexpatrol.reports.figures import check_figure_path, is_figure
+            from hexpatrol.reports.figures.style import check_figure_path, is_figure
 
             check_figure_path(self.plot)
             earlier["plot"] = is_figure
@@ -75,8 +75,8 @@ class Outputs:
     def write(self, results: Results, recording: Recording) -> None:
         """Everything but the trace, which is written as the run goes."""
         if self.plot:
-            from hexpatrol.reports.figures import save_figure
-            from hexpatrol.reports.run_figure import draw_run
+            from hexpatrol.reports.figures.run import draw_run
+            from hexpatrol.reports.figures.style import save_figure
 
             save_figure(draw_run(results, recording), self.plot)
         if self.report:

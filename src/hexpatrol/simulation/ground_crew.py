@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import Call, Order, State
-from hexpatrol.flight.client import ALL, DirectTransport, FleetClient
 from hexpatrol.flight.measured import Scorer
+from hexpatrol.flight.operator.client import ALL, DirectTransport, FleetClient
+from hexpatrol.flight.operator.status import Heard
 from hexpatrol.flight.reasons import Answer
 from hexpatrol.flight.safety.machine import SafetyMachine
-from hexpatrol.flight.status import Heard
 from hexpatrol.simulation.referee import Referee
 
 BOOT_S = 60.0  # ArduCopter takes 42 s to find its position

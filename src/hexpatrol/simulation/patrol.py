@@ -13,14 +13,14 @@ from hexpatrol.flight.motion import Point
 from hexpatrol.flight.multicopter import CALM
 from hexpatrol.policies.base import Snapshots
 from hexpatrol.policies.catalogue import PolicySpec
-from hexpatrol.policies.inbox import stack_intents
-from hexpatrol.policies.pilot import Pilot
 from hexpatrol.simulation.ground_crew import GroundCrew
 from hexpatrol.simulation.point_mass_fleet import PointMassFleet
+from hexpatrol.sites.site import Site
+from hexpatrol.team.channel import stack_intents
+from hexpatrol.team.runner import PolicyRunner
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.metrics import Tally
 from hexpatrol.world.scenario import Scenario, with_settings
-from hexpatrol.world.site import Site
 
 
 class PatrolResult(NamedTuple):
@@ -74,7 +74,7 @@ class FlownPatrol(PointMassFleet):
         self.scorer, self.tally = Scorer(world, self._heard), Tally(world)
         self.interrupted = False  # set it to make the crew stop waiting
         self.crew = GroundCrew(self)
-        self._pilots: dict[int, Pilot] = {}
+        self._runners: dict[int, PolicyRunner] = {}
         for machine in self.machines.values():
             machine.step_s = world.arena.rules.step_s
 
@@ -96,24 +96,26 @@ class FlownPatrol(PointMassFleet):
 
     def _decide(self) -> None:
         world, arena = self.world, self.world.arena
-        heard_m = self.scorer.hand_on({a: pilot.intents_m for a, pilot in self._pilots.items()})
+        heard_m = self.scorer.hand_on({a: runner.intents_m for a, runner in self._runners.items()})
         agents, stations = range(world.scenario.agents), self.fleet.on_station
         for agent in agents:
             if not world.present[agent]:
-                self._pilots.pop(agent, None)  # as in simulation, it comes back as if restarted
-            elif agent not in self._pilots:
+                self._runners.pop(agent, None)  # as in simulation, it comes back as if restarted
+            elif agent not in self._runners:
                 spec, scenario = self._policies[agent], world.scenario
-                self._pilots[agent] = Pilot(spec, scenario, arena.rules, arena, 0, agent, stations)
+                self._runners[agent] = PolicyRunner(
+                    spec, scenario, arena.rules, arena, 0, agent, stations
+                )
         none = np.zeros((1, 0, 2))
         intents_m = [heard_m.get(a, none) if world.present[a] else none for a in agents]
         values, positions_m, pinned = world.observe(), world.positions_m, world.pinned
         shared = Snapshots(
             positions_m, stack_intents(intents_m)[None], world.scores, world.idleness_s
         )
-        for agent, pilot in self._pilots.items():
-            velocity = pilot.decide(
+        for agent, runner in self._runners.items():
+            velocity = runner.decide(
                 world.step, values[:, agent], pinned[:, agent], positions_m[:, agent], shared
             )
             world.velocities_m_s[:, agent] = velocity
             east_m_s, north_m_s = velocity[0].tolist()
-            self.machines[agent].propose(east_m_s, north_m_s, pilot.routes_m[0].tolist())
+            self.machines[agent].propose(east_m_s, north_m_s, runner.routes_m[0].tolist())

@@ -1,1 +1,1 @@
-"""The patrol world: scenarios, sites, the hex grid, its rules and its metrics."""
+"""The patrol world: scenarios, the hex grid, its rules and its metrics."""

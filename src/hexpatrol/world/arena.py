@@ -10,12 +10,13 @@ import shapely
 
 from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
+from hexpatrol.sites.site import Site
 from hexpatrol.world.boundary import Boundary, index_boundary
 from hexpatrol.world.grid import COLUMN_PITCH, HexGrid, tile
 from hexpatrol.world.routes import Router
 from hexpatrol.world.rules import Rules
 from hexpatrol.world.scenario import Rectangle, Scenario
-from hexpatrol.world.site import Site
+from hexpatrol.world.site_options import site_options
 
 PAPER_TICK_S = 1.0
 PAPER_HALF_LIFE_S = 120.0
@@ -158,6 +159,6 @@ def load_arena(scenario: Scenario) -> Arena:
     """Read the scenario's site files, if it has any, and tile the area."""
     if scenario.site is None:
         return build_arena(scenario, None)
-    from hexpatrol.world.site_files import load_site
+    from hexpatrol.sites.assembly import load_site
 
-    return build_arena(scenario, load_site(scenario))
+    return build_arena(scenario, load_site(site_options(scenario)))

@@ -13,6 +13,7 @@ from hexpatrol.errors import UserError, unknown_name
 from hexpatrol.files import user_path
 from hexpatrol.resources import config_dir
 from hexpatrol.settings import Settings, check_version, read_yaml, validate
+from hexpatrol.sites.options import DEFAULT_PRIORITY, MAX_PRIORITY
 
 FORMAT_VERSION = 1
 DEFAULT_SCENARIO = "paper"
@@ -22,8 +23,6 @@ MAX_AGENTS = 1_000
 MAX_STEPS = 10_000_000
 MAX_EPISODES = 1_000_000
 EXAMPLE_SITE = "example"
-DEFAULT_PRIORITY = 3.0
-MAX_PRIORITY = 100
 DEFAULT_CEILING_M = 120.0
 
 Noise = Literal["none", "action", "state", "both"]

@@ -11,7 +11,7 @@ from hexpatrol.flight.link import Mode, Request
 from hexpatrol.flight.mavlink.frames import FleetFrame
 from hexpatrol.flight.mavlink.profiles import ARDUCOPTER
 from hexpatrol.flight.mavlink.status import Status
-from hexpatrol.world.geo import GeoFrame
+from hexpatrol.sites.geo import GeoFrame
 from wire import AUTOPILOTS, GEOGRAPHY, Wire, is_located, make_fleet
 
 both = pytest.mark.parametrize("autopilot", AUTOPILOTS)

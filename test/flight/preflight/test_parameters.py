@@ -123,7 +123,7 @@ def commissioned(fleet, **site):
     """The last vehicle's plan, and its parameters once they are safe."""
     with Wire(fleet, **site) as wire:
         wire.commission().connect()
-        return wire.inspectors[-1].plan, dict(wire.vehicles[-1].parameters)
+        return wire.inspectors[-1].needs, dict(wire.vehicles[-1].parameters)
 
 
 def audit(plan, values, changes=""):

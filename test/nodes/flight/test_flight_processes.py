@@ -18,22 +18,22 @@ pytestmark = pytest.mark.slow
 
 def beacons_of(graph):
     """The newest beacon of each vehicle, kept up to date while the graph waits."""
-    from hexpatrol.nodes.flight import wire
+    from hexpatrol.nodes.flight import protocol
 
     newest = {}
 
     def keep(message):
-        beacon = wire.read_report(message.data).beacon
+        beacon = protocol.read_report(message.data).beacon
         newest[beacon.agent] = beacon
 
-    wire.BEACONS.subscribe(graph.probe, keep, "/flight")
+    protocol.BEACONS.subscribe(graph.probe, keep, "/flight")
     return newest
 
 
 def await_world(graph):
-    from hexpatrol.nodes.flight import wire
+    from hexpatrol.nodes.flight import protocol
 
-    pulses = graph.listen(wire.PULSE, "/flight")
+    pulses = graph.listen(protocol.PULSE, "/flight")
     graph.until(lambda: len(pulses) > 2)
 
 
@@ -126,10 +126,10 @@ class Rover:
 
     def __init__(self, graph):
         from hexpatrol.nodes import topics
-        from hexpatrol.nodes.flight import wire
+        from hexpatrol.nodes.flight import protocol
 
         self.position, self.pace, self._moved_s = [20.0, 20.0], 1.0, time.monotonic()
-        self._commands = graph.listen(wire.SAFE_CMD_VEL, "/flight/agent_0")
+        self._commands = graph.listen(protocol.SAFE_CMD_VEL, "/flight/agent_0")
         self._pose = topics.POSE.publisher(graph.probe, "/flight/agent_0")
         graph.probe.create_timer(0.05, self._move)
 

@@ -41,7 +41,7 @@ def stack():
 
 @pytest.fixture
 def ros_host(stack):
-    from hexpatrol.nodes.host import hosting
+    from hexpatrol.nodes.process.host import hosting
 
     return stack.enter_context(hosting())
 
@@ -226,16 +226,16 @@ def test_a_script_keeps_its_ctrl_c_and_takes_no_queued_beacon_for_a_fresh_one(
     stack, capfd, monkeypatch
 ):
     from hexpatrol.flight.beacon import Beacon
-    from hexpatrol.nodes.flight import transport, wire
+    from hexpatrol.nodes.flight import protocol, transport
     from hexpatrol.nodes.flight.connect import connect_fleet
 
-    beacon = wire.encode(wire.Report(Beacon(0, State.PATROL), ("uav0",), "", 1, 0.0, ""))
+    beacon = protocol.encode(protocol.Report(Beacon(0, State.PATROL), ("uav0",), "", 1, 0.0, ""))
     made = []
 
     class WithAVehicle(transport.RosTransport):
         def __init__(self, *arguments, **placement):
             super().__init__(*arguments, **placement)
-            publisher = wire.BEACONS.publisher(self)
+            publisher = protocol.BEACONS.publisher(self)
             made.extend([self, publisher, self.every(0.02, lambda: publisher.publish(beacon))])
 
     monkeypatch.setattr(transport, "RosTransport", WithAVehicle)
@@ -287,7 +287,7 @@ def test_both_firmwares_fly_together_and_ctrl_c_brings_them_home(graph, sitl_pro
 @pytest.mark.parametrize("text", ["", "[]", '{"version": 1}', '{"version": 1, "beacon": 3}'])
 def test_an_unreadable_message_is_dropped(text):
     pytest.importorskip("rclpy")
-    from hexpatrol.nodes.flight.wire import read_pulse, read_report
+    from hexpatrol.nodes.flight.protocol import read_pulse, read_report
 
     assert read_report(text) is None
     assert read_pulse(text) is None

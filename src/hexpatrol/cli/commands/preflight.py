@@ -42,7 +42,8 @@ def command(
     from hexpatrol.flight.fleet import load_fleet
     from hexpatrol.flight.preflight.preparation import prepare
     from hexpatrol.nodes.flight.plans import SIMULATED_FAULTS, check_ceiling, check_speed
-    from hexpatrol.world.site_files import load_site
+    from hexpatrol.sites.assembly import load_site
+    from hexpatrol.world.site_options import site_options
 
     fleet, scenario = load_fleet(fleet_file), scenario_from_options(options)
     refuse_settings(scenario, "pre-flight", SIMULATED_FAULTS)
@@ -50,7 +51,11 @@ def command(
     if "speed_m_s" in scenario.model_fields_set:  # otherwise the launch may yet be given another
         check_speed(scenario, fleet)
     indices = sorted(set(map(fleet.index_of, vehicle or ()))) or range(len(fleet.vehicles))
-    site = load_site(reaching(scenario, fleet.limits.ceiling_m)) if scenario.site else None
+    site = (
+        load_site(site_options(reaching(scenario, fleet.limits.ceiling_m)))
+        if scenario.site
+        else None
+    )
     if site is None or site.frame is None:
         raise UserError("--site: pre-flight needs an area file with latitudes and longitudes")
     airspace = Airspace.of(site, fleet)

@@ -132,7 +132,7 @@ def command(
     scenario = scenario_from_options(options)
     if scenario.site is None:
         raise UserError("--site: a rehearsal needs an area file. Try --site example.")
-    from hexpatrol.nodes.composed import require_ros
+    from hexpatrol.nodes.launch.composed import require_ros
 
     require_ros()
     require_extra("flight", "pymavlink", "serial")

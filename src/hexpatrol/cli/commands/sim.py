@@ -19,7 +19,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Run a patrol on ROS 2 nodes, all in this process, with a live view."""
-    from hexpatrol.nodes.composed import composed, free_namespace, require_ros
+    from hexpatrol.nodes.launch.composed import composed, free_namespace, require_ros
     from hexpatrol.nodes.patrol.plans import plan_sim
 
     namespace = placement["namespace"] or free_namespace()

@@ -13,7 +13,7 @@ from hexpatrol.world.run_options import RUN_OPTIONS, scenario_from_options
 from hexpatrol.world.scenario import SITE_FIELDS
 
 if TYPE_CHECKING:
-    from hexpatrol.world.site import Site
+    from hexpatrol.sites.site import Site
 
 _FIELDS = (*SITE_FIELDS, "altitude_m", "overlap", "hex_size_m", "speed_m_s", "agents")
 _SKETCH_COLUMNS, _SKETCH_ROWS = 72, 20
@@ -41,10 +41,11 @@ def command(
     """Check and draw a site, and say how much of it no cell covers."""
     scenario = scenario_from_options(options | {"site": file})
 
-    from hexpatrol.world.site_files import load_site, read_site
+    from hexpatrol.sites.assembly import load_site, read_site
+    from hexpatrol.world.site_options import site_options
 
     # A bad file is refused before the slow imports. The text below names what is left out.
-    site = load_site(scenario) if as_json else read_site(scenario)
+    site = load_site(site_options(scenario)) if as_json else read_site(site_options(scenario))
 
     from hexpatrol.experiments.site_survey import survey
     from hexpatrol.reports.cell_table import write_cells
@@ -54,7 +55,7 @@ def command(
     Outputs(plot=plot, cells=cells).check_on(scenario, arena, [options["scenario"] or ""], replace)
     facts = survey(arena, scenario)
     if plot:
-        from hexpatrol.reports.site_figure import save_site_figure
+        from hexpatrol.reports.figures.site import save_site_figure
 
         save_site_figure(arena, facts, plot)
     if cells:

@@ -51,8 +51,8 @@ def command(
             lambda t: status.update(f"{t.on_station} on station: {t.worst_idleness_s:,.0f} s"),
         )
     if plot:
-        from hexpatrol.reports.figures import save_figure
-        from hexpatrol.reports.sizing_figure import draw_sizing
+        from hexpatrol.reports.figures.sizing import draw_sizing
+        from hexpatrol.reports.figures.style import save_figure
 
         save_figure(draw_sizing(sizing), plot)
     if as_json:

@@ -23,8 +23,8 @@ SUMMARY_NAME, EPISODES_NAME = "summary.csv", "episodes.csv"
 def _write(
     sweep: Sweep, results: Sequence[Arrays], omissions: Sequence[Mapping[str, Any]], folder: Path
 ) -> None:
-    from hexpatrol.reports.figures import save_figure
-    from hexpatrol.reports.sweep_plots import draw_metric, plot_names
+    from hexpatrol.reports.figures.style import save_figure
+    from hexpatrol.reports.figures.sweep import draw_metric, plot_names
     from hexpatrol.reports.sweep_tables import episode_rows, summary_rows, with_omissions
     from hexpatrol.reports.tables import write_csv
 
@@ -74,8 +74,8 @@ def command(
     from hexpatrol.experiments.parallel.runs import Campaign
     from hexpatrol.experiments.sweep import load_sweep
     from hexpatrol.experiments.wording import ground_left_out
+    from hexpatrol.reports.figures.sweep import plot_names
     from hexpatrol.reports.study_folder import ResultsFolder, settings_of
-    from hexpatrol.reports.sweep_plots import plot_names
 
     if workers and cluster is not None:
         raise UserError("give --workers or --cluster, not both: a cluster uses all its CPUs")

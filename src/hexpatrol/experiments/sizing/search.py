@@ -10,7 +10,7 @@ import numpy as np
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.run import Run, prepare
 from hexpatrol.experiments.sizing.settings import SizingSettings
-from hexpatrol.policies.team import Team
+from hexpatrol.team.team import Team
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.scenario import MAX_AGENTS, with_settings
 from hexpatrol.world.world import World

@@ -4,7 +4,7 @@ import cmath
 import math
 
 from hexpatrol.flight.link import Vector
-from hexpatrol.world.geo import GeoFrame
+from hexpatrol.sites.geo import GeoFrame
 
 
 class FleetFrame:

@@ -9,7 +9,7 @@ from hexpatrol.flight.mavlink.altimeter import MAX_ERROR_M
 from hexpatrol.flight.mavlink.link import MavlinkLink
 from hexpatrol.flight.mavlink.status import PREARM, UNKNOWN, Status
 from hexpatrol.flight.mavlink.streams import THIN_BUDGET_B_S
-from hexpatrol.flight.preflight.plan import Plan
+from hexpatrol.flight.preflight.requirements import Requirements
 
 MIN_SATELLITES = 8
 MAX_HDOP = 2.0
@@ -29,7 +29,9 @@ def silence(link: MavlinkLink) -> str:
     return f"no heartbeat from system {channel.system_id} on {channel.port.connection}{hint}"
 
 
-def passing_problems(link: MavlinkLink, plan: Plan, position_rate_hz: float) -> Iterator[str]:
+def passing_problems(
+    link: MavlinkLink, needs: Requirements, position_rate_hz: float
+) -> Iterator[str]:
     """Problems that a vehicle which has just started may soon be over."""
     status = link.status
     yield from _gps(status)
@@ -41,7 +43,7 @@ def passing_problems(link: MavlinkLink, plan: Plan, position_rate_hz: float) -> 
             f"{MIN_POSITION_RATE_HZ:g} Hz. Raise {status.profile.rate_parameters}"
         )
     if position_rate_hz and not status.armed:
-        yield from _height(status, plan)
+        yield from _height(status, needs)
     if not status.landed_state:
         yield "it does not say whether it has landed"
     if status.battery is None:
@@ -60,19 +62,19 @@ def own_checks(status: Status) -> Iterator[str]:
         yield "it reports that its fence is not enabled"
 
 
-def lasting_problems(link: MavlinkLink, plan: Plan) -> Iterator[str]:
+def lasting_problems(link: MavlinkLink, needs: Requirements) -> Iterator[str]:
     status = link.status
     if status.armed:
         yield "it is armed"
     if link.conflict:
         yield link.conflict
-    yield from _radio(link, plan)
-    yield from _battery(status, plan)
+    yield from _radio(link, needs)
+    yield from _battery(status, needs)
     if status.has_fix and not status.armed and link.now_s - status.pose_s < 2:
-        yield from _place(status, plan)
+        yield from _place(status, needs)
 
 
-def _radio(link: MavlinkLink, plan: Plan) -> Iterator[str]:
+def _radio(link: MavlinkLink, needs: Requirements) -> Iterator[str]:
     port = link.channel.port
     # Ten bits a byte, and a radio takes turns to send and to listen.
     needed_baud = 20 * THIN_BUDGET_B_S * port.vehicles
@@ -82,7 +84,7 @@ def _radio(link: MavlinkLink, plan: Plan) -> Iterator[str]:
             f"need {needed_baud:,}. Raise the baud rate of its connection and of the radios, or "
             "add a radio"
         )
-    if link.thin and plan.limits.coast_s < _MIN_THIN_COAST_S:
+    if link.thin and needs.limits.coast_s < _MIN_THIN_COAST_S:
         yield f"its link is thin: raise limits.coast_s to {_MIN_THIN_COAST_S:g} s or more"
 
 
@@ -97,8 +99,8 @@ def _gps(status: Status) -> Iterator[str]:
         yield f"HDOP is {gps.eph / 100:.1f}, over {MAX_HDOP:g}"
 
 
-def _battery(status: Status, plan: Plan) -> Iterator[str]:
-    cells, needed = plan.airframe.battery_cells, plan.limits.takeoff_battery
+def _battery(status: Status, needs: Requirements) -> Iterator[str]:
+    cells, needed = needs.airframe.battery_cells, needs.limits.takeoff_battery
     if cells is None and status.profile.gauge_assumes_full:
         yield (
             f"{status.profile.name} takes any pack for full at boot: give its airframe "
@@ -112,21 +114,21 @@ def _battery(status: Status, plan: Plan) -> Iterator[str]:
         yield f"battery at {status.battery:.0%}, below {needed:.0%}"
 
 
-def _place(status: Status, plan: Plan) -> Iterator[str]:
+def _place(status: Status, needs: Requirements) -> Iterator[str]:
     x, y, _ = status.position
-    distance_m, limit_m = plan.area.distance(Point(x, y)), plan.limits.max_pad_distance_m
+    distance_m, limit_m = needs.area.distance(Point(x, y)), needs.limits.max_pad_distance_m
     if distance_m > limit_m:
         yield f"it is {distance_m:,.0f} m from the site, over the limit of {limit_m:g} m"
-    if (off_m := math.dist((x, y), plan.pad)) > PAD_TOLERANCE_M:
+    if (off_m := math.dist((x, y), needs.pad)) > PAD_TOLERANCE_M:
         latitude, longitude = (value / 1e7 for value in status.frame.to_global(x, y))
         yield f"it stands {off_m:,.0f} m from its pad, at lat {latitude:.7f}, lon {longitude:.7f}"
 
 
-def _height(status: Status, plan: Plan) -> Iterator[str]:
+def _height(status: Status, needs: Requirements) -> Iterator[str]:
     height_m = status.altimeter.read_m
-    if abs(height_m - plan.vehicle.pad.height_m) > MAX_ERROR_M:
+    if abs(height_m - needs.vehicle.pad.height_m) > MAX_ERROR_M:
         datum_m = status.frame.datum_amsl_m
         yield (
             f"it reads {datum_m + height_m:.1f} m above sea level, but datum_amsl_m and its "
-            f"pad's height_m make {datum_m + plan.vehicle.pad.height_m:.1f} m: layers would shift"
+            f"pad's height_m make {datum_m + needs.vehicle.pad.height_m:.1f} m: layers would shift"
         )

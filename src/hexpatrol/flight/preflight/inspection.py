@@ -9,7 +9,7 @@ from hexpatrol.flight.mavlink.missions import FENCE, RALLY, Item, download, same
 from hexpatrol.flight.mavlink.parameters import read_parameters
 from hexpatrol.flight.mavlink.tasks import Job, LinkError, Task
 from hexpatrol.flight.preflight import health
-from hexpatrol.flight.preflight.plan import Plan
+from hexpatrol.flight.preflight.requirements import Requirements
 from hexpatrol.flight.preflight.rules import Audit, Unsafe
 
 HOME_POSITION = 242
@@ -36,8 +36,8 @@ class Report:
 class Inspector:
     """The `Preflight` of a MAVLink vehicle."""
 
-    def __init__(self, link: MavlinkLink, plan: Plan) -> None:
-        self.link, self.plan = link, plan
+    def __init__(self, link: MavlinkLink, needs: Requirements) -> None:
+        self.link, self.needs = link, needs
         self._job: Job[Report] | None = None
 
     def begin(self) -> None:
@@ -63,7 +63,7 @@ class Inspector:
                 yield from self._prove_fence(fence, report)
         except LinkError as error:
             report.problems.append(_unanswered(link, error))
-            report.problems += health.lasting_problems(link, self.plan)
+            report.problems += health.lasting_problems(link, self.needs)
             return report
         if link.status.boots != boots:
             report.problems.append("it restarted during the checks")
@@ -71,9 +71,9 @@ class Inspector:
         return report
 
     def _read_parameters(self, report: Report) -> Task[None]:
-        wanted = Audit(self.plan, {})
+        wanted = Audit(self.needs, {})
         found = yield from read_parameters(self.link, wanted.missing + wanted.optional)
-        audit = Audit(self.plan, found)
+        audit = Audit(self.needs, found)
         report.unsafe, status = audit.unsafe, self.link.status
         status.max_lean_rad = audit.max_lean_rad or status.max_lean_rad
         status.mode_channel, status.throttle_channel = audit.mode_channel, audit.throttle_channel
@@ -83,7 +83,7 @@ class Inspector:
 
     def _read_fence(self, report: Report) -> Task[list[Item]]:
         items = yield from download(self.link, FENCE)
-        if not any(same_fence(items, ours) for ours in self.plan.fences):
+        if not any(same_fence(items, ours) for ours in self.needs.fences):
             report.other_fence = items
             state = "is not this site's" if items else "is missing"
             report.problems.append(f"its onboard fence {state}: hexpatrol preflight uploads it")
@@ -106,7 +106,9 @@ class Inspector:
             link.prompt(HOME_POSITION, 1.0)
             yield
             for home in (each for each in link.arrived if each.get_msgId() == HOME_POSITION):
-                off_m = math.dist(status.frame.to_map(home.latitude, home.longitude), self.plan.pad)
+                off_m = math.dist(
+                    status.frame.to_map(home.latitude, home.longitude), self.needs.pad
+                )
         if not status.armed:
             yield from upload_fence(link, fence)
 
@@ -118,7 +120,7 @@ class Inspector:
                 yield
                 positions += sum(message.get_msgId() == 33 for message in link.arrived)
             rate_hz = positions / (link.now_s - began_s)
-            passing = list(health.passing_problems(link, self.plan, rate_hz))
+            passing = list(health.passing_problems(link, self.needs, rate_hz))
             own = list(health.own_checks(link.status))
             # The autopilot's own objections will not pass while their causes stand.
             if not passing and (report.reasons or (link.status.may_arm and not own)):
@@ -127,7 +129,7 @@ class Inspector:
             words = yield from ask_why_not(link)
             if words or not link.status.may_arm:  # or they have come right meanwhile
                 own.append("its own arming checks fail" + (f" (it said: {words})" if words else ""))
-        report.problems[:0] = [*health.lasting_problems(link, self.plan), *passing, *own]
+        report.problems[:0] = [*health.lasting_problems(link, self.needs), *passing, *own]
 
 
 def identify(link: MavlinkLink) -> Task[str]:

@@ -53,7 +53,7 @@ def prepare(
     reports = complete([(each.link, each.inspect()) for each in inspectors], wait)
     work = []
     for inspector, report in zip(inspectors, reports, strict=True):
-        outcome = Outcome(inspector.plan.vehicle.name, [])
+        outcome = Outcome(inspector.needs.vehicle.name, [])
         uploads = report.may_change and report.other_fence is not None
         if uploads and report.other_fence:
             outcome.saved_fence = save_fence(report.other_fence, backup_dir, outcome.name)
@@ -88,7 +88,7 @@ def _mend(
 
 
 def _install_fence(inspector: Inspector) -> Task[str]:
-    link, fences = inspector.link, inspector.plan.fences
+    link, fences = inspector.link, inspector.needs.fences
     for items in fences:
         if len(items) <= link.profile.fence_capacity:
             try:

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import SILENCE_S
-from hexpatrol.flight.client import FleetClient
-from hexpatrol.nodes.composed import require_ros
+from hexpatrol.flight.operator.client import FleetClient
 from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
+from hexpatrol.nodes.launch.composed import require_ros
 from hexpatrol.nodes.names import absolute_namespace
 
 DISCOVERY_S = 10.0
@@ -51,7 +51,7 @@ def connect_fleet(
     namespace = absolute_namespace(namespace)
     require_ros()
     from hexpatrol.nodes.flight.transport import RosTransport
-    from hexpatrol.nodes.host import hosting
+    from hexpatrol.nodes.process.host import hosting
 
     with hosting(network, catch_signals=False) as host:
         name = f"operator_{os.getpid()}"

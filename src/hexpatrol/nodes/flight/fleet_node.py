@@ -9,8 +9,8 @@ from std_srvs.srv import Trigger
 
 from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import ON_GROUND
-from hexpatrol.flight.client import Dispatch, FleetClient
-from hexpatrol.nodes.flight import wire
+from hexpatrol.flight.operator.client import Dispatch, FleetClient
+from hexpatrol.nodes.flight import protocol
 from hexpatrol.nodes.flight.names import FLEET_SERVICES
 from hexpatrol.nodes.flight.transport import RosTransport
 
@@ -53,7 +53,7 @@ class FleetNode(RosTransport):
     def _poll(self) -> None:
         for dispatch in [dispatch for dispatch in self._dispatches if dispatch.poll()]:
             answers = dispatch.answers
-            lines = [f"{name}: {wire.answer_text(answer)}" for name, answer in answers.items()]
+            lines = [f"{name}: {protocol.answer_text(answer)}" for name, answer in answers.items()]
             success = bool(answers) and all(answer.accepted for answer in answers.values())
             self._dispatches.pop(dispatch)(
                 success, "\n".join(lines) or "no vehicle node has been heard"

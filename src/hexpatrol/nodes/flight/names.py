@@ -1,7 +1,7 @@
 """A flight's namespace and services. Needs no ROS."""
 
 from hexpatrol.flight.beacon import Call, Order, Signal
-from hexpatrol.flight.client import ALL
+from hexpatrol.flight.operator.client import ALL
 
 FLIGHT_NAMESPACE = "flight"
 # Triggers under agent_N/, each named by its value.

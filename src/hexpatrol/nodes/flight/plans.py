@@ -17,9 +17,9 @@ from hexpatrol.errors import UserError, require_extra
 from hexpatrol.files import check_writable
 from hexpatrol.flight.fleet import Fleet, load_fleet
 from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
+from hexpatrol.nodes.launch.plan import LaunchPlan, Process
 from hexpatrol.nodes.names import absolute_namespace, agent_name, join
 from hexpatrol.nodes.patrol.plans import RUN_PARAMETERS, rviz_view
-from hexpatrol.nodes.plan import Plan, Process
 from hexpatrol.nodes.settings import Reach, describe, pick
 from hexpatrol.settings import Settings
 from hexpatrol.world.run_options import options_of, refuse_settings, scenario_from_options
@@ -28,7 +28,7 @@ from hexpatrol.world.scenario import File, Scenario, listed
 if TYPE_CHECKING:
     from hexpatrol.experiments.run import Run
     from hexpatrol.flight.airspace import Airspace
-    from hexpatrol.world.site import Site
+    from hexpatrol.sites.site import Site
 
 SIMULATED_FAULTS = dict.fromkeys(
     (
@@ -87,15 +87,16 @@ class Flight:
         import shapely
 
         from hexpatrol.flight.airspace import Airspace
+        from hexpatrol.sites.assembly import load_site
+        from hexpatrol.sites.site import Site
         from hexpatrol.world.scenario import reaching, with_settings
-        from hexpatrol.world.site import Site
-        from hexpatrol.world.site_files import load_site
+        from hexpatrol.world.site_options import site_options
 
         _check_flyable(scenario, fleet)
         scenario = reaching(scenario, fleet.limits.ceiling_m)
         scenario = with_settings(scenario, agents=len(fleet.vehicles))
         rectangle = shapely.box(0, 0, scenario.area.width_m, scenario.area.height_m)
-        site = load_site(scenario) if scenario.site else Site("area", rectangle)
+        site = load_site(site_options(scenario)) if scenario.site else Site("area", rectangle)
         if backend == "mavlink":
             require_extra("flight", "pymavlink", "serial")
             if site.frame is None:
@@ -157,7 +158,7 @@ def read_flight(options: Mapping[str, Any]) -> Flight:
     return Flight.of(scenario_from_options(options), fleet, files.backend, files.out)
 
 
-def plan_flight(options: Mapping[str, Any]) -> Plan:
+def plan_flight(options: Mapping[str, Any]) -> LaunchPlan:
     layout = pick(FlightLayout, options)
     if layout.use_sim_time:
         raise UserError(NO_SIMULATED_TIME)
@@ -183,4 +184,4 @@ def plan_flight(options: Mapping[str, Any]) -> Plan:
         policy = {"policy": run.policies[agent].source}
         processes.append(Process("agent", "policy", (namespace,), policy))
     processes += [Process("vehicle", "vehicle", tuple(n), given) for n in by_connection.values()]
-    return Plan(layout, processes, rviz_view(run) if layout.rviz else None)
+    return LaunchPlan(layout, processes, rviz_view(run) if layout.rviz else None)

@@ -22,15 +22,15 @@ from hexpatrol.nodes.flight.fleet_node import FleetNode
 from hexpatrol.nodes.flight.plans import Flight
 from hexpatrol.nodes.flight.vehicle_node import VehicleNode
 from hexpatrol.nodes.flight.world_node import FlightWorldNode
-from hexpatrol.nodes.host import Host, hosting
 from hexpatrol.nodes.names import agent_name, join
 from hexpatrol.nodes.patrol.policy_node import PolicyNode
+from hexpatrol.nodes.process.host import Host, hosting
 from hexpatrol.simulation.firmware import FirmwareFleet
 from hexpatrol.simulation.ground_crew import READY_LIMIT_S, GroundCrew
 from hexpatrol.simulation.loop import Simulation
 from hexpatrol.simulation.referee import Referee
 from hexpatrol.simulation.vehicles import SimulatedFleet
-from hexpatrol.world.geo import GeoFrame
+from hexpatrol.sites.geo import GeoFrame
 
 NAMESPACE = "/rehearsal"
 TICK_S = 0.1

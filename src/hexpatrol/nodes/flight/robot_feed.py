@@ -8,7 +8,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.velocity_link import VelocityLink
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import HexNode
-from hexpatrol.nodes.flight import wire
+from hexpatrol.nodes.flight import protocol
 from hexpatrol.nodes.messages import stamp_ns
 from hexpatrol.nodes.names import MAP_FRAME, split_agent_namespace
 from hexpatrol.nodes.patrol.run_info import read_run_info
@@ -25,7 +25,7 @@ class RobotFeed:
         self._simulation_heard = False
         topics.RUN.subscribe(node, self._on_run, split_agent_namespace(node.get_namespace())[0])
         topics.POSE.subscribe(node, self._on_pose)
-        wire.BATTERY.subscribe(node, lambda battery: link.hear_battery(battery.percentage))
+        protocol.BATTERY.subscribe(node, lambda battery: link.hear_battery(battery.percentage))
 
     def _on_run(self, message: String) -> None:
         try:

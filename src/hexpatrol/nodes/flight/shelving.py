@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hexpatrol.errors import UserError
 from hexpatrol.files import writing
-from hexpatrol.flight.history import decision_journals
+from hexpatrol.flight.operator.history import decision_journals
 from hexpatrol.flight.records import DECISIONS, is_being_written
 from hexpatrol.reports.flight_journal import coverage_journals
 

@@ -8,10 +8,10 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from hexpatrol.flight.beacon import Call
+from hexpatrol.flight.operator.status import Heard
 from hexpatrol.flight.reasons import Answer
-from hexpatrol.flight.status import Heard
 from hexpatrol.nodes.base import HexNode
-from hexpatrol.nodes.flight import wire
+from hexpatrol.nodes.flight import protocol
 from hexpatrol.nodes.names import agent_name, join
 
 
@@ -25,7 +25,7 @@ class RosTransport(HexNode):
         self.queued_since_s: float | None = None
         self._heard: dict[int, Heard] = {}
         self._order_clients: dict[str, Any] = {}
-        wire.BEACONS.subscribe(self, self._on_beacon)
+        protocol.BEACONS.subscribe(self, self._on_beacon)
 
     def heard(self, agent: int) -> Heard | None:
         return self._heard.get(agent)
@@ -40,9 +40,9 @@ class RosTransport(HexNode):
         future = client.call_async(Trigger.Request())
         while not future.done():
             yield None
-        yield wire.read_answer(future.result().success, future.result().message)
+        yield protocol.read_answer(future.result().success, future.result().message)
 
     def _on_beacon(self, message: String) -> None:
-        if report := wire.read_report(message.data):
+        if report := protocol.read_report(message.data):
             self.names, time_s = report.names, self.queued_since_s or time.monotonic()
             self._heard[report.beacon.agent] = Heard(report.beacon, report.mode_name, time_s)

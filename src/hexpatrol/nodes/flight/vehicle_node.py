@@ -22,7 +22,7 @@ from hexpatrol.flight.safety.machine import SafetyMachine
 from hexpatrol.flight.velocity_link import VelocityLink
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health
-from hexpatrol.nodes.flight import wire
+from hexpatrol.nodes.flight import protocol
 from hexpatrol.nodes.flight.base import FlightNode
 from hexpatrol.nodes.flight.gate import Command, Gate
 from hexpatrol.nodes.flight.names import VEHICLE_SERVICES
@@ -67,7 +67,7 @@ class VehicleNode(FlightNode):
         self._world_records_trouble = ""
 
         flight.airspace.prepare()
-        self._safe_cmd_vel = wire.SAFE_CMD_VEL.publisher(self)
+        self._safe_cmd_vel = protocol.SAFE_CMD_VEL.publisher(self)
         self._pose = topics.POSE.publisher(self) if flight.backend == "mavlink" else None
         self._link, preflight = self._open_mavlink() if self._pose else self._open_topics()
         self._journal = Journal(flight.out, f"{self.name}.{DECISIONS}", vehicle=self.name)
@@ -84,9 +84,9 @@ class VehicleNode(FlightNode):
         )
         self.born_s = self._readiness_s = self.now_s()
 
-        self._beacons = wire.BEACONS.publisher(self, team)
-        wire.BEACONS.subscribe(self, self._on_beacon, team)
-        wire.PULSE.subscribe(self, self._on_pulse, team)
+        self._beacons = protocol.BEACONS.publisher(self, team)
+        protocol.BEACONS.subscribe(self, self._on_beacon, team)
+        protocol.PULSE.subscribe(self, self._on_pulse, team)
         topics.OBSERVATION.subscribe(self, self._on_observation)
         # With a queue of one, a second commander's answer could hide the first.
         commands = topics.CMD_VEL._replace(qos=topics.STREAM)
@@ -198,7 +198,7 @@ class VehicleNode(FlightNode):
         if beacon.code is Code.UNORDERED:
             readiness = self._tell_readiness()
             beacon = beacon._replace(code=readiness.code, reason=str(readiness))
-        report = wire.Report(
+        report = protocol.Report(
             beacon,
             self._names,
             self.flight.fingerprint,
@@ -206,10 +206,10 @@ class VehicleNode(FlightNode):
             self.now_s() - self.born_s,
             self.machine.telemetry.mode_name,
         )
-        self._beacons.publish(wire.encode(report))
+        self._beacons.publish(protocol.encode(report))
 
     def _on_beacon(self, message: String) -> None:
-        report = wire.read_report(message.data)
+        report = protocol.read_report(message.data)
         if report is None or report.node_id == self._node_id:
             return
         if report.fingerprint != self.flight.fingerprint:
@@ -223,7 +223,7 @@ class VehicleNode(FlightNode):
                 self.give_up(f"{self.name} has a node already, and takes no second commander")
 
     def _on_pulse(self, message: String) -> None:
-        if pulse := wire.read_pulse(message.data):
+        if pulse := protocol.read_pulse(message.data):
             same_setup = pulse.fingerprint == self.flight.fingerprint
             self._gate.hear_world(pulse.run_id, pulse.step_s, same_setup)
             self.machine.step_s = self._gate.step_s
@@ -250,7 +250,7 @@ class VehicleNode(FlightNode):
 
     def _on_call(self, call: Call, _: Trigger.Request, reply: Trigger.Response) -> Any:
         answer = self.order(call)
-        reply.success, reply.message = answer.accepted, wire.answer_text(answer)
+        reply.success, reply.message = answer.accepted, protocol.answer_text(answer)
         return reply
 
     def _header(self) -> Header:

@@ -17,7 +17,7 @@ from hexpatrol.flight.link import NEVER
 from hexpatrol.flight.measured import Heard, MeasuredWorld, PatrolEnd, Scorer
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health
-from hexpatrol.nodes.flight import wire
+from hexpatrol.nodes.flight import protocol
 from hexpatrol.nodes.flight.base import FlightNode
 from hexpatrol.nodes.flight.gate import PULSE_S
 from hexpatrol.nodes.messages import stamp_ns
@@ -26,9 +26,9 @@ from hexpatrol.nodes.patrol.broadcast import Broadcast
 from hexpatrol.nodes.patrol.clouds import intent_points_m
 from hexpatrol.nodes.patrol.display import Display
 from hexpatrol.nodes.patrol.run_info import RunInfo
-from hexpatrol.policies.team import warm_up
 from hexpatrol.reports.flight_journal import CoverageJournal, read_flight_of
 from hexpatrol.reports.flight_report import write_report
+from hexpatrol.team.team import warm_up
 
 _LISTEN_S = 2.0  # for another world, before announcing this one
 
@@ -60,9 +60,9 @@ class FlightWorldNode(FlightNode):
 
         self._broadcast = Broadcast(self, run.arena, agents, agent_poses=False)
         self._display = Display(self, run.arena, agents)
-        self._pulse = wire.PULSE.publisher(self)
-        wire.PULSE.subscribe(self, self._on_pulse)
-        wire.BEACONS.subscribe(self, self._on_beacon)
+        self._pulse = protocol.PULSE.publisher(self)
+        protocol.PULSE.subscribe(self, self._on_pulse)
+        protocol.BEACONS.subscribe(self, self._on_beacon)
         topics.RUN.subscribe(self, self._on_run)
         for agent in range(agents):
             topics.CMD_VEL.subscribe(self, partial(self._on_command, agent), agent_name(agent))
@@ -85,14 +85,14 @@ class FlightWorldNode(FlightNode):
             if self._pulsed_s == NEVER:
                 self._broadcast.publish_run(self._info)
             self._pulsed_s, step_s = now_s, self.run.arena.rules.step_s
-            pulse = wire.Pulse(
+            pulse = protocol.Pulse(
                 self._info.run_id,
                 self.flight.fingerprint,
                 now_s - self.born_s,
                 step_s,
                 self.records_trouble(),
             )
-            self._pulse.publish(wire.encode(pulse))
+            self._pulse.publish(protocol.encode(pulse))
             if self.journal is None:
                 self._show()
         if self.journal is None:
@@ -142,13 +142,13 @@ class FlightWorldNode(FlightNode):
         self._display.show(self.world, self._yaws_rad(), positions_m=positions_m)
 
     def _on_beacon(self, message: String) -> None:
-        report = wire.read_report(message.data)
+        report = protocol.read_report(message.data)
         if report is not None and report.fingerprint == self.flight.fingerprint:
             self._heard[report.beacon.agent] = report.beacon, self.now_s()
             self._end.hear(report.node_id, report.beacon, self.now_s())
 
     def _on_pulse(self, message: String) -> None:
-        pulse = wire.read_pulse(message.data)
+        pulse = protocol.read_pulse(message.data)
         if pulse is None or pulse.run_id == self._info.run_id:
             return
         if pulse.uptime_s > self.now_s() - self.born_s:

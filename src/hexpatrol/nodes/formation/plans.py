@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from hexpatrol.formation.run import FormationRun
-from hexpatrol.nodes.plan import Plan, RvizView, agent_processes, check_bag_folder, world_process
+from hexpatrol.nodes.launch.plan import (
+    LaunchPlan,
+    RvizView,
+    agent_processes,
+    check_bag_folder,
+    world_process,
+)
 from hexpatrol.nodes.settings import Layout, Pace, describe, pick
 from hexpatrol.resources import config_dir
 
@@ -38,7 +44,7 @@ def read_world_options(options: Mapping[str, Any]) -> tuple[FormationSim, Grid, 
     return run, grid, pace
 
 
-def plan_formation(options: Mapping[str, Any]) -> Plan:
+def plan_formation(options: Mapping[str, Any]) -> LaunchPlan:
     layout = pick(Layout, options)
     run, grid, _ = read_world_options(options)
     world = world_process(layout, WORLD_EXECUTABLE, options, WORLD_PARAMETERS)
@@ -47,4 +53,4 @@ def plan_formation(options: Mapping[str, Any]) -> Plan:
     cell_m = run.cell_size
     bounds_m = (-cell_m, -cell_m, columns * cell_m, (rows + 1) * cell_m)
     view = RvizView(config_dir() / "rviz" / "formation.rviz", bounds_m)
-    return Plan(layout, [world, *agents], view if layout.rviz else None)
+    return LaunchPlan(layout, [world, *agents], view if layout.rviz else None)

@@ -12,7 +12,7 @@ from hexpatrol.formation.policy import Agent, load_policy
 from hexpatrol.formation.rules import NEIGHBOURS, Content, encode_view
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health, HexNode
-from hexpatrol.nodes.formation import wire
+from hexpatrol.nodes.formation import protocol
 from hexpatrol.nodes.formation.plans import AGENT_PARAMETERS
 from hexpatrol.nodes.messages import cloud_points, stamp_ns
 from hexpatrol.nodes.names import MAP_FRAME, split_agent_namespace
@@ -29,7 +29,7 @@ class PolicyNode(HexNode):
         self._own_policy = load_policy(str(given["model"])) if given else None
         self.claim_name()
 
-        self._run: wire.RunInfo | None = None
+        self._run: protocol.RunInfo | None = None
         self._observation: PointCloud2 | None = None
         self._answered_ns: int | None = None
         self._problem = ""
@@ -41,7 +41,7 @@ class PolicyNode(HexNode):
     def _on_run(self, message: String) -> None:
         self._run = self._answered_ns = None
         try:
-            run = wire.RunInfo.read(message.data)
+            run = protocol.RunInfo.read(message.data)
             # A message must not be able to make this node open a file of its choosing.
             if not self._own_policy and run.model not in built_in("shape"):
                 raise UserError("the world's model is a file: pass it here as model:=FILE")
@@ -61,7 +61,7 @@ class PolicyNode(HexNode):
         if self._run is None:
             return
         try:
-            points = cloud_points(cloud, wire.OBSERVATION).reshape(len(NEIGHBOURS))
+            points = cloud_points(cloud, protocol.OBSERVATION).reshape(len(NEIGHBOURS))
             contents = [Content(content) for content in points["content"].tolist()]
         except ValueError as error:
             self._complain(f"unreadable observation: {error}")
@@ -73,7 +73,7 @@ class PolicyNode(HexNode):
             self._answered_ns, self._problem = stamp_ns(cloud), ""
             move = self._agent.act(int(encode_view(contents)), int(points["step"][0]))
             linear = self._command.twist.linear
-            linear.x, linear.y = wire.velocity_m_s(move, self._run.cell_size_m)
+            linear.x, linear.y = protocol.velocity_m_s(move, self._run.cell_size_m)
             self._command.header.stamp = cloud.header.stamp
         self._cmd_vel.publish(self._command)
 

@@ -15,7 +15,7 @@ from hexpatrol.arrays import Ints
 from hexpatrol.formation.rollout import Episode, Outcomes
 from hexpatrol.formation.rules import MOVES, NEIGHBOURS, STAY, decode_view
 from hexpatrol.nodes import topics
-from hexpatrol.nodes.formation import wire
+from hexpatrol.nodes.formation import protocol
 from hexpatrol.nodes.formation.plans import WORLD_PARAMETERS, read_world_options
 from hexpatrol.nodes.formation.scene import Scene
 from hexpatrol.nodes.lockstep import LockStepNode
@@ -53,14 +53,14 @@ class WorldNode(LockStepNode):
             topics.CMD_VEL.subscribe(self, partial(self._on_command, agent), name)
         self._header = Header(frame_id=MAP_FRAME)
         self._pose_array = PoseArray(header=self._header, poses=[Pose() for _ in names])
-        self._seen = np.zeros(len(NEIGHBOURS), wire.OBSERVATION)
+        self._seen = np.zeros(len(NEIGHBOURS), protocol.OBSERVATION)
         self._seen["x"], self._seen["y"] = NEIGHBOURS.T * self._run.cell_size
         self._scene = Scene(self._grid, self._run.cell_size)
         self._trails: list[list[Ints]] = []
         self.every(_MARKER_PERIOD_S, self._publish_markers)
         announce_map_frame(self)
         # An episode's length is not known beforehand, so the default pace is real time.
-        self.start(pace, len(names), wire.STEP_S / len(names), episode_s=0)
+        self.start(pace, len(names), protocol.STEP_S / len(names), episode_s=0)
 
     @property
     def step(self) -> int:
@@ -71,7 +71,7 @@ class WorldNode(LockStepNode):
         self.world = Episode(grid, run.seed, self.episode)
         self._trails.append([self.world.east_north])
         self._yaws_rad = [0.0] * grid.agents
-        info = wire.RunInfo(
+        info = protocol.RunInfo(
             run_id=secrets.randbits(32),
             seed=run.seed,
             episode=self.episode,
@@ -106,7 +106,7 @@ class WorldNode(LockStepNode):
 
     def _on_command(self, agent: int, command: TwistStamped) -> None:
         linear = command.twist.linear
-        move = wire.nearest_move(linear.x, linear.y, self._run.cell_size)
+        move = protocol.nearest_move(linear.x, linear.y, self._run.cell_size)
         self.answer(agent, stamp_ns(command), move)
 
     def apply(self, answers: Mapping[int, Any]) -> None:

@@ -14,7 +14,7 @@ from hexpatrol.nodes.messages import fill_cloud, new_cloud, set_pose, to_stamp
 from hexpatrol.nodes.names import MAP_FRAME, agent_name
 from hexpatrol.nodes.patrol import clouds
 from hexpatrol.nodes.patrol.run_info import RunInfo
-from hexpatrol.policies.inbox import stack_intents
+from hexpatrol.team.channel import stack_intents
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.rules import DIRECTIONS, OBSERVATION_SIZE
 from hexpatrol.world.world import World

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from hexpatrol.files import user_path
-from hexpatrol.nodes.names import absolute_namespace, agent_name, join
-from hexpatrol.nodes.plan import (
-    Plan,
+from hexpatrol.nodes.launch.plan import (
+    LaunchPlan,
     Process,
     RvizView,
     agent_processes,
     check_bag_folder,
     world_process,
 )
+from hexpatrol.nodes.names import absolute_namespace, agent_name, join
 from hexpatrol.nodes.settings import Layout, Pace, Reach, describe, pick
 from hexpatrol.policies.catalogue import find_policy
 from hexpatrol.reports.outputs import DESCRIPTIONS, Outputs
@@ -66,18 +66,18 @@ def rviz_view(run: Run) -> RvizView:
     return RvizView(config_dir() / "rviz" / "patrol.rviz", bounds_m)
 
 
-def plan_sim(options: Mapping[str, Any]) -> Plan:
+def plan_sim(options: Mapping[str, Any]) -> LaunchPlan:
     layout = pick(Layout, options)
     run, _, _ = read_world_options(options)
     world = world_process(layout, "world", options, WORLD_PARAMETERS)
     sources = ",".join(spec.source for spec in run.policies[: len(run.scenario.policy_names)])
     agents = agent_processes(layout, run.scenario.agents, "agent", {"policy": sources})
-    return Plan(layout, [world, *agents], rviz_view(run) if layout.rviz else None)
+    return LaunchPlan(layout, [world, *agents], rviz_view(run) if layout.rviz else None)
 
 
-def plan_agent(options: Mapping[str, Any]) -> Plan:
+def plan_agent(options: Mapping[str, Any]) -> LaunchPlan:
     lone = pick(LoneAgent, options)
     namespace = join(absolute_namespace(lone.namespace), agent_name(lone.agent))
     names = listed(options.get("policy") or [])
     parameters = {"policy": ",".join(find_policy(name).source for name in names)}
-    return Plan(lone, [Process("agent", "policy", (namespace,), parameters, essential=True)])
+    return LaunchPlan(lone, [Process("agent", "policy", (namespace,), parameters, essential=True)])

@@ -19,10 +19,10 @@ from hexpatrol.nodes.patrol import clouds, shared_data
 from hexpatrol.nodes.patrol.plans import AGENT_PARAMETERS
 from hexpatrol.nodes.patrol.run_info import RunInfo, read_run_info
 from hexpatrol.nodes.patrol.shared_data import Delivery, SharedData
+from hexpatrol.nodes.process.worker import Worker
 from hexpatrol.nodes.topics import Topic
-from hexpatrol.nodes.worker import Worker
 from hexpatrol.policies.catalogue import PolicySpec, describe_failure, find_policy
-from hexpatrol.policies.pilot import Pilot
+from hexpatrol.team.runner import PolicyRunner
 from hexpatrol.world.failures import Roster
 from hexpatrol.world.scenario import is_file_name, listed
 
@@ -47,9 +47,9 @@ class PolicyNode(HexNode):
         self.claim_name()
 
         self._run: RunInfo | None = None
-        self._pilot: Pilot | None = None
+        self._runner: PolicyRunner | None = None
         self._last_step = 0
-        self._pilot_key: tuple[int, int | None] | None = None
+        self._runner_key: tuple[int, int | None] | None = None
         self._listening: set[str] = set()
         self._pose: Any = None
         self._shared = SharedData()
@@ -95,7 +95,7 @@ class PolicyNode(HexNode):
         self._run, self._roster, self._problem = run, Roster(run.scenario), ""
         self._connect(run, self._spec)
         if not run.lock_step and self._spec.sees != "local":  # a drone cannot wait for a compiler
-            from hexpatrol.policies.team import warm_up
+            from hexpatrol.team.team import warm_up
 
             warm_up(run.arena(), run.scenario, [self._spec] * run.scenario.agents)
         self._answer_if_ready()
@@ -185,8 +185,8 @@ class PolicyNode(HexNode):
         if self._answered != (run.run_id, stamp_ns(cloud)):
             self._answered = (run.run_id, stamp_ns(cloud))
             try:
-                pilot = self._pilot_for(run, spec, step)
-                velocity_m_s = pilot.decide(
+                runner = self._runner_for(run, spec, step)
+                velocity_m_s = runner.decide(
                     step,
                     points["score"].copy(),
                     np.ones(1, bool) if pinned else None,
@@ -194,7 +194,7 @@ class PolicyNode(HexNode):
                     shared.snapshots() if shared else None,
                     step - shared.step if shared else 0,
                 )
-                self._decision = (velocity_m_s[0].tolist(), pilot.intents_m[0], pilot.routes_m[0])
+                self._decision = (velocity_m_s[0].tolist(), runner.intents_m[0], runner.routes_m[0])
                 self._problem = ""
             except Exception as error:  # team-mates may share this process
                 known = isinstance(error, UserError)
@@ -202,18 +202,18 @@ class PolicyNode(HexNode):
                 self._decision = ([np.nan, np.nan], _NO_POINTS, _NO_POINTS)
         self._publish(cloud.header.stamp, *self._decision)
 
-    def _pilot_for(self, run: RunInfo, spec: PolicySpec, step: int) -> Pilot:
+    def _runner_for(self, run: RunInfo, spec: PolicySpec, step: int) -> PolicyRunner:
         key = (run.run_id, self._roster.present_since(self._agent, step))
         # A drone back from a battery swap starts afresh, as an agent that joins a simulation does.
         away = not run.lock_step and step > self._last_step + _AWAY_STEPS
         self._last_step = step
-        if self._pilot is None or key != self._pilot_key or away:
+        if self._runner is None or key != self._runner_key or away:
             arena = None if spec.sees == "local" else run.arena()
-            self._pilot = Pilot(
+            self._runner = PolicyRunner(
                 spec, run.scenario, run.rules, arena, run.episode, self._agent, run.stations
             )
-            self._pilot_key = key
-        return self._pilot
+            self._runner_key = key
+        return self._runner
 
     def _publish(
         self, stamp: Any, velocity_m_s: Any, intent_m: Any = _NO_POINTS, route_m: Any = _NO_POINTS
@@ -238,7 +238,7 @@ class PolicyNode(HexNode):
             level, message = ERROR, self._problem
         elif self._run is None:
             level, message = WARN, "waiting for a world"
-        elif self._pilot is not None and self._pilot.stale.any():
+        elif self._runner is not None and self._runner.stale.any():
             level, message = WARN, "shared data is stale: the policy acts on what it last heard"
         elif time.monotonic() > self._observed_s + max(_STALE_S, 2 * self._run.rules.step_s):
             message = "no recent observation: holding still"

@@ -72,8 +72,8 @@ class RunInfo:
 # Both caches let the agents of one process share the work and the memory.
 @lru_cache(maxsize=1)
 def _arena(scenario: Scenario, site_json: str) -> Arena:
+    from hexpatrol.sites.site import Site
     from hexpatrol.world.arena import build_arena
-    from hexpatrol.world.site import Site
 
     site = json.loads(site_json)
     return build_arena(scenario, Site.from_json(site) if site else None)

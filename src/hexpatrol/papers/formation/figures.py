@@ -23,7 +23,7 @@ from hexpatrol.papers.formation.study import (
     Study,
     mirrored,
 )
-from hexpatrol.reports.figures import new_figure, style_axes
+from hexpatrol.reports.figures.style import new_figure, style_axes
 
 _COLOURS = dict(zip(SQUARE_METHODS, ("#888888", *SERIES_COLOURS), strict=False))
 _FRAMES_PER_S = 3

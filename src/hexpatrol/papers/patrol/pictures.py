@@ -19,7 +19,7 @@ from hexpatrol.papers.patrol.runs import (
     TEAM_SIZES,
     Findings,
 )
-from hexpatrol.reports.figures import new_figure, style_axes
+from hexpatrol.reports.figures.style import new_figure, style_axes
 
 WIDTH_IN = 10.0
 _BLUE, _ORANGE, _GREEN, _PURPLE, _, _RED, _BLACK = SERIES_COLOURS

@@ -1,1 +1,1 @@
-"""The shipped policies. Each module is one, under the module's name."""
+"""The shipped policies. Each module or package is one, under its own name."""

@@ -3,10 +3,10 @@
 import numpy as np
 
 from hexpatrol.arrays import Floats, Ints
+from hexpatrol.navigation.guidance import Guidance
+from hexpatrol.navigation.regions import region_tour
 from hexpatrol.policies import Briefing, Policy, View
-from hexpatrol.policies.courier import Courier
-from hexpatrol.policies.crew import Crew
-from hexpatrol.policies.regions import region_tour
+from hexpatrol.policies.peers import Peers
 
 _BADGE = 2
 _STOPS_SHOWN = 6
@@ -21,30 +21,30 @@ class Partition(Policy):
 
     def __init__(self, briefing: Briefing) -> None:
         super().__init__(briefing)
-        self._courier = Courier(briefing)
-        self._crew = Crew(briefing, _BADGE)
+        self._guidance = Guidance(briefing.arena, briefing.rows, briefing.stations is not None)
+        self._peers = Peers(briefing, _BADGE)
         self._shares = np.zeros((briefing.rows, 2), np.int64)  # the team's size, and own region
         # The rows' tours lie end to end in one array.
         self._cells = np.zeros(0, np.int64)
         self._firsts, self._lengths, self._stops = np.zeros((3, briefing.rows), np.int64)
 
     def act(self, view: View) -> Floats:
-        courier = self._courier
-        courier.observe(view.position_m, view.shared)
-        members = self._crew.listen(view.shared)[2]
+        guidance = self._guidance
+        guidance.observe(view.position_m, view.shared)
+        members = self._peers.listen(view.shared)[2]
         ranks = members.cumsum(axis=1)[np.arange(len(members)), self.briefing.agents] - 1
         shares = np.stack([members.sum(axis=1), ranks], axis=1)
         if (shares != self._shares).any():
             self._redivide(shares)
         for _ in range(_STOPS_A_STEP):
-            reached = courier.reached(self._ahead(1)[:, 0])
+            reached = guidance.reached(self._ahead(1)[:, 0])
             if not reached.any():
                 break
             self._stops += reached
         ahead = self._ahead(_STOPS_SHOWN)
-        headings = courier.fly(ahead[:, 0], view.random()[:, 0])
-        self.routes_m = courier.roads.anchors_m[ahead]
-        self.intents_m = self._crew.claim(ahead, 0, courier.odometer)
+        headings = guidance.fly(ahead[:, 0], view.random()[:, 0])
+        self.routes_m = guidance.roadmap.anchors_m[ahead]
+        self.intents_m = self._peers.claim(ahead, 0, guidance.estimator)
         return headings
 
     def _ahead(self, count: int) -> Ints:
@@ -58,7 +58,10 @@ class Partition(Policy):
         lengths = np.array([len(tour) for tour in tours])
         self._cells = np.concatenate(tours)
         self._firsts, self._lengths = (lengths.cumsum() - lengths)[which], lengths[which]
-        anchors_m, position_m = self._courier.roads.anchors_m, self._courier.odometer.position_m
+        anchors_m, position_m = (
+            self._guidance.roadmap.anchors_m,
+            self._guidance.estimator.position_m,
+        )
         for row in np.flatnonzero((shares != self._shares).any(axis=1)):
             self._stops[row] = np.hypot(
                 *(anchors_m[tours[which[row]]] - position_m[row]).T

@@ -3,9 +3,9 @@
 import numpy as np
 
 from hexpatrol.arrays import Floats
+from hexpatrol.navigation.guidance import Guidance
 from hexpatrol.policies import Briefing, Policy, View
 from hexpatrol.policies.cell_notes import CellNotes
-from hexpatrol.policies.courier import Courier
 
 
 class Reactive(Policy):
@@ -16,20 +16,20 @@ class Reactive(Policy):
 
     def __init__(self, briefing: Briefing) -> None:
         super().__init__(briefing)
-        self._courier = Courier(briefing)
+        self._guidance = Guidance(briefing.arena, briefing.rows, briefing.stations is not None)
         self._visit_steps = CellNotes(briefing.rows, len(briefing.arena.grid), np.int32(-1))
         self._goals = np.full(briefing.rows, -1)
 
     def act(self, view: View) -> Floats:
-        courier, rows = self._courier, np.arange(self.briefing.rows)
-        courier.observe(view.position_m)
+        guidance, rows = self._guidance, np.arange(self.briefing.rows)
+        guidance.observe(view.position_m)
         if self._goals[0] < 0:
-            self._goals = courier.roads.nearest_cells(view.position_m)
-        arrived = courier.reached(self._goals)
+            self._goals = guidance.roadmap.nearest_cells(view.position_m)
+        arrived = guidance.reached(self._goals)
         self._visit_steps.write(rows[arrived], self._goals[arrived], view.step)
 
-        options = courier.roads.neighbours[self._goals]
+        options = guidance.roadmap.neighbours[self._goals]
         idleness = view.step - self._visit_steps.read(rows[:, None], options)
         ratings = np.where(options < 0, -1, idleness + view.random(options.shape[1]))
         self._goals = np.where(arrived, options[rows, ratings.argmax(axis=1)], self._goals)
-        return courier.fly(self._goals, view.random()[:, 0])
+        return guidance.fly(self._goals, view.random()[:, 0])

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hexpatrol.arrays import Floats, Ints
+from hexpatrol.navigation.guidance import Guidance
 from hexpatrol.policies import Briefing, Policy, SharedView, View
-from hexpatrol.policies.courier import Courier
 from hexpatrol.policies.reckoning import Reckoning
 
 # The paper's L: the likelihood of a move that gains nothing.
@@ -23,17 +23,17 @@ class Sebs(Policy):
 
     def __init__(self, briefing: Briefing) -> None:
         super().__init__(briefing)
-        self._courier = Courier(briefing)
+        self._guidance = Guidance(briefing.arena, briefing.rows, briefing.stations is not None)
         self._reckoning = Reckoning(briefing)
         self._goals = np.full(briefing.rows, -1)
 
     def act(self, view: View) -> Floats:
-        courier, shared, rows = self._courier, view.shared, np.arange(self.briefing.rows)
-        courier.observe(view.position_m, shared)
-        self._reckoning.note(view, courier.crossed)
+        guidance, shared, rows = self._guidance, view.shared, np.arange(self.briefing.rows)
+        guidance.observe(view.position_m, shared)
+        self._reckoning.note(view, guidance.crossed)
         if self._goals[0] < 0:
-            self._goals = courier.roads.nearest_cells(view.position_m)
-        options = courier.roads.neighbours[self._goals]
+            self._goals = guidance.roadmap.nearest_cells(view.position_m)
+        options = guidance.roadmap.neighbours[self._goals]
         teams = np.isfinite(shared.positions_m[:, :, 0]).sum(axis=1, keepdims=True).clip(1)
         idleness_s = self._reckoning.idleness_s(view, options)
         # Without news of its mates, it would soon take every cell for long overdue.
@@ -46,14 +46,14 @@ class Sebs(Policy):
         chance = np.where(crowded[:, None] & (options >= 0), 1, _TIE_BREAK)
         ratings = ratings * 0.5**mates + chance * view.random(options.shape[1])
         chosen = options[rows, ratings.argmax(axis=1)]
-        self._goals = np.where(courier.reached(self._goals), chosen, self._goals)
-        self.intents_m = self.routes_m = courier.roads.anchors_m[self._goals, None]
-        return courier.fly(self._goals, view.random()[:, 0])
+        self._goals = np.where(guidance.reached(self._goals), chosen, self._goals)
+        self.intents_m = self.routes_m = guidance.roadmap.anchors_m[self._goals, None]
+        return guidance.fly(self._goals, view.random()[:, 0])
 
     def _likelihoods(self, cells: Ints, idleness_s: Floats, teams: Ints) -> Floats:
         """Of each move from `cells` to a neighbour that has been so idle. Negative for no move."""
         grid, rules = self.briefing.arena.grid, self.briefing.rules
-        options = self._courier.roads.neighbours[cells]
+        options = self._guidance.roadmap.neighbours[cells]
         lengths_m = np.linalg.norm(grid.centres_m[options] - grid.centres_m[cells, None], axis=-1)
         gains = idleness_s / (np.maximum(lengths_m, rules.hex_size_m) / rules.speed_m_s)
         shares = np.minimum(gains / (_SATURATION_LAPS * len(grid) / teams), 1)
@@ -68,10 +68,10 @@ class Sebs(Policy):
         grid, agents = self.briefing.arena.grid, self.briefing.agents[:, None]
         held = grid.cells_at(shared.positions_m)
         announced = grid.cells_at(shared.intents_m[:, :, 0]) if shared.intents_m.shape[2] else held
-        options = self._courier.roads.neighbours[held]
+        options = self._guidance.roadmap.neighbours[held]
         idleness_s = shared.idleness_s[np.arange(len(held))[:, None, None], options]
         best = self._likelihoods(held, idleness_s, teams[:, None]).argmax(axis=2)
-        foreseen = np.where(held < 0, -1, self._courier.roads.neighbours[held, best])
+        foreseen = np.where(held < 0, -1, self._guidance.roadmap.neighbours[held, best])
         mates = np.arange(held.shape[1])
         choosing = (announced == held)[shared.snapshot] & (mates < agents)
         cells = np.where(choosing, foreseen[shared.snapshot], announced[shared.snapshot])

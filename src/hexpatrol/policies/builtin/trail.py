@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from hexpatrol.arrays import Floats, Ints
+from hexpatrol.navigation.steering import cells_crossed, steer
 from hexpatrol.policies import Briefing, Policy, View
-from hexpatrol.policies.steering import cells_crossed, steer
 from hexpatrol.world.arena import Arena
 
 _NEAREST_LANES = 4

@@ -6,7 +6,7 @@ import typer
 
 from hexpatrol.cli.commands.fleet.ordering import Namespace, Network, finish
 from hexpatrol.cli.options import JsonFlag
-from hexpatrol.flight.client import check_confirmed
+from hexpatrol.flight.operator.client import check_confirmed
 from hexpatrol.nodes.flight.connect import connect_fleet
 from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
 

@@ -8,7 +8,7 @@ import typer
 from hexpatrol.cli.display import console, print_json
 from hexpatrol.cli.options import JsonFlag
 from hexpatrol.flight.beacon import Order
-from hexpatrol.flight.client import Answers, check_named
+from hexpatrol.flight.operator.client import Answers, check_named
 from hexpatrol.nodes.flight.connect import connect_fleet
 from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
 

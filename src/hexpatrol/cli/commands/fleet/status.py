@@ -13,7 +13,7 @@ from hexpatrol.cli.commands.fleet.ordering import Namespace, Network, Vehicles
 from hexpatrol.cli.display import console, print_json
 from hexpatrol.cli.options import JsonFlag
 from hexpatrol.flight.beacon import State
-from hexpatrol.flight.status import STALE_S, VehicleStatus
+from hexpatrol.flight.operator.status import STALE_S, VehicleStatus
 from hexpatrol.nodes.flight.connect import connect_fleet
 from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
 

@@ -19,7 +19,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Run one episode on ROS 2 nodes, all in this process, with a live view."""
-    from hexpatrol.nodes.composed import composed, free_namespace, require_ros
+    from hexpatrol.nodes.launch.composed import composed, free_namespace, require_ros
 
     namespace = placement["namespace"] or free_namespace()
     fixed = {"namespace": namespace, "log_level": "warn", "replace": replace}

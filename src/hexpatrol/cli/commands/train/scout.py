@@ -30,7 +30,7 @@ def command(
     """Train one local policy for every team size and site. Run it again to resume."""
     settings = validate(ScoutSettings, session.given(options))
     from hexpatrol.learning.scout import SCORE_NAME, TASKS, ScoutLearner
-    from hexpatrol.learning.training import Plan
+    from hexpatrol.learning.training import TrainingPlan
 
     # The length is left out, so that a finished run can be made longer.
     recipe = {
@@ -39,6 +39,8 @@ def command(
         "settings": settings.model_dump(exclude={"seed", "generations"}),
     }
     command = session.command_line("scout", {**options, "stop_at": stop_at})
-    plan = Plan(out, settings.rounds, recipe, command, SCORE_NAME, stop_at, restart, replace)
+    plan = TrainingPlan(
+        out, settings.rounds, recipe, command, SCORE_NAME, stop_at, restart, replace
+    )
     learner = ScoutLearner(settings)
     session.run_training(learner, plan, learner.validate, as_json)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hexpatrol.cli.options import Command
     from hexpatrol.learning.ddpg import DdpgLearner
     from hexpatrol.learning.neat import NeatLearner
-    from hexpatrol.learning.training import Learner, Plan, Row
+    from hexpatrol.learning.training import Learner, Row, TrainingPlan
     from hexpatrol.policies.model_file import Model
 
 Out = Annotated[
@@ -70,7 +70,7 @@ def command_line(kind: str, options: Mapping[str, Any]) -> str:
 
 
 def run_training(
-    learner: Learner, plan: Plan, validate: Callable[[Model], float], as_json: bool
+    learner: Learner, plan: TrainingPlan, validate: Callable[[Model], float], as_json: bool
 ) -> None:
     from hexpatrol.learning.training import train
 
@@ -123,7 +123,7 @@ def train_solo(
     as_json: bool,
 ) -> None:
     from hexpatrol.learning.solo import SCORE_NAME, SoloTask
-    from hexpatrol.learning.training import Plan
+    from hexpatrol.learning.training import TrainingPlan
 
     scenario = scenario_from_options(options)
     if "episodes" in tuning and tuning["episodes"] is None:
@@ -135,7 +135,7 @@ def train_solo(
     recipe = {**task.recipe(), "settings": settings.model_dump(exclude=set(learner.effort(0)))}
     command = command_line(learner.model().kind, {**options, **tuning, "stop_at": stop_at})
     inputs = [*task.scenario.site_paths, options["scenario"] or ""]
-    plan = Plan(
+    plan = TrainingPlan(
         out, settings.rounds, recipe, command, SCORE_NAME, stop_at, restart, replace, inputs
     )
     run_training(learner, plan, partial(task.validate, learner.policy), as_json)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from hexpatrol.flight.mavlink.parameters import Parameter
-from hexpatrol.flight.preflight.plan import Plan
+from hexpatrol.flight.preflight.requirements import Requirements
 from hexpatrol.flight.preflight.rules import arducopter, px4
 from hexpatrol.flight.preflight.rules.audit import Findings, Unsafe
 
@@ -13,6 +13,6 @@ __all__ = ["Audit", "Unsafe"]
 class Audit(Findings):
     """Judges parameters. Run it on none, and `missing` and `optional` list those to read."""
 
-    def __init__(self, plan: Plan, parameters: Mapping[str, Parameter]) -> None:
-        super().__init__(plan, parameters)
-        (px4 if plan.vehicle.autopilot == "px4" else arducopter).check(self)
+    def __init__(self, needs: Requirements, parameters: Mapping[str, Parameter]) -> None:
+        super().__init__(needs, parameters)
+        (px4 if needs.vehicle.autopilot == "px4" else arducopter).check(self)

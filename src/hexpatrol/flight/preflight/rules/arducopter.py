@@ -35,15 +35,15 @@ def check(audit: Findings) -> None:
 
 
 def _path_planner(audit: Findings) -> None:
-    plan = audit.plan
-    if plan.may_return and not plan.alone:
+    needs = audit.needs
+    if needs.may_return and not needs.alone:
         audit.one_of("OA_TYPE?", (0,), "its team-mates count on a straight return")
-    elif plan.alone and plan.limits.onboard_returns and not plan.may_return:
+    elif needs.alone and needs.limits.onboard_returns and not needs.may_return:
         audit.may_return = audit.value("OA_TYPE?") in (2, 3)  # Dijkstra's steers round the zones
 
 
 def _braking(audit: Findings) -> None:
-    airframe, spacing_m = audit.plan.airframe, audit.plan.limits.layer_spacing_m
+    airframe, spacing_m = audit.needs.airframe, audit.needs.limits.layer_spacing_m
     audit.drops_setpoints("GUID_TIMEOUT")
     audit.bits("GUID_OPTIONS", "it must hold the velocity that we ask for", off=1 << 5)
     audit.brakes(_ACCELERATION, "PSC_JERK_NE|PSC_JERK_XY")
@@ -57,7 +57,7 @@ def _braking(audit: Findings) -> None:
 def _attitude(audit: Findings) -> None:
     """The position controller lowers its jerk to what roll and pitch can follow."""
     why, jerk_m_s3 = audit.slow_to_brake, audit.least_jerk_m_s3
-    snap_m_s4 = 4 * jerk_m_s3**2 / audit.plan.airframe.braking_m_s2
+    snap_m_s4 = 4 * jerk_m_s3**2 / audit.needs.airframe.braking_m_s2
     for axis in "RP":
         for names, needed in (
             (f"ATC_RATE_{axis}_MAX", jerk_m_s3),
@@ -65,7 +65,7 @@ def _attitude(audit: Findings) -> None:
         ):
             degrees = math.ceil(math.degrees(needed / GRAVITY_M_S2))
             audit.at_least(names, degrees, why, off=audit.value(names) == 0)
-    longest_s = audit.plan.airframe.reaction_s / 3
+    longest_s = audit.needs.airframe.reaction_s / 3
     audit.within("ATC_INPUT_TC", 0, longest_s, math.floor(100 * longest_s) / 100, why)
 
     general, own = "ATC_ANGLE_MAX|ANGLE_MAX*100", "PSC_ANGLE_MAX"
@@ -76,7 +76,7 @@ def _attitude(audit: Findings) -> None:
 
 
 def _fence(audit: Findings) -> None:
-    plan = audit.plan
+    needs = audit.needs
     audit.one_of("FENCE_ENABLE", (1,), "an uploaded fence does nothing until it is enabled")
     audit.one_of("FENCE_AUTOENABLE?", (0,), "it would switch the fence on and off by itself")
     audit.bits("FENCE_TYPE", "the polygon fence must be on", on=_POLYGONS)
@@ -85,19 +85,19 @@ def _fence(audit: Findings) -> None:
     audit.one_of("FENCE_ACTION", (2,), "a breach must end the flight, and never undo a landing")
     audit.bits("FENCE_OPTIONS?", "a breach must not lock the pilot out", off=1)
     kinds = int(audit.value("FENCE_TYPE"))
-    audit.reaches("FENCE_RADIUS", plan.reach_m + MARGIN_M, off=not kinds & _CIRCLE)
-    top_m = plan.vehicle.return_height_m + HEADROOM_M
+    audit.reaches("FENCE_RADIUS", needs.reach_m + MARGIN_M, off=not kinds & _CIRCLE)
+    top_m = needs.vehicle.return_height_m + HEADROOM_M
     audit.reaches("FENCE_ALT_MAX", top_m, off=not kinds & _CEILING)
     why = "its ceiling must count from its pad"
     audit.require("FENCE_ALT_MAX_TP?", lambda frame: frame == 1 or not kinds & _CEILING, 1, why)
     why = "it keeps this far from the fence, which would hold it off its layer or its way"
-    audit.within("FENCE_MARGIN", 0, min(plan.limits.fence_margin_m, HEADROOM_M - 1), 2, why)
-    audit.within("FENCE_MARGIN_XY?", 0, plan.limits.fence_margin_m, 0, why)
+    audit.within("FENCE_MARGIN", 0, min(needs.limits.fence_margin_m, HEADROOM_M - 1), 2, why)
+    audit.within("FENCE_MARGIN_XY?", 0, needs.limits.fence_margin_m, 0, why)
 
 
 def _link_loss(audit: Findings) -> None:
     audit.ends_all_flights("FS_GCS_ENABLE", 1, 5, NODE_DIES)
-    own_id = commander_id(audit.plan.vehicle.system_id or 0)
+    own_id = commander_id(audit.needs.vehicle.system_id or 0)
     why = "the link-loss failsafe must watch our heartbeat, not a ground station's"
     audit.one_of("MAV_GCS_SYSID|SYSID_MYGCS", (own_id,), why)
     audit.within("MAV_GCS_SYSID_HI?", 0, own_id, 0, why)
@@ -127,7 +127,10 @@ def _battery(audit: Findings) -> None:
     for pack in ("BATT2", "BATT3"):
         audit.ends_flight(f"{pack}_FS_LOW_ACT?", 2, 1, EMPTY, 0)
         audit.ends_flight(f"{pack}_FS_CRT_ACT?", 2, 1, EMPTY, 0)
-    cells, counts_charge = audit.plan.airframe.battery_cells or 0, audit.value("BATT_LOW_MAH") > 0
+    cells, counts_charge = (
+        audit.needs.airframe.battery_cells or 0,
+        audit.value("BATT_LOW_MAH") > 0,
+    )
     audit.require(
         "BATT_LOW_VOLT",
         lambda volts: counts_charge or volts >= 3.2 * cells,

@@ -8,7 +8,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from hexpatrol.flight.link import GRAVITY_M_S2
 from hexpatrol.flight.mavlink.parameters import Parameter
-from hexpatrol.flight.preflight.plan import Plan
+from hexpatrol.flight.preflight.requirements import Requirements
 from hexpatrol.flight.returns import fastest_descent_m_s, slowest_return_m_s
 
 HEADROOM_M = 5.0  # between a layer and an onboard ceiling
@@ -54,11 +54,11 @@ class Findings:
     Parameters are read once, so the rules must mention every name even when given none.
     """
 
-    def __init__(self, plan: Plan, parameters: Mapping[str, Parameter]) -> None:
-        self.plan, self._parameters = plan, parameters
+    def __init__(self, needs: Requirements, parameters: Mapping[str, Parameter]) -> None:
+        self.needs, self._parameters = needs, parameters
         self.missing: list[tuple[str, ...]] = []
         self.optional: list[tuple[str, ...]] = []
-        self.may_return = plan.may_return
+        self.may_return = needs.may_return
         self.max_lean_rad: float | None = None  # while it follows our set-points
         self.mode_channel = self.throttle_channel = 0  # RC channels count from 1; 0 is none
         self._unsafe: dict[str, Unsafe] = {}
@@ -108,11 +108,11 @@ class Findings:
             self.one_of(names, (returns, lands, *also), why)
         else:
             refused = self.value(names) == returns
-            self.one_of(names, (lands, *also), self.plan.return_refusal if refused else why)
+            self.one_of(names, (lands, *also), self.needs.return_refusal if refused else why)
 
     def ends_all_flights(self, names: str, returns: int, lands: int, why: str, *also: int) -> None:
         """The action of a failsafe that can strike the whole fleet at once, like a lost link."""
-        if self.may_return and not self.plan.alone:
+        if self.may_return and not self.needs.alone:
             self.one_of(names, (returns, *also), _AGREES if self.value(names) == lands else why)
         else:
             self.ends_flight(names, returns, lands, why, *also)
@@ -120,31 +120,31 @@ class Findings:
     def only_safe_returns(self, names: str, returns: int, instead: int) -> None:
         """A failsafe whose action is the operator's choice, unless that is a forbidden return."""
         if not self.may_return:
-            self.require(names, lambda value: value != returns, instead, self.plan.return_refusal)
+            self.require(names, lambda value: value != returns, instead, self.needs.return_refusal)
 
     def drops_setpoints(self, names: str) -> None:
-        coast_s = self.plan.limits.coast_s
+        coast_s = self.needs.limits.coast_s
         why = "our braking distance allows no longer on the last set-point"
         self.within(names, 0, coast_s, coast_s, why)
         self.within(names, 0.5, coast_s, coast_s, "a few lost set-points must not stop it")
 
     def brakes(self, acceleration: str, jerk: str) -> None:
-        braking_m_s2 = self.plan.airframe.braking_m_s2
+        braking_m_s2 = self.needs.airframe.braking_m_s2
         self.at_least(acceleration, braking_m_s2, f"we count on braking_m_s2: {braking_m_s2:g}")
         self.at_least(jerk, self.least_jerk_m_s3, self.slow_to_brake)
 
     @property
     def least_jerk_m_s3(self) -> float:
         """Braking builds up in two thirds of the reaction time. The rest is for lags."""
-        return 1.5 * self.plan.airframe.braking_m_s2 / self.plan.airframe.reaction_s
+        return 1.5 * self.needs.airframe.braking_m_s2 / self.needs.airframe.reaction_s
 
     @property
     def slow_to_brake(self) -> str:
-        return f"it must reach full braking within reaction_s: {self.plan.airframe.reaction_s:g}"
+        return f"it must reach full braking within reaction_s: {self.needs.airframe.reaction_s:g}"
 
     def leans(self, names: str, off: bool = False) -> None:
         """A tailwind may take half of the lean."""
-        braking_m_s2 = self.plan.airframe.braking_m_s2
+        braking_m_s2 = self.needs.airframe.braking_m_s2
         lean_deg = math.ceil(math.degrees(math.atan(2 * braking_m_s2 / GRAVITY_M_S2)))
         why = f"it must lean enough for braking_m_s2: {braking_m_s2:g} in a tailwind"
         self.at_least(names, lean_deg, why, off)
@@ -152,7 +152,7 @@ class Findings:
     def keeps_up(self, speed: str, climb: str, descent: str) -> None:
         limits = {"max_speed_m_s": speed, "climb_m_s": climb, "descent_m_s": descent}
         for key, names in limits.items():
-            needed_m_s = getattr(self.plan.airframe, key)
+            needed_m_s = getattr(self.needs.airframe, key)
             self.at_least(names, needed_m_s, f"the way home is planned with {key}: {needed_m_s:g}")
 
     def reaches(self, names: str, metres: float, off: bool) -> None:
@@ -160,31 +160,31 @@ class Findings:
         self.at_least(names, math.ceil(metres), why, off)
 
     def returns_on_layer(self, names: str) -> None:
-        height_m = self.plan.vehicle.return_height_m
+        height_m = self.needs.vehicle.return_height_m
         low_m, high_m = height_m - _LAYER_TOLERANCE_M, height_m + _LAYER_TOLERANCE_M
         self.within(names, low_m, high_m, height_m, OWN_LAYER)
 
     def returns_briskly(self, names: str, off: bool = False) -> None:
         why = "it must be home in the time that its team-mates wait"
-        self.at_least(names, slowest_return_m_s(self.plan.airframe), why, off)
+        self.at_least(names, slowest_return_m_s(self.needs.airframe), why, off)
 
     def waits_over_pad(self, names: str) -> None:
-        wait_s = self.plan.return_wait_s
+        wait_s = self.needs.return_wait_s
         self.within(names, 0, wait_s + _EXTRA_WAIT_S, wait_s, LANDS)
         self.at_least(names, wait_s, "it must wait on its layer until the lower drones are home")
 
     def descends(self, names: str) -> None:
         """The speed of the upper part of an onboard landing."""
-        airframe = self.plan.airframe
+        airframe = self.needs.airframe
         why = f"a landing is planned with descent_m_s: {airframe.descent_m_s:g}"
         self.at_least(names, airframe.descent_m_s, why)
-        if self.may_return and not self.plan.alone:
+        if self.may_return and not self.needs.alone:
             fastest_m_s = fastest_descent_m_s(airframe)
             why = "it would come down on team-mates that still return below it"
             self.within(names, 0, fastest_m_s, fastest_m_s, why)
 
     def touches_down(self, speed: str, from_height: str) -> None:
-        fastest_m_s = min(2.0, fastest_descent_m_s(self.plan.airframe))
+        fastest_m_s = min(2.0, fastest_descent_m_s(self.needs.airframe))
         self.within(speed, 0.3, fastest_m_s, 0.7, "it must touch down gently, and soon")
         self.within(from_height, 1, 20, 10, "it must slow down for the last metres only")
 

@@ -38,7 +38,7 @@ def _braking(audit: Findings) -> None:
     audit.one_of("MAV_FWDEXTSP", (1,), "it would ignore our set-points")
     audit.drops_setpoints("COM_OF_LOSS_T")
     # Offboard passes our velocity straight to this gain, the inverse of a time constant.
-    audit.at_least("MPC_XY_VEL_P_ACC", 1 / audit.plan.airframe.reaction_s, audit.slow_to_brake)
+    audit.at_least("MPC_XY_VEL_P_ACC", 1 / audit.needs.airframe.reaction_s, audit.slow_to_brake)
     audit.brakes("MPC_ACC_HOR", "MPC_JERK_AUTO")  # once a failsafe has taken over
     audit.leans("MPC_TILTMAX_AIR")
     audit.max_lean_rad = math.radians(audit.value("MPC_TILTMAX_AIR")) or None
@@ -46,12 +46,12 @@ def _braking(audit: Findings) -> None:
 
 
 def _fence(audit: Findings) -> None:
-    plan = audit.plan
+    needs = audit.needs
     audit.ends_flight("GF_ACTION", 3, 5, BREACH)
     audit.one_of("GF_PREDICT?", (0,), "it would take our approach to the edge for a breach")
-    top_m = plan.vehicle.return_height_m + HEADROOM_M
+    top_m = needs.vehicle.return_height_m + HEADROOM_M
     for names, metres in (
-        ("GF_MAX_HOR_DIST", plan.reach_m + MARGIN_M),
+        ("GF_MAX_HOR_DIST", needs.reach_m + MARGIN_M),
         ("GF_MAX_VER_DIST", top_m),
         ("LNDMC_ALT_MAX?", top_m),
     ):
@@ -64,7 +64,7 @@ def _failsafes(audit: Findings) -> None:
     audit.ends_all_flights("NAV_DLL_ACT", 2, 3, "losing a ground station must not strand it", 0)
     why = "it would take our question for a ground station for too long"
     audit.within("COM_DL_LOSS_T", 0, 30 if audit.value("NAV_DLL_ACT") else math.inf, 10, why)
-    longest_s = FAILSAFE_DELAY_S - audit.plan.limits.coast_s
+    longest_s = FAILSAFE_DELAY_S - audit.needs.limits.coast_s
     audit.within("COM_FAIL_ACT_T", 0, longest_s, 5, "it hovers this long before a failsafe acts")
     audit.one_of("COM_POS_FS_ACT?", (0,), NO_POSITION)
     audit.within("COM_POS_FS_EPH", 1, 10, 5, NO_POSITION)
@@ -101,12 +101,12 @@ def _other_returns(audit: Findings) -> None:
         ("COM_WIND_MAX", audit.spelling("COM_WIND_MAX_ACT?")),
         ("BAT1_CAPACITY?", audit.spelling("COM_FLTT_LOW_ACT?")),
     ):
-        why = f"it starts a return, but {audit.plan.return_refusal}"
+        why = f"it starts a return, but {audit.needs.return_refusal}"
         audit.within(names, -math.inf, math.inf if action else 0, -1, why)
 
 
 def _return(audit: Findings) -> None:
-    plan = audit.plan
+    needs = audit.needs
     audit.one_of("EKF2_HGT_REF", (1, 0), HEIGHT)
     audit.one_of("COM_HOME_EN", (1,), "its return and its fence need a home on its pad")
     audit.returns_on_layer("RTL_RETURN_ALT")
@@ -114,10 +114,10 @@ def _return(audit: Findings) -> None:
     audit.one_of("RTL_PLD_MD", (0,), OWN_PAD)
     audit.returns_briskly("MPC_XY_CRUISE")
     audit.waits_over_pad("RTL_LAND_DELAY")
-    if plan.return_wait_s:
+    if needs.return_wait_s:
         why = "it descends to this height before it waits, and must wait on its layer"
         audit.at_least("RTL_DESCEND_ALT", audit.value("RTL_RETURN_ALT"), why)
-    if plan.may_return and not plan.alone:  # it starts down this far from the pad
+    if needs.may_return and not needs.alone:  # it starts down this far from the pad
         audit.within("NAV_ACC_RAD", 0.5, 10, 2, OWN_PAD)
 
 

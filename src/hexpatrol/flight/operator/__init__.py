@@ -1,0 +1,1 @@
+"""The operator's side of a flight: giving orders, each vehicle's status, and what happened."""

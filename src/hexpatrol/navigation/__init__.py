@@ -1,0 +1,1 @@
+"""Getting about an arena: its roadmap, tours and regions, guidance, and wind estimates."""

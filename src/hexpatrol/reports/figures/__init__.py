@@ -1,0 +1,1 @@
+"""Pictures of runs, sites, sizings and sweeps."""

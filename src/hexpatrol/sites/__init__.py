@@ -1,0 +1,1 @@
+"""Area files in, a `Site` in metres out."""

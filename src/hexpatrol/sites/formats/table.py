@@ -1,0 +1,118 @@
+"""CSV: corners, a row each, under a header that says which column is which."""
+
+import csv
+import io
+import re
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from hexpatrol.errors import UserError
+from hexpatrol.sites.geometry.drawing import Drawing, label_key
+from hexpatrol.sites.geometry.shapes import CORNERS_OR_PLACES, Role, Shape, clean_name, degrees
+
+NO_HEADER = (
+    "no header says which column is the latitude and which the longitude. Add a first line that "
+    "names them, such as 'latitude,longitude' or 'longitude,latitude'. They must be WGS 84 degrees."
+)
+_MAX_TITLE_ROWS = 20
+_AXES = {
+    "latitude": re.compile(r"(gps)?lat(itude)?(dd|deg|degrees|decimal|wgs84|n|y)*"),
+    "longitude": re.compile(r"(gps)?(lon|lng|long|longitude)(dd|deg|degrees|decimal|wgs84|e|x)*"),
+}
+_NUMBERS = ("latitude", "longitude", "radius", "radiusm", "width", "widthm", "priority")
+
+
+class Header(NamedTuple):
+    delimiter: str
+    line: int
+    keys: list[str]
+
+
+class _Row(NamedTuple):
+    where: str
+    cells: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return clean_name(self.cells.get("name"))
+
+    @property
+    def role(self) -> str:
+        return label_key(self.cells.get("role", ""))
+
+    @property
+    def is_circle(self) -> bool:
+        return any(k.startswith("radius") and v.strip("0.") for k, v in self.cells.items())
+
+
+def _key(cell: str) -> str:
+    key = label_key(cell)
+    return next((axis for axis, names in _AXES.items() if names.fullmatch(key)), key)
+
+
+def find_header(text: str) -> Header | None:
+    for line, words in enumerate(islice(io.StringIO(text, newline=None), _MAX_TITLE_ROWS), 1):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([words[:10_000].replace("\0", "")], delimiter=delimiter), [])
+            keys = list(map(_key, cells))
+            if _AXES.keys() <= set(keys):
+                return Header(delimiter, line, keys)
+    return None
+
+
+def read_table(text: str, header: Header, drawing: Drawing) -> None:
+    for key in (*_NUMBERS, "name", "role"):
+        if header.keys.count(key) > 1:
+            raise UserError(f"line {header.line}: two columns are named {key}")
+    rows = _rows(text, header, drawing)
+    for row in rows:
+        if row.is_circle:
+            _add([row], row.name, drawing)
+    for _, same_role in groupby((r for r in rows if not r.is_circle), lambda row: row.role):
+        run = list(same_role)
+        by_name = [list(group) for _, group in groupby(run, lambda row: row.name)]
+        if len(run) < 3 or max(map(len, by_name)) > 2:
+            for group in by_name:
+                _add(group, group[0].name, drawing)
+        elif run[0].role in ("", "area", "fence"):
+            _add(run, "", drawing)  # the names are those of its corners
+        else:
+            raise UserError(f"{run[0].where} and the next rows {CORNERS_OR_PLACES}")
+
+
+def _rows(text: str, header: Header, drawing: Drawing) -> list[_Row]:
+    lines = islice(io.StringIO(text, newline=None), header.line, None)
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    rows: list[_Row] = []
+    try:
+        for cells in reader:
+            where = f"line {header.line + reader.line_num}"
+            if not "".join(cells).strip() or list(map(_key, cells)) == header.keys:
+                continue
+            if "".join(cells[len(header.keys) :]).strip():
+                raise UserError(
+                    f"{where} has more columns than the header. Are there decimal commas?"
+                )
+            row = dict(zip(header.keys, map(str.strip, cells), strict=False))
+            # Degrees have no thousands, so a comma in them is a decimal one, as in the whole row.
+            if "," in row.get("latitude", "") + row.get("longitude", ""):
+                row |= {key: row[key].replace(",", ".") for key in _NUMBERS if key in row}
+            rows.append(_Row(where, row))
+            drawing.check_room(len(rows))
+    except csv.Error as error:
+        raise UserError(f"line {header.line + reader.line_num}: not valid CSV: {error}") from None
+    return rows
+
+
+def _add(rows: list[_Row], name: str, drawing: Drawing) -> None:
+    points = [[row.cells.get(axis, "") for axis in _AXES] for row in rows]
+    for row, point in zip(rows, points, strict=True):
+        degrees([point], row.where)
+    labels = rows[0].cells
+    if len(rows) < 3 or any(k.startswith("width") and v.strip("0.") for k, v in labels.items()):
+        shape = Shape(name, Role.UNCLEAR, strokes=[drawing.stroke(points, rows[0].where)])
+    else:
+        ring = drawing.ring(points, rows[0].where)
+        may_be_points = rows[0].name != name and points[0] != points[-1]
+        shape = Shape(name, Role.UNCLEAR, [[ring]], may_be_points=may_be_points)
+    drawing.add(shape, labels)

@@ -1,0 +1,1 @@
+"""Zip, JSON and XML, opened within limits."""

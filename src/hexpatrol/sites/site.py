@@ -1,0 +1,69 @@
+"""A place to patrol, in metres."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import shapely
+from shapely.geometry import mapping, shape
+from shapely.geometry.base import BaseGeometry
+
+from hexpatrol.errors import UserError
+from hexpatrol.sites.geo import GeoFrame
+
+
+@dataclass(frozen=True)
+class Zone:
+    name: str
+    shape: BaseGeometry
+    priority: float = 1.0  # how many times as fast its cells decay
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    outline: BaseGeometry
+    frame: GeoFrame | None = None
+    no_fly: tuple[Zone, ...] = ()
+    priority: tuple[Zone, ...] = ()
+    left_out: tuple[str, ...] = ()  # a sentence for each thing in its files that is not used
+    # Shapes without a role, outside the area. They matter only to a flight that leaves it.
+    unclear: tuple[Zone, ...] = field(default=(), compare=False)
+
+    @cached_property
+    def area(self) -> BaseGeometry:
+        """The outline less the no-fly zones."""
+        if not self.no_fly:
+            return self.outline
+        return self.outline.difference(shapely.union_all([zone.shape for zone in self.no_fly]))
+
+    def check_clear(self, airspace: BaseGeometry) -> None:
+        """Refuse a flight whose ways to its pads cross something that may be an obstacle."""
+        ways = airspace.difference(self.outline.buffer(0.1)) if self.unclear else None
+        if names := [f"'{zone.name}'" for zone in self.unclear if zone.shape.intersects(ways)]:
+            raise UserError(
+                f"{self.name}: the way to a pad crosses {', '.join(names)}, which may be an "
+                "obstacle. Say what it is with --avoid NAME or --ignore NAME."
+            )
+
+    def to_json(self) -> dict[str, Any]:
+        def zones(group: tuple[Zone, ...]) -> list[dict[str, Any]]:
+            return [vars(zone) | {"shape": mapping(zone.shape)} for zone in group]
+
+        return {
+            "name": self.name,
+            "outline": mapping(self.outline),
+            "frame": asdict(self.frame) if self.frame else None,
+            "no_fly": zones(self.no_fly),
+            "priority": zones(self.priority),
+            "left_out": self.left_out,
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Site":
+        def zones(key: str) -> tuple[Zone, ...]:
+            return tuple(Zone(**zone | {"shape": shape(zone["shape"])}) for zone in data[key])
+
+        frame = GeoFrame(**data["frame"]) if data["frame"] else None
+        outline, left_out = shape(data["outline"]), tuple(data.get("left_out", ()))
+        return cls(data["name"], outline, frame, zones("no_fly"), zones("priority"), left_out)

@@ -1,0 +1,1 @@
+"""Runs policies: their noise, the radio channel, and what each agent knows."""

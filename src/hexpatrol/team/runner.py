@@ -1,0 +1,151 @@
+"""Runs a policy: shows it what its class allows, adds the noise, and returns velocities."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hexpatrol.arrays import Bools, Floats
+from hexpatrol.errors import UserError
+from hexpatrol.policies.base import MAX_INTENT_POINTS, Briefing, Snapshots, View
+from hexpatrol.policies.catalogue import PolicySpec, describe_failure
+from hexpatrol.team.channel import Inbox, blank_data
+from hexpatrol.world.draws import Draws, Stream
+from hexpatrol.world.rules import Rules
+from hexpatrol.world.scenario import Scenario
+
+if TYPE_CHECKING:
+    from hexpatrol.world.arena import Arena
+
+
+@contextmanager
+def _blamed_on(source: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise UserError(describe_failure(error, source)) from None
+
+
+def _scaled(headings: Floats, length: float) -> Floats:
+    """Zero stays zero, and NaN stays NaN."""
+    east, north = headings.T
+    norms = np.sqrt(east * east + north * north)
+    return headings * (length / np.maximum(norms, 1e-300))[:, None]
+
+
+class PolicyRunner:
+    """One policy for some agents in some episodes. Rows run episode by episode.
+
+    In a flight, `stations` is how many drones are to patrol at once.
+    """
+
+    def __init__(
+        self,
+        spec: PolicySpec,
+        scenario: Scenario,
+        rules: Rules,
+        arena: Arena | None,
+        episodes: ArrayLike,
+        agents: ArrayLike,
+        stations: int | None = None,
+    ) -> None:
+        episode_of_row, agent_of_row = np.meshgrid(episodes, agents, indexing="ij")
+        self.spec = spec
+        self.rows = episode_of_row.size
+        self.intents_m = self.routes_m = np.zeros((self.rows, 0, 2))
+        self.stale: Bools = np.zeros(self.rows, bool)  # whose shared data was old at the last step
+        self._scenario, self._flown = scenario, stations is not None
+        self._speed_m_s = rules.speed_m_s
+        self._noise = scenario.noise or spec.default_noise
+        self._draws = Draws(scenario.seed, episode_of_row, agent_of_row)
+        if spec.sees == "shared":
+            assert arena is not None
+            blank = blank_data(len(arena.grid), scenario.agents, np.size(episodes))
+            snapshots = np.arange(self.rows) // np.size(agents)
+            self._inbox = Inbox(scenario, self._draws, snapshots, blank, spec.is_users_code)
+        # A file's mistake is put into one line. A class from a notebook keeps its traceback.
+        self._guard = partial(_blamed_on, spec.source) if spec.is_file else nullcontext
+        briefing = Briefing(
+            self.rows,
+            rules,
+            None if spec.sees == "local" else arena,
+            agent_of_row.ravel() if spec.sees == "shared" else None,
+            stations,
+        )
+        with self._guard():
+            self._policy = spec.create(briefing)
+
+    def decide(
+        self,
+        step: int,
+        values: Floats,
+        pinned: Bools | None = None,
+        position_m: Floats | None = None,
+        shared: Snapshots | None = None,
+        late_steps: int = 0,
+    ) -> Floats:
+        """Each row's velocity in m/s. `pinned` rows turn away from the boundary that holds them.
+
+        `shared` is the newest data sent, `late_steps` ago, or None if none has come.
+        """
+        view = View(
+            step, self.seen(step, values), partial(self._draws.uniform, Stream.POLICY, step)
+        )
+        if self.spec.sees != "local" and position_m is not None:
+            view._position_m = position_m.copy()  # team-mates read the original
+        if self.spec.sees == "shared":
+            view._shared = self._inbox.view(step, shared, late_steps)
+            self.stale = ~view._shared.fresh
+        headings = self._act(view)
+        if self.spec.sees == "shared":
+            self.intents_m = self._points_m("intents_m")[:, :MAX_INTENT_POINTS]
+        # Noise on a heading would not touch a route, so under it a drone flies the heading.
+        if self._flown and self.spec.sees != "local" and self._noise not in ("action", "both"):
+            self.routes_m = self._points_m("routes_m")
+        if self._noise in ("action", "both"):
+            noise = 2 * self._draws.uniform(Stream.ACTION_NOISE, step, 2) - 1
+            moving = headings.any(axis=1, keepdims=True)
+            headings = _scaled(headings, 1.0) + self._scenario.action_noise * noise * moving
+        if pinned is not None and pinned.any():
+            headings = np.where(pinned[:, None], self._turned_back(step, headings), headings)
+        return _scaled(headings, self._speed_m_s)
+
+    def seen(self, step: int, values: Floats) -> Floats:
+        """The values as the policy is shown them."""
+        if self._noise not in ("state", "both"):
+            return values
+        noisy = self._draws.uniform(Stream.STATE_NOISE, step, values.shape[1])
+        noisy -= 0.5
+        noisy *= 2 * self._scenario.state_noise
+        noisy += values
+        return noisy
+
+    def _act(self, view: View) -> Floats:
+        with self._guard():
+            headings = np.asarray(self._policy.act(view), dtype=float)
+            if headings.shape != (self.rows, 2):
+                raise ValueError(f"act must return shape ({self.rows}, 2), not {headings.shape}")
+        if self.spec.is_users_code:
+            # Any length will do, even one whose square overflows. A power of two scales exactly.
+            headings = np.ldexp(headings, -np.frexp(np.abs(headings).max(axis=1))[1][:, None])
+        return headings
+
+    def _points_m(self, name: str) -> Floats:
+        if (points := getattr(self._policy, name)) is None:
+            return np.zeros((self.rows, 0, 2))
+        with self._guard():
+            points_m = np.array(points, dtype=float)
+            if points_m.ndim != 3 or points_m.shape[::2] != (self.rows, 2):
+                raise ValueError(f"{name} must be ({self.rows}, n, 2), not {points_m.shape}")
+        return points_m
+
+    def _turned_back(self, step: int, headings: Floats) -> Floats:
+        turn = np.pi * (0.5 + self._draws.uniform(Stream.BOUNCE, step, 1)[:, 0])
+        east, north = headings.T
+        cos, sin = np.cos(turn), np.sin(turn)
+        return np.stack([east * cos - north * sin, east * sin + north * cos], axis=1)

@@ -1,0 +1,106 @@
+"""All the agents of a batch of episodes, each under its own policy."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hexpatrol.arrays import Floats, Ints
+from hexpatrol.policies.base import Snapshots
+from hexpatrol.policies.catalogue import PolicySpec
+from hexpatrol.team.runner import PolicyRunner
+from hexpatrol.world import failures
+from hexpatrol.world.arena import Arena
+from hexpatrol.world.scenario import Scenario
+from hexpatrol.world.world import World
+
+
+@dataclass
+class _Group:
+    """Agents with the same policy that come and go together, and so can share one batch."""
+
+    spec: PolicySpec
+    agents: Ints
+    columns: slice | Ints
+    runner: PolicyRunner | None = None
+
+
+class Team:
+    def __init__(self, world: World, policies: Sequence[PolicySpec]) -> None:
+        self._world = world
+        roster = failures.Roster(world.scenario)
+        members = defaultdict(list)
+        for agent, spec in enumerate(policies):
+            members[spec, roster.events(agent)].append(agent)
+        self._groups = [
+            _Group(spec, np.array(agents), slice(None) if len(members) == 1 else np.array(agents))
+            for (spec, _), agents in members.items()
+        ]
+        self._sights = {spec.sees for spec in policies}
+        self._intents_m = np.zeros((*world.stuck.shape, 0, 2))
+
+    def decide(self) -> Floats:
+        """Everyone's velocity for the world's next step."""
+        world = self._world
+        values = world.observe()
+        pinned = world.pinned if world.arena.site else None
+        positions_m = None if self._sights == {"local"} else world.measured_positions_m
+        shared = self._snapshots() if "shared" in self._sights else None
+        velocities_m_s = np.zeros((*world.stuck.shape, 2))
+        for group in self._groups:
+            if not world.present[group.agents[0]]:
+                group.runner = None  # an agent comes back as if restarted
+                continue
+            if group.runner is None:
+                arena = world.arena
+                group.runner = PolicyRunner(
+                    group.spec, world.scenario, arena.rules, arena, world.episodes, group.agents
+                )
+            columns, rows = group.columns, group.runner.rows
+            velocities_m_s[:, columns] = group.runner.decide(
+                world.step,
+                values[:, columns].reshape(rows, -1),
+                None if pinned is None else pinned[:, columns].ravel(),
+                None if positions_m is None else positions_m[:, columns].reshape(rows, 2),
+                shared,
+            ).reshape(len(world.episodes), -1, 2)
+        if shared is not None:
+            self._gather_intents()
+        return velocities_m_s
+
+    def _snapshots(self) -> Snapshots:
+        world = self._world
+        positions_m = world.measured_positions_m
+        intents_m = np.where(world.present[:, None, None], self._intents_m, np.nan)
+        if not failures.drops_shared_data(world.scenario):
+            return Snapshots(positions_m, intents_m, world.scores, world.idleness_s)
+        # These will be read at later steps, when the world has moved on.
+        scores, idleness_s = world.scores(), world.idleness_s()
+        return Snapshots(positions_m, intents_m, lambda: scores, lambda: idleness_s)
+
+    def _gather_intents(self) -> None:
+        flying = [(group.columns, group.runner) for group in self._groups if group.runner]
+        points = max((runner.intents_m.shape[1] for _, runner in flying), default=0)
+        self._intents_m = np.full((*self._world.stuck.shape, points, 2), np.nan)
+        for columns, runner in flying:
+            if count := runner.intents_m.shape[1]:
+                intents_m = runner.intents_m.reshape(len(self._intents_m), -1, count, 2)
+                self._intents_m[:, columns, :count] = intents_m
+
+
+def warm_up(arena: Arena, scenario: Scenario, policies: Sequence[PolicySpec]) -> World:
+    """Play two steps in a scratch world, so that compiling and planning are done before a flight.
+
+    A user's policy is left out: it runs in its own node only, and may keep state outside itself.
+    """
+    world = World(arena, scenario, details=True)
+    if any(spec.sees != "local" for spec in policies):
+        arena.router.prepare()
+    if not any(spec.is_users_code for spec in policies):
+        team = Team(world, policies)
+        for _ in range(2):
+            world.advance(team.decide())
+    world.observe()
+    world.scores()
+    return world

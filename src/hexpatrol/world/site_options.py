@@ -1,0 +1,31 @@
+"""The part of a scenario that decides how its site is read."""
+
+from hexpatrol.arrays import Floats
+from hexpatrol.errors import UserError
+from hexpatrol.sites.options import SiteOptions
+from hexpatrol.world.scenario import Scenario
+
+
+def site_options(scenario: Scenario) -> SiteOptions:
+    if scenario.site is None:
+        raise UserError("this needs a site: give --site FILE")
+
+    def hex_centres_m(bounds_m: tuple[float, float, float, float]) -> Floats:
+        from hexpatrol.world.grid import tile  # slow to import
+
+        return tile(bounds_m, scenario.tile_size_m, (0.0, 0.0)).centres_m
+
+    return SiteOptions(
+        path=scenario.site,
+        no_fly=scenario.no_fly,
+        priority_zones=scenario.priority_zones,
+        site_area=scenario.site_area,
+        avoid=scenario.avoid,
+        ignore=scenario.ignore,
+        priority=tuple((zone.name, zone.factor) for zone in scenario.priority),
+        part=scenario.part,
+        clearance_m=scenario.clearance_m,
+        top_m=scenario.top_m,
+        hex_size_m=scenario.tile_size_m,
+        hex_centres_m=hex_centres_m,
+    )
