@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 from harness import Scoreboard
-from hexpatrol.experiments.cluster import on_ray
-from hexpatrol.experiments.pool import ONE_THREAD, Arrays, run_jobs
 
 import hexpatrol
 from hexpatrol.cli.display import progress_bar
 from hexpatrol.errors import UserError
+from hexpatrol.experiments.parallel.cluster import on_ray
+from hexpatrol.experiments.parallel.pool import ONE_THREAD, Arrays, run_jobs
 from hexpatrol.simulation.missions import Batch, Mission, fly_batch
 from hexpatrol.simulation.referee import MIN_DISTANCE_M, Violation
 
@@ -59,12 +59,15 @@ def fly(seeds: range, arguments: argparse.Namespace) -> Arrays:
 
 
 def compare_speed(seeds: range, other: Path, board: Scoreboard) -> None:
-    speeds = []
-    for source in (Path(hexpatrol.__file__).parents[1], other / "src"):
-        environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(source)}
-        command = [sys.executable, "-c", TIMER, *map(str, seeds)]
-        speeds.append(float(subprocess.check_output(command, env=environment)))
-    ours, theirs = speeds
+    timers = [  # at once, so that both meet the same load
+        subprocess.Popen(
+            [sys.executable, "-c", TIMER, *map(str, seeds)],
+            env=os.environ | ONE_THREAD | {"PYTHONPATH": str(source)},
+            stdout=subprocess.PIPE,
+        )
+        for source in (Path(hexpatrol.__file__).parents[1], other / "src")
+    ]
+    ours, theirs = (float(timer.communicate()[0]) for timer in timers)
     board.add(
         f"Seconds of flight for each CPU second, in {len(seeds)} calm missions",
         f"{ours:,.0f} against {theirs:,.0f}: {ours / theirs:.2f} ×",

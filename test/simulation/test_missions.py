@@ -7,7 +7,7 @@ from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Limits
 from hexpatrol.flight.safety import fence, separation
 from hexpatrol.flight.safety.battery import Battery, Reserve
-from hexpatrol.simulation.missions import Mission
+from hexpatrol.simulation.missions import Batch, Mission, fly_batch
 from hexpatrol.simulation.referee import Violation
 
 
@@ -52,3 +52,11 @@ def test_the_missions_catch_a_safety_rule_that_is_switched_off(
 ):
     monkeypatch.setattr(owner, method, lambda *_: result())
     assert any(violation in Mission(seed).fly().violations for seed in range(100))
+
+
+def test_a_batch_reports_each_missions_violations(monkeypatch):
+    monkeypatch.setattr(fence.Fence, "limits", lambda *_: [])
+    flown, outcome = fly_batch(Batch(range(2))), Mission(1).fly()
+    assert outcome.violations
+    assert flown["violations"][1].tolist() == [outcome.violations[kind] for kind in Violation]
+    assert flown["flown_s"][1] == outcome.flown_s

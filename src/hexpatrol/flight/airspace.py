@@ -94,7 +94,8 @@ class Airspace:
     def _route(self, routers: list[Router], start: Point, goal: Point) -> list[Point]:
         for router in routers:
             ends = router.inside(np.array([start, goal]))
-            if shapely.covers(self.region, shapely.linestrings([[start, ends[0]]]))[0]:
+            moved = ends[0].tolist() != list(start)
+            if not moved or self.region.covers(shapely.LineString([start, ends[0]])):
                 path = router.path(ends[0], ends[1]).tolist()
                 if path and math.dist(path[-1], goal) < self.limits.fence_margin_m + _ROUTE_ROOM_M:
                     return [*((x, y) for x, y in path[:-1]), goal]

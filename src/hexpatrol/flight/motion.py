@@ -74,8 +74,9 @@ def capped(velocity: Point, max_speed: float) -> Point:
 
 
 def first_broken(velocity: Point, limits: Sequence[SpeedLimit]) -> SpeedLimit | None:
+    east, north = velocity
     for limit in limits:
-        if velocity[0] * limit.x + velocity[1] * limit.y > limit.speed + 1e-9:
+        if east * limit.x + north * limit.y > limit.speed + 1e-9:
             return limit
     return None
 

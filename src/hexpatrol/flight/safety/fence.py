@@ -72,12 +72,17 @@ class Fence:
         """The limits under `top_speed`, tightest first. Outside, the only one leads back in."""
         if not self.holds(x, y):
             return self._way_back(x, y)
+        if not (edges := self._boundary.edges_near(x, y, self._reach_m)):
+            return []
         limits = []
         brakes, margin_m, speed = self._brakes, self._margin_m, math.hypot(vx, vy)
-        for start, end in self._boundary.edges_near(x, y, self._reach_m):
+        # Past this, no limit can be under the top speed. The slant is worst at half the speed.
+        slant_m = speed * speed / (8 * brakes.deceleration)
+        reach_m = min(self._reach_m, margin_m + slant_m + brakes.reach_m(top_speed))
+        for start, end in edges:
             dx, dy = offset_to_segment(x, y, start, end)
             distance = math.hypot(dx, dy)
-            if 0.0 < distance < self._reach_m:
+            if 0.0 < distance < reach_m:
                 dx, dy = dx / distance, dy / distance
                 closing = vx * dx + vy * dy
                 # Left alone it brakes along its course, so it closes for the whole of its stop.

@@ -1,8 +1,11 @@
 """Whether a vehicle that we steer should go on: its battery, the wind, its heights, its relief."""
 
+import math
+
 from hexpatrol.flight.beacon import Beacon, State
 from hexpatrol.flight.reasons import Code, Reason
 from hexpatrol.flight.returns import RETURN_M_S
+from hexpatrol.flight.safety.battery import Reserve
 from hexpatrol.flight.safety.drone import Drone
 from hexpatrol.flight.safety.sortie import Goal
 
@@ -35,17 +38,17 @@ def _mind_battery(drone: Drone) -> None:
     legs_m = drone.airspace.legs_home_m(drone.index, (x, y))
     home_s = sortie.wind.seconds_over(legs_m, airframe.max_speed_m_s) + down_s
     # However bad the wind, it may drop: fly on for as long as a calm would bring it home.
-    calm_s = drone.airspace.distance_home_m(drone.index, (x, y)) / airframe.max_speed_m_s
-    reserve = battery.reserve(home_s)._replace(stranded=battery.reserve(calm_s + down_s).stranded)
+    calm_s = sum(math.hypot(*leg) for leg in legs_m) / airframe.max_speed_m_s
+    slack_s, urgent, _ = battery.reserve(home_s)
+    reserve = Reserve(slack_s, urgent, battery.reserve(calm_s + down_s).stranded)
     sortie.reserve, sortie.navigator.urgent = reserve, reserve.urgent
-    charge = f"{battery.charge:.0%}"
     if reserve.stranded and sortie.goal is not Goal.LAND and drone.state is not State.DESCEND:
-        drone.pursue(Goal.LAND, Reason(Code.STRANDED, charge))
+        drone.pursue(Goal.LAND, Reason(Code.STRANDED, f"{battery.charge:.0%}"))
         drone.alert(sortie.why)
     elif sortie.goal in (Goal.PATROL, Goal.HOLD) and (
         reserve.urgent or (reserve.slack_s <= 0 and not sortie.held_low)
     ):
-        detail = f"{charge}: the reserve for {home_s:.0f} s home"
+        detail = f"{battery.charge:.0%}: the reserve for {home_s:.0f} s home"
         drone.pursue(Goal.HOME, Reason(Code.RESERVE, detail))
 
 

@@ -14,10 +14,7 @@ _GLITCHES, _GLITCHES_S = 3, 60.0  # so many in so long send it home
 def guard_flight(drone: Drone) -> None:
     seen = drone.seen
     _report(drone)
-    settling = drone.state in (State.TAKEOFF, State.LANDING) and (
-        seen.pending is Request.TAKE_OFF or drone.waited_s < RETRY_S
-    )
-    if not (seen.armed or seen.airborne or settling):
+    if not (seen.armed or seen.airborne or _is_settling(drone)):
         drone.link.cancel()
         drone.enter(State.GROUNDED, _why_down(drone))
     elif drone.state is State.OVERRIDDEN:
@@ -30,6 +27,12 @@ def guard_flight(drone: Drone) -> None:
         drone.stand_aside(Reason(Code.NOT_REGAINED, f"it is in {seen.mode_name}"))
     elif drone.state in STEERED or drone.state in (State.BLIND, State.GLITCH):
         _guard_pose(drone)
+
+
+def _is_settling(drone: Drone) -> bool:
+    return drone.state in (State.TAKEOFF, State.LANDING) and (
+        drone.seen.pending is Request.TAKE_OFF or drone.waited_s < RETRY_S
+    )
 
 
 def _report(drone: Drone) -> None:
@@ -100,7 +103,7 @@ def _guard_pose(drone: Drone) -> None:
     if senses.pose.failed and senses.heard:
         drone.land_now(Reason(Code.ESTIMATE_FAILED))
         drone.alert(drone.reason)
-    elif senses.fresh and senses.pose.glitch:
+    elif senses.pose.glitch and senses.fresh:
         sortie.glitch_seen_s = drone.now_s
         if drone.state is not State.GLITCH:
             _begin_glitch(drone)
