@@ -20,6 +20,7 @@ CORNER_CLEARANCE_M = 1e-3
 _BUCKETS_ACROSS = 4  # times the square root of the number of vertices
 _FIRST_DETOUR = 0.05  # of the straight distance
 _LEG_M = 1e-9  # added to each leg, so that of equal paths the one with fewer wins
+_BEND_SLACK = 0.01  # radians, since corners stand a little off their walls
 _START, _UNREACHED = -1, -2
 
 
@@ -62,8 +63,18 @@ def _search(
             waiting[size], size = corner, size + 1
 
     here, x_m, y_m, so_far_m = _START, start_m[0], start_m[1], 0.0
+    wall_x = wall_y = 0.0
     while True:
         best, least_m = -1, np.inf
+        if here != _START:
+            # A path bends only toward the wall that it rounds: the side that this normal points to.
+            last = before[here]
+            wall_x = (start_m[1] if last == _START else corners[last, 1]) - y_m
+            wall_y = x_m - (start_m[0] if last == _START else corners[last, 0])
+            side = wall_x * (corners[here, 2] + corners[here, 4])
+            side += wall_y * (corners[here, 3] + corners[here, 5])
+            scale = math.copysign(1 / math.hypot(wall_x, wall_y), side)
+            wall_x, wall_y = wall_x * scale, wall_y * scale
         for place in range(size):
             corner = waiting[place]
             east_m, north_m = corners[corner, 0] - x_m, corners[corner, 1] - y_m
@@ -72,6 +83,7 @@ def _search(
                 limited = True
             elif (
                 length_m < gone_m[corner]
+                and east_m * wall_x + north_m * wall_y >= -_BEND_SLACK * (length_m - so_far_m)
                 and _brushes(corners, corner, east_m, north_m)
                 and (here == _START or _brushes(corners, here, east_m, north_m))
                 and in_sight(boundary, x_m, y_m, corners[corner, 0], corners[corner, 1])
