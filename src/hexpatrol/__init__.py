@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from hexpatrol.nodes.flight.connect import connect_fleet as connect_fleet
     from hexpatrol.policies import DIRECTIONS as DIRECTIONS
     from hexpatrol.policies import Briefing as Briefing
+    from hexpatrol.policies import Claims as Claims
+    from hexpatrol.policies import Intents as Intents
     from hexpatrol.policies import Policy as Policy
     from hexpatrol.policies import SharedView as SharedView
     from hexpatrol.policies import View as View
@@ -37,6 +39,8 @@ _HOMES = {
     "Briefing": "hexpatrol.policies",
     "View": "hexpatrol.policies",
     "SharedView": "hexpatrol.policies",
+    "Intents": "hexpatrol.policies",
+    "Claims": "hexpatrol.policies",
     "DIRECTIONS": "hexpatrol.policies",
     "connect_fleet": "hexpatrol.nodes.flight.connect",
     "FleetClient": "hexpatrol.flight.operator.client",

@@ -15,7 +15,8 @@ from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK
 from hexpatrol.nodes.messages import stamp_ns
 from hexpatrol.nodes.patrol.broadcast import Broadcast
-from hexpatrol.nodes.patrol.clouds import intent_points_m
+from hexpatrol.nodes.patrol.intents import team_intents
+from hexpatrol.nodes.patrol.paths import new_path, path_points_m
 from hexpatrol.nodes.patrol.run_info import RunInfo
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World
@@ -110,6 +111,24 @@ def test_agents_survive_a_restart_of_the_world(graph, hexpatrol):
         assert (agent.wait(), agent.err) == (0, "")
 
 
+def test_an_outside_agent_that_sends_only_a_path_is_signed_for_and_claims_nothing(graph):
+    points, claims = graph.listen(topics.INTENTS), graph.listen(topics.CLAIMS)
+    path, command = (t.publisher(graph.probe, "/agent_1") for t in (topics.INTENT, topics.CMD_VEL))
+
+    def answer(observation):
+        path.publish(new_path(observation.header, np.array([[30.0, 40.0]])))
+        command.publish(topics.CMD_VEL.kind(header=observation.header))
+
+    topics.OBSERVATION.subscribe(graph.probe, answer, "/agent_1")
+    graph.node("world", agents=2, policy="partition,tour", steps=10**6, rate=100)
+    graph.node("agent", "/agent_0")
+    graph.until(lambda: points and claims and min(stamp_ns(points[-1]), stamp_ns(claims[-1])) > 0)
+    intents = team_intents(points[-1], claims[-1], ["partition", "tour"])
+    assert (intents.sender.tolist(), intents.policy.tolist()) == ([[0, 1]], [["partition", "tour"]])
+    assert intents.cell[0, 0] > intents.cell[0, 1] == -1
+    assert intents.points_m[0, 1, 0].tolist() == [30, 40]
+
+
 def test_an_agent_never_runs_a_file_that_the_world_names(graph):
     mine = graph.folder / "mine.py"
     mine.write_text(MISBEHAVING.format(fault="pass"))
@@ -145,7 +164,7 @@ def test_in_flight_a_policy_acts_on_no_data_or_late_data_and_knows_its_age(graph
     intents, commands = (graph.listen(t, "/agent_0") for t in (topics.INTENT, topics.CMD_VEL))
     graph.probe.every = lambda *_: None
     prompt, slow = (Broadcast(graph.probe, run.arena, 1) for _ in range(2))
-    prompt.publish_run(RunInfo.of(run, 0, lock_step=False))
+    prompt.publish_run(RunInfo.of(run, 0, stations=1))
     prompt._scores = SimpleNamespace(publish=lambda cloud: None)
     slow._sharing = True
     worlds = [World(run.arena, run.scenario) for _ in range(2)]
@@ -160,7 +179,7 @@ def test_in_flight_a_policy_acts_on_no_data_or_late_data_and_knows_its_age(graph
             again_s = time.monotonic() + 0.3
             graph.until(lambda again_s=again_s: time.monotonic() > again_s)
             assert time.monotonic() < deadline_s
-        return intent_points_m(intents[-1])[0].tolist()
+        return path_points_m(intents[-1])[0].tolist()
 
     deadline_s = time.monotonic() + 120
     assert told(1) == [2, 0]

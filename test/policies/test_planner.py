@@ -28,7 +28,9 @@ def test_an_intent_starts_where_the_step_ends():
     team = Team(world, run.policies)
     for _ in range(run.steps):
         world.advance(team.decide())
-        np.testing.assert_allclose(team._intents_m[:, :, 0], world.positions_m, atol=1e-6)
+        np.testing.assert_allclose(
+            team._snapshots().intents_m[:, :, 0], world.positions_m, atol=1e-6
+        )
 
 
 def test_agents_that_start_on_one_spot_part_at_once():

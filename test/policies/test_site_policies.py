@@ -7,7 +7,7 @@ import shapely
 from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import prepare
 from hexpatrol.policies.base import Snapshots
-from hexpatrol.team.channel import stack_intents
+from hexpatrol.team.channel import gather_intents
 from hexpatrol.team.runner import PolicyRunner
 from hexpatrol.team.team import Team
 from hexpatrol.world.scenario import load_scenario
@@ -29,10 +29,10 @@ def flown_by_lone_runners(run, episode):
     ]
     for step in range(run.steps):
         scores, idleness_s, values = world.scores(), world.idleness_s(), world.observe()
-        intents_m = stack_intents([runner.intents_m for runner in runners])[None]
-        intents_m[:, ~world.present] = np.nan
+        sent = {agent: runner.intents for agent, runner in enumerate(runners) if runner.intents}
+        intents = gather_intents(sent.items(), world.present)
         positions_m = world.measured_positions_m
-        shared = Snapshots(positions_m, intents_m, scores.copy, idleness_s.copy)
+        shared = Snapshots(positions_m, intents, scores.copy, idleness_s.copy)
         headings = np.zeros((len(runners), 2))
         for agent in np.flatnonzero(world.present):
             own = values[:, agent], world.pinned[:, agent], positions_m[:, agent]

@@ -3,19 +3,18 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from hexpatrol.arrays import Floats
 from hexpatrol.flight.beacon import SILENCE_S, Beacon, State
+from hexpatrol.policies.intents import Intents
 from hexpatrol.world import kernels
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.scenario import Scenario
 from hexpatrol.world.world import World
 
 Heard = Sequence[tuple[Beacon, float]]
-IntentT = TypeVar("IntentT")
 
 
 def scoring_positions_m(agents: int, heard: Heard) -> Floats:
@@ -114,7 +113,7 @@ class Scorer:
             world.measure(positions_m)
             yield None if held_up else positions_m
 
-    def hand_on(self, intents: Mapping[int, IntentT]) -> dict[int, IntentT]:
+    def hand_on(self, intents: Mapping[int, Intents]) -> dict[int, Intents]:
         """The last step's intents. A new relief has that of the drone whose work it takes over."""
         relieved, self._relieved = self._relieved, {}
         inherited = {new: intents[old] for new, old in relieved.items() if old in intents}

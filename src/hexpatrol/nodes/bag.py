@@ -50,11 +50,11 @@ def _offered(qos: QoSProfile) -> Qos:
 def team_topics(agents: int) -> list[Topic]:
     """Every topic of a simulation."""
     world = [topics.RUN, topics.SCORES, topics.TOTAL_SCORE, topics.POSES, topics.INTENTS]
-    world += [topics.MARKERS, topics.SUMMARY, topics.DIAGNOSTICS, topics.CLOCK]
+    world += [topics.CLAIMS, topics.MARKERS, topics.SUMMARY, topics.DIAGNOSTICS, topics.CLOCK]
     return world + [
         topic._replace(name=join(agent_name(agent), topic.name))
         for agent in range(agents)
-        for topic in (topics.OBSERVATION, topics.POSE, topics.CMD_VEL, topics.INTENT)
+        for topic in (topics.OBSERVATION, topics.POSE, topics.CMD_VEL, topics.INTENT, topics.CLAIM)
     ]
 
 

@@ -15,6 +15,7 @@ from hexpatrol.arrays import Floats
 _FIELD_TYPES = {
     np.dtype("<f4"): PointField.FLOAT32,
     np.dtype("<f8"): PointField.FLOAT64,
+    np.dtype("<i4"): PointField.INT32,
     np.dtype("<u4"): PointField.UINT32,
     np.dtype("u1"): PointField.UINT8,
 }

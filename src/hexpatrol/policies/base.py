@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from hexpatrol.arrays import Bools, Floats, Ints
+from hexpatrol.policies.intents import Claims, Intents
 from hexpatrol.world.rules import Rules
 
 if TYPE_CHECKING:  # a local policy's process must not load numba
@@ -17,7 +18,6 @@ if TYPE_CHECKING:  # a local policy's process must not load numba
     from hexpatrol.world.scenario import Noise
 
 Sight = Literal["local", "position", "shared"]
-MAX_INTENT_POINTS = 64
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Briefing:
         rows: How many agents are in the batch, each with its own memory. A node has one.
         rules: The world's constants, such as `hex_size_m`, `speed_m_s` and `step_s`.
         stations: In a flight, how many drones are to patrol at once. None in a simulation.
+        policy: The name under which it is scored, and which its intents carry.
     """
 
     rows: int
@@ -35,6 +36,7 @@ class Briefing:
     _arena: Arena | None = None
     _agents: Ints | None = None
     stations: int | None = None
+    policy: str = ""
 
     @property
     def arena(self) -> Arena:
@@ -61,16 +63,20 @@ class Snapshots:
 
     Attributes:
         positions_m: Metres east and north, shaped (snapshots, agents, 2). NaN for an absent agent.
-        intents_m: Where each agent meant to go at the step before, in metres east and north.
-            Shaped (snapshots, agents, points, 2), and padded with NaN.
+        intents: What each agent said at the step before.
         read_scores: Makes `scores`, shaped (snapshots, cells), anew on each call.
         read_idleness_s: Makes `idleness_s`, in seconds and shaped (snapshots, cells), likewise.
     """
 
     positions_m: Floats
-    intents_m: Floats
+    intents: Intents
     read_scores: Callable[[], Floats]
     read_idleness_s: Callable[[], Floats]
+
+    @property
+    def intents_m(self) -> Floats:
+        """`intents.points_m`: metres east and north, shaped (snapshots, agents, points, 2)."""
+        return self.intents.points_m
 
     @cached_property
     def scores(self) -> Floats:
@@ -145,6 +151,7 @@ class Policy(ABC):
         default_noise: "none", "action", "state" or "both", for a run that names no noise.
         intents_m: A shared policy may set this in `act`, and team-mates get it at the next step.
             Metres east and north, shaped (rows, points, 2), with up to 64 points.
+        intent_claims: It may set this too, to say which cell each row takes on.
         routes_m: A policy with a position may set this in `act`. A drone then flies through these
             waypoints, and takes from the heading only whether to hover. Metres east and north,
             shaped (rows, points, 2). It is read up to the first NaN, and for at most 8 points.
@@ -154,6 +161,7 @@ class Policy(ABC):
     sees: ClassVar[Sight] = "local"
     default_noise: ClassVar[Noise] = "state"
     intents_m: Floats | None = None
+    intent_claims: Claims = Claims()
     routes_m: Floats | None = None
 
     def __init__(self, briefing: Briefing) -> None:

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.measured import Heard, MeasuredWorld, Scorer
@@ -16,7 +14,7 @@ from hexpatrol.policies.catalogue import PolicySpec
 from hexpatrol.simulation.ground_crew import GroundCrew
 from hexpatrol.simulation.point_mass_fleet import PointMassFleet
 from hexpatrol.sites.site import Site
-from hexpatrol.team.channel import stack_intents
+from hexpatrol.team.channel import gather_intents
 from hexpatrol.team.runner import PolicyRunner
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.metrics import Tally
@@ -96,7 +94,8 @@ class FlownPatrol(PointMassFleet):
 
     def _decide(self) -> None:
         world, arena = self.world, self.world.arena
-        heard_m = self.scorer.hand_on({a: runner.intents_m for a, runner in self._runners.items()})
+        sent = {a: runner.intents for a, runner in self._runners.items() if runner.intents}
+        intents = gather_intents(self.scorer.hand_on(sent).items(), world.present)
         agents, stations = range(world.scenario.agents), self.fleet.on_station
         for agent in agents:
             if not world.present[agent]:
@@ -106,12 +105,8 @@ class FlownPatrol(PointMassFleet):
                 self._runners[agent] = PolicyRunner(
                     spec, scenario, arena.rules, arena, 0, agent, stations
                 )
-        none = np.zeros((1, 0, 2))
-        intents_m = [heard_m.get(a, none) if world.present[a] else none for a in agents]
         values, positions_m, pinned = world.observe(), world.positions_m, world.pinned
-        shared = Snapshots(
-            positions_m, stack_intents(intents_m)[None], world.scores, world.idleness_s
-        )
+        shared = Snapshots(positions_m, intents, world.scores, world.idleness_s)
         for agent, runner in self._runners.items():
             velocity = runner.decide(
                 world.step, values[:, agent], pinned[:, agent], positions_m[:, agent], shared

@@ -1,13 +1,14 @@
-"""The shared data that has reached each agent, after a scenario's loss and delay."""
+"""The radio channel: the shared data that reaches each agent, after loss and delay."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hexpatrol.arrays import Floats, Ints
+from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.policies.base import SharedView, Snapshots
+from hexpatrol.policies.intents import Claims, Intents, silence
 from hexpatrol.world import failures
 from hexpatrol.world.draws import Draws
 from hexpatrol.world.scenario import Scenario
@@ -15,26 +16,46 @@ from hexpatrol.world.scenario import Scenario
 _BLANK_STEP = -1
 
 
-def stack_intents(intents_m: list[Floats]) -> Floats:
-    """Join arrays shaped (n, ..., points, 2) along their first axis, padding points with NaN."""
-    points = max(part.shape[-2] for part in intents_m)
-    stacked = np.full((sum(map(len, intents_m)), *intents_m[0].shape[1:-2], points, 2), np.nan)
-    first = 0
-    for part in intents_m:
-        stacked[first : first + len(part), ..., : part.shape[-2], :] = part
-        first += len(part)
-    return stacked
+def _merged(snapshots: int, agents: int, parts: Sequence[tuple[Any, Any, Intents]]) -> Intents:
+    """Puts each part at its snapshots and agents."""
+    points = max((part.points_m.shape[2] for *_, part in parts), default=0)
+    whole = silence(snapshots, agents, points)
+    for rows, columns, part in parts:
+        whole.points_m[rows, columns, : part.points_m.shape[2]] = part.points_m
+        for name in ("sender", "policy", *Claims._fields):
+            getattr(whole, name)[rows, columns] = getattr(part, name)
+    return whole
+
+
+def gather_intents(
+    sent: Iterable[tuple[int | Ints, Intents]], present: Bools, episodes: int = 1
+) -> Intents:
+    """The whole team's, each under the number or numbers given, unless those agents have left."""
+    parts = [
+        (slice(None), np.atleast_1d(agents), part) for agents, part in sent if present[agents].all()
+    ]
+    return _merged(episodes, len(present), parts)
+
+
+def _stacked(held: Sequence[Intents]) -> Intents:
+    episodes, agents = held[0].sender.shape
+    rows = [slice(slot * episodes, (slot + 1) * episodes) for slot in range(len(held))]
+    parts = [(own, slice(None), part) for own, part in zip(rows, held, strict=True)]
+    return _merged(episodes * len(held), agents, parts)
 
 
 def blank_data(cells: int, agents: int, episodes: int) -> Snapshots:
     """The world before its first step: no scores yet, and nobody in it."""
     zeros = partial(np.zeros, (episodes, cells))
     nobody_m = np.full((episodes, agents, 2), np.nan)
-    return Snapshots(nobody_m, np.zeros((episodes, agents, 0, 2)), zeros, zeros)
+    return Snapshots(nobody_m, silence(episodes, agents), zeros, zeros)
 
 
-class Inbox:
-    """With `private`, each view has arrays of its own, which its reader may write to."""
+class Channel:
+    """A step's scores, positions and intents arrive together, or not at all.
+
+    With `private`, each view has arrays of its own, which its reader may write to.
+    """
 
     def __init__(
         self,
@@ -68,14 +89,16 @@ class Inbox:
         self._sent = {s: data for s, data in self._sent.items() if s > due or s in steps}
         held = [self._sent[s] for s in steps]
 
+        borrowed = len(held) == 1 and not self._private
+
         def joined(read: Callable[[Snapshots], Floats]) -> Any:
-            if len(held) == 1 and not self._private:
+            if borrowed:
                 return read(held[0])
             return np.concatenate([read(data) for data in held])
 
         return SharedView(
             positions_m=joined(lambda data: data.positions_m),
-            intents_m=stack_intents([data.intents_m for data in held]),
+            intents=held[0].intents if borrowed else _stacked([data.intents for data in held]),
             read_scores=lambda: joined(lambda data: data.scores),
             read_idleness_s=lambda: joined(lambda data: data.idleness_s),
             snapshot=slot * len(held[0].positions_m) + self._snapshot_of_row,

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from hexpatrol.arrays import Bools, Floats
 from hexpatrol.errors import UserError
-from hexpatrol.policies.base import MAX_INTENT_POINTS, Briefing, Snapshots, View
+from hexpatrol.policies.base import Briefing, Snapshots, View
 from hexpatrol.policies.catalogue import PolicySpec, describe_failure
-from hexpatrol.team.channel import Inbox, blank_data
+from hexpatrol.policies.intents import MAX_INTENT_POINTS, Intents, compose
+from hexpatrol.team.channel import Channel, blank_data
 from hexpatrol.world.draws import Draws, Stream
 from hexpatrol.world.rules import Rules
 from hexpatrol.world.scenario import Scenario
@@ -57,9 +58,11 @@ class PolicyRunner:
         episode_of_row, agent_of_row = np.meshgrid(episodes, agents, indexing="ij")
         self.spec = spec
         self.rows = episode_of_row.size
-        self.intents_m = self.routes_m = np.zeros((self.rows, 0, 2))
+        self.intents: Intents | None = None  # of the last step, if the policy shares
+        self.routes_m = np.zeros((self.rows, 0, 2))
         self.stale: Bools = np.zeros(self.rows, bool)  # whose shared data was old at the last step
         self._scenario, self._flown = scenario, stations is not None
+        self._agents = agents
         self._speed_m_s = rules.speed_m_s
         self._noise = scenario.noise or spec.default_noise
         self._draws = Draws(scenario.seed, episode_of_row, agent_of_row)
@@ -67,7 +70,7 @@ class PolicyRunner:
             assert arena is not None
             blank = blank_data(len(arena.grid), scenario.agents, np.size(episodes))
             snapshots = np.arange(self.rows) // np.size(agents)
-            self._inbox = Inbox(scenario, self._draws, snapshots, blank, spec.is_users_code)
+            self._channel = Channel(scenario, self._draws, snapshots, blank, spec.is_users_code)
         # A file's mistake is put into one line. A class from a notebook keeps its traceback.
         self._guard = partial(_blamed_on, spec.source) if spec.is_file else nullcontext
         briefing = Briefing(
@@ -76,6 +79,7 @@ class PolicyRunner:
             None if spec.sees == "local" else arena,
             agent_of_row.ravel() if spec.sees == "shared" else None,
             stations,
+            spec.name,
         )
         with self._guard():
             self._policy = spec.create(briefing)
@@ -99,11 +103,14 @@ class PolicyRunner:
         if self.spec.sees != "local" and position_m is not None:
             view._position_m = position_m.copy()  # team-mates read the original
         if self.spec.sees == "shared":
-            view._shared = self._inbox.view(step, shared, late_steps)
+            view._shared = self._channel.view(step, shared, late_steps)
             self.stale = ~view._shared.fresh
         headings = self._act(view)
         if self.spec.sees == "shared":
-            self.intents_m = self._points_m("intents_m")[:, :MAX_INTENT_POINTS]
+            points_m = self._points_m("intents_m")[:, :MAX_INTENT_POINTS]
+            with self._guard():
+                claims = self._policy.intent_claims
+                self.intents = compose(self._agents, self.spec.name, points_m, claims)
         # Noise on a heading would not touch a route, so under it a drone flies the heading.
         if self._flown and self.spec.sees != "local" and self._noise not in ("action", "both"):
             self.routes_m = self._points_m("routes_m")

@@ -9,6 +9,8 @@ import numpy as np
 from hexpatrol.arrays import Floats, Ints
 from hexpatrol.policies.base import Snapshots
 from hexpatrol.policies.catalogue import PolicySpec
+from hexpatrol.policies.intents import Intents
+from hexpatrol.team.channel import gather_intents
 from hexpatrol.team.runner import PolicyRunner
 from hexpatrol.world import failures
 from hexpatrol.world.arena import Arena
@@ -38,7 +40,7 @@ class Team:
             for (spec, _), agents in members.items()
         ]
         self._sights = {spec.sees for spec in policies}
-        self._intents_m = np.zeros((*world.stuck.shape, 0, 2))
+        self._sent: list[tuple[Ints, Intents]] = []
 
     def decide(self) -> Floats:
         """Everyone's velocity for the world's next step."""
@@ -65,28 +67,22 @@ class Team:
                 None if positions_m is None else positions_m[:, columns].reshape(rows, 2),
                 shared,
             ).reshape(len(world.episodes), -1, 2)
-        if shared is not None:
-            self._gather_intents()
+        self._sent = [
+            (group.agents, group.runner.intents)
+            for group in self._groups
+            if group.runner and group.runner.intents
+        ]
         return velocities_m_s
 
     def _snapshots(self) -> Snapshots:
         world = self._world
         positions_m = world.measured_positions_m
-        intents_m = np.where(world.present[:, None, None], self._intents_m, np.nan)
+        intents = gather_intents(self._sent, world.present, len(world.episodes))
         if not failures.drops_shared_data(world.scenario):
-            return Snapshots(positions_m, intents_m, world.scores, world.idleness_s)
+            return Snapshots(positions_m, intents, world.scores, world.idleness_s)
         # These will be read at later steps, when the world has moved on.
         scores, idleness_s = world.scores(), world.idleness_s()
-        return Snapshots(positions_m, intents_m, lambda: scores, lambda: idleness_s)
-
-    def _gather_intents(self) -> None:
-        flying = [(group.columns, group.runner) for group in self._groups if group.runner]
-        points = max((runner.intents_m.shape[1] for _, runner in flying), default=0)
-        self._intents_m = np.full((*self._world.stuck.shape, points, 2), np.nan)
-        for columns, runner in flying:
-            if count := runner.intents_m.shape[1]:
-                intents_m = runner.intents_m.reshape(len(self._intents_m), -1, count, 2)
-                self._intents_m[:, columns, :count] = intents_m
+        return Snapshots(positions_m, intents, lambda: scores, lambda: idleness_s)
 
 
 def warm_up(arena: Arena, scenario: Scenario, policies: Sequence[PolicySpec]) -> World:

@@ -30,6 +30,7 @@ from hexpatrol.nodes.flight.robot_feed import RobotFeed
 from hexpatrol.nodes.messages import cloud_points, set_pose, stamp_ns
 from hexpatrol.nodes.names import MAP_FRAME, split_agent_namespace
 from hexpatrol.nodes.patrol import clouds
+from hexpatrol.nodes.patrol.paths import path_points_m
 
 _BEACON_S = 0.18  # 5 Hz, on the next tick
 _LISTEN_S = 1.5  # for another node of this vehicle, before speaking for it
@@ -241,7 +242,7 @@ class VehicleNode(FlightNode):
         self._propose(self._gate.hear_command(stamp_ns(command), velocity))
 
     def _on_route(self, path: Path) -> None:
-        route = [(x, y) for x, y in clouds.intent_points_m(path).tolist()]
+        route = [(x, y) for x, y in path_points_m(path).tolist()]
         self._propose(self._gate.hear_route(stamp_ns(path), route))
 
     def _propose(self, command: Command | None) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import TwistStamped
-from nav_msgs.msg import Path
 from std_msgs.msg import String
 
 from hexpatrol.arrays import Floats
@@ -23,9 +22,10 @@ from hexpatrol.nodes.flight.gate import PULSE_S
 from hexpatrol.nodes.messages import stamp_ns
 from hexpatrol.nodes.names import agent_name
 from hexpatrol.nodes.patrol.broadcast import Broadcast
-from hexpatrol.nodes.patrol.clouds import intent_points_m
 from hexpatrol.nodes.patrol.display import Display
+from hexpatrol.nodes.patrol.intents import IntentListener
 from hexpatrol.nodes.patrol.run_info import RunInfo
+from hexpatrol.policies.intents import Intents
 from hexpatrol.reports.flight_journal import CoverageJournal, read_flight_of
 from hexpatrol.reports.flight_report import write_report
 from hexpatrol.team.team import warm_up
@@ -49,7 +49,7 @@ class FlightWorldNode(FlightNode):
         self._info = RunInfo.of(run, 0, self.flight.fleet.on_station)
         self._heard: dict[int, tuple[Beacon, float]] = {}
         self._end = PatrolEnd()
-        self._intents_m: dict[int, Floats] = {}
+        self._intents: dict[int, Intents] = {}
         self._pulsed_s, self._stamp_ns = NEVER, 0
         self._warm_up()
         if cells := self.flight.airspace.out_of_reach(run.arena.grid.corners_m):
@@ -66,8 +66,7 @@ class FlightWorldNode(FlightNode):
         topics.RUN.subscribe(self, self._on_run)
         for agent in range(agents):
             topics.CMD_VEL.subscribe(self, partial(self._on_command, agent), agent_name(agent))
-            if agent in self._info.sharing:
-                topics.INTENT.subscribe(self, partial(self._on_intent, agent), agent_name(agent))
+        self._listener = IntentListener(self, run.policies, self._on_intent)
         self.born_s = self.now_s()
 
     def _warm_up(self) -> None:
@@ -127,9 +126,9 @@ class FlightWorldNode(FlightNode):
 
     def _ask(self) -> None:
         self._stamp_ns = max(time.time_ns(), self._stamp_ns + 1)
-        intents_m = self.scorer.hand_on(self._intents_m)
-        self._broadcast.publish_state(self.world, self._stamp_ns, self._yaws_rad(), intents_m)
-        self._intents_m = {}
+        intents = self.scorer.hand_on(self._intents)
+        self._broadcast.publish_state(self.world, self._stamp_ns, self._yaws_rad(), intents)
+        self._intents = {}
         self.world.velocities_m_s[:] = 0
         self.unanswered = set(np.flatnonzero(self.world.present).tolist())
         self._broadcast.publish_observations(sorted(self.unanswered))
@@ -174,9 +173,9 @@ class FlightWorldNode(FlightNode):
             linear = command.twist.linear
             self.world.velocities_m_s[0, agent] = np.nan_to_num([linear.x, linear.y])
 
-    def _on_intent(self, agent: int, path: Path) -> None:
-        if stamp_ns(path) == self._stamp_ns:
-            self._intents_m[agent] = intent_points_m(path)
+    def _on_intent(self, agent: int) -> None:
+        if intent := self._listener.intent(agent, self._stamp_ns):
+            self._intents[agent] = intent
 
     def health(self) -> list[Health]:
         wanted, watching = self.flight.fleet.on_station, int(self.world.present.sum())

@@ -13,8 +13,10 @@ from hexpatrol.nodes.base import HexNode
 from hexpatrol.nodes.messages import fill_cloud, new_cloud, set_pose, to_stamp
 from hexpatrol.nodes.names import MAP_FRAME, agent_name
 from hexpatrol.nodes.patrol import clouds
+from hexpatrol.nodes.patrol.intents import team_clouds
 from hexpatrol.nodes.patrol.run_info import RunInfo
-from hexpatrol.team.channel import stack_intents
+from hexpatrol.policies.intents import Intents
+from hexpatrol.team.channel import gather_intents
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.rules import DIRECTIONS, OBSERVATION_SIZE
 from hexpatrol.world.world import World
@@ -33,6 +35,7 @@ class Broadcast:
         self._total = topics.TOTAL_SCORE.publisher(node)
         self._poses = topics.POSES.publisher(node)
         self._intents = topics.INTENTS.publisher(node)
+        self._claims = topics.CLAIMS.publisher(node)
         self._observations = [topics.OBSERVATION.publisher(node, name) for name in names]
         self._agent_poses = [topics.POSE.publisher(node, name) for name in names if agent_poses]
 
@@ -49,11 +52,12 @@ class Broadcast:
         self._seen_clouds = [new_cloud(self._seen[0], f"{name}/hex") for name in names]
         self._unsent_scores: World | None = None
         self._sharing = False
+        self._policies: tuple[str, ...] = ()
         node.every(1.0, self._catch_up)
 
     def publish_run(self, info: RunInfo) -> None:
         self._seen["run"] = info.run_id
-        self._sharing = bool(info.sharing)
+        self._sharing, self._policies = bool(info.sharing), info.policies
         self._run.publish(String(data=info.to_json()))
 
     def publish_state(
@@ -61,10 +65,10 @@ class Broadcast:
         world: World,
         stamp_ns: int,
         yaws_rad: Floats,
-        intents_m: Mapping[int, Floats],
+        intents: Mapping[int, Intents],
         pinned: Bools | None = None,
     ) -> None:
-        """The world's topics. `intents_m` are the last step's; `pinned` replaces the world's."""
+        """The world's topics. `intents` are the last step's; `pinned` replaces the world's."""
         self._header.stamp = to_stamp(stamp_ns)
         self._seen["score"] = world.observe()[0]
         self._seen["step"] = world.step
@@ -84,18 +88,20 @@ class Broadcast:
             self._catch_up()
         self._poses.publish(self._pose_array)
         if self._sharing:
-            none = np.zeros((0, 2))
-            rows = [intents_m.get(a, none) if on else none for a, on in enumerate(world.present)]
-            points = stack_intents([row[None] for row in rows]).view(clouds.INTENTS)[..., 0]
-            self._intent_cloud = new_cloud(points, MAP_FRAME)
-            self._intent_cloud.header, self._intent_cloud.is_dense = self._header, False
-            self._intents.publish(self._intent_cloud)
+            team = gather_intents(intents.items(), world.present)
+            self._intent_clouds = team_clouds(self._header, team, self._policies)
+            self._publish_intents()
 
     def publish_shared_again(self) -> None:
         if self._sharing:
             self._scores.publish(self._score_cloud)
             self._poses.publish(self._pose_array)
-            self._intents.publish(self._intent_cloud)
+            self._publish_intents()
+
+    def _publish_intents(self) -> None:
+        points, claims = self._intent_clouds
+        self._intents.publish(points)
+        self._claims.publish(claims)
 
     def publish_observations(self, agents: Iterable[int]) -> None:
         """For the state last published."""

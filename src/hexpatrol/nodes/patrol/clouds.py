@@ -1,30 +1,9 @@
-"""The layouts of the patrol's point clouds, and intents as paths."""
+"""The layouts of the patrol's point clouds."""
 
 import numpy as np
-from geometry_msgs.msg import PoseStamped
-from nav_msgs.msg import Path
-from std_msgs.msg import Header
 
-from hexpatrol.arrays import Floats
 from hexpatrol.nodes.messages import XYZ
-from hexpatrol.policies.base import MAX_INTENT_POINTS
 
 # `run` and `step` say which episode an observation belongs to, since a stamp cannot.
 OBSERVATION = np.dtype([*XYZ, ("run", "<u4"), ("score", "<f8"), ("step", "<u4"), ("pinned", "<u4")])
 SCORES = np.dtype([*XYZ, ("score", "<f8"), ("idle", "<f8")], align=True)
-INTENTS = np.dtype([("x", "<f8"), ("y", "<f8")])
-
-
-def intent_path(header: Header, points_m: Floats) -> Path:
-    path = Path(header=header)
-    for x_m, y_m in () if np.isnan(points_m).all() else points_m.tolist():
-        pose = PoseStamped(header=header)
-        pose.pose.position.x, pose.pose.position.y = x_m, y_m
-        path.poses.append(pose)
-    return path
-
-
-def intent_points_m(path: Path) -> Floats:
-    positions = (pose.pose.position for pose in path.poses[:MAX_INTENT_POINTS])
-    points_m = np.array([(position.x, position.y) for position in positions]).reshape(-1, 2)
-    return np.where(np.isfinite(points_m), points_m, np.nan)

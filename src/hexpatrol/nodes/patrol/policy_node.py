@@ -16,12 +16,15 @@ from hexpatrol.nodes.base import ERROR, OK, WARN, Health, HexNode
 from hexpatrol.nodes.messages import cloud_points, stamp_ns
 from hexpatrol.nodes.names import MAP_FRAME, split_agent_namespace
 from hexpatrol.nodes.patrol import clouds, shared_data
+from hexpatrol.nodes.patrol.intents import IntentPublisher
+from hexpatrol.nodes.patrol.paths import new_path
 from hexpatrol.nodes.patrol.plans import AGENT_PARAMETERS
 from hexpatrol.nodes.patrol.run_info import RunInfo, read_run_info
 from hexpatrol.nodes.patrol.shared_data import Delivery, SharedData
 from hexpatrol.nodes.process.worker import Worker
 from hexpatrol.nodes.topics import Topic
 from hexpatrol.policies.catalogue import PolicySpec, describe_failure, find_policy
+from hexpatrol.policies.intents import Intents
 from hexpatrol.team.runner import PolicyRunner
 from hexpatrol.world.failures import Roster
 from hexpatrol.world.scenario import is_file_name, listed
@@ -60,7 +63,7 @@ class PolicyNode(HexNode):
         self._worker: Worker | None = None
         self._command = TwistStamped(header=Header(frame_id=MAP_FRAME))
         self._cmd_vel = topics.CMD_VEL.publisher(self)
-        self._intent: Any = None
+        self._intent: IntentPublisher | None = None
         self._route: Any = None
         topics.RUN.subscribe(self, self._on_run, self._team)
         topics.OBSERVATION.subscribe(self, self._on_observation)
@@ -109,7 +112,7 @@ class PolicyNode(HexNode):
                 self._listen(topic, self._team)
             self.every(_GRACE_S, self._answer_if_ready)
         if self._agent in run.sharing and self._intent is None:
-            self._intent = topics.INTENT.publisher(self)
+            self._intent = IntentPublisher(self)
         if not run.lock_step and spec.sees != "local" and self._route is None:
             self._route = topics.ROUTE.publisher(self)
         if spec.is_users_code and self._worker is None:
@@ -191,15 +194,15 @@ class PolicyNode(HexNode):
                     points["score"].copy(),
                     np.ones(1, bool) if pinned else None,
                     pose and np.array([[pose.pose.position.x, pose.pose.position.y]]),
-                    shared.snapshots() if shared else None,
+                    shared.snapshots(run.policies) if shared else None,
                     step - shared.step if shared else 0,
                 )
-                self._decision = (velocity_m_s[0].tolist(), runner.intents_m[0], runner.routes_m[0])
+                self._decision = (velocity_m_s[0].tolist(), runner.intents, runner.routes_m[0])
                 self._problem = ""
             except Exception as error:  # team-mates may share this process
                 known = isinstance(error, UserError)
                 self._complain(str(error) if known else describe_failure(error, spec.name))
-                self._decision = ([np.nan, np.nan], _NO_POINTS, _NO_POINTS)
+                self._decision = ([np.nan, np.nan], None, _NO_POINTS)
         self._publish(cloud.header.stamp, *self._decision)
 
     def _runner_for(self, run: RunInfo, spec: PolicySpec, step: int) -> PolicyRunner:
@@ -216,15 +219,19 @@ class PolicyNode(HexNode):
         return self._runner
 
     def _publish(
-        self, stamp: Any, velocity_m_s: Any, intent_m: Any = _NO_POINTS, route_m: Any = _NO_POINTS
+        self,
+        stamp: Any,
+        velocity_m_s: Any,
+        intents: Intents | None = None,
+        route_m: Any = _NO_POINTS,
     ) -> None:
         command = self._command
         command.header.stamp = stamp
         command.twist.linear.x, command.twist.linear.y = velocity_m_s
         if self._intent is not None:
-            self._intent.publish(clouds.intent_path(command.header, intent_m))
+            self._intent.publish(command.header, intents)
         if self._route is not None:
-            self._route.publish(clouds.intent_path(command.header, route_m))
+            self._route.publish(new_path(command.header, route_m))
         self._cmd_vel.publish(command)
 
     def _complain(self, problem: str) -> None:

@@ -29,6 +29,7 @@ class RunInfo:
     rules: Rules
     site_json: str
     sharing: frozenset[int]  # the agents whose intents the world expects
+    policies: tuple[str, ...]  # the team's, each once, by the names that intents carry
 
     @property
     def lock_step(self) -> bool:
@@ -46,6 +47,7 @@ class RunInfo:
             rules=run.arena.rules,
             site_json=json.dumps(site.to_json() if site else None),
             sharing=frozenset(a for a, spec in enumerate(run.policies) if spec.sees == "shared"),
+            policies=tuple(dict.fromkeys(spec.name for spec in run.policies)),
         )
 
     def to_json(self) -> str:
@@ -62,6 +64,7 @@ class RunInfo:
                 "rules": asdict(self.rules),
                 "site": json.loads(self.site_json),
                 "sharing": sorted(self.sharing),
+                "policies": self.policies,
             }
         )
 
@@ -92,6 +95,7 @@ def read_run_info(text: str) -> RunInfo:
             rules=Rules(**data["rules"]),
             site_json=json.dumps(data["site"]),
             sharing=frozenset(data["sharing"]),
+            policies=tuple(data["policies"]),
         )
     except (AttributeError, KeyError, TypeError, ValueError):
         raise UserError("world/run does not describe a patrol") from None

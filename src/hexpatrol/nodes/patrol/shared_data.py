@@ -1,15 +1,15 @@
-"""Puts one step's shared data together from its three topics, however late they come."""
+"""Puts one step's shared data together from its topics, however late they come."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.messages import cloud_points, pose_positions_m, stamp_ns
 from hexpatrol.nodes.patrol import clouds
+from hexpatrol.nodes.patrol.intents import team_intents
 from hexpatrol.policies.base import Snapshots
 
-TOPICS = (topics.SCORES, topics.POSES, topics.INTENTS)
+TOPICS = (topics.SCORES, topics.POSES, topics.INTENTS, topics.CLAIMS)
 _OBSERVATION = topics.OBSERVATION.name
 _STAMPS_KEPT = 32
 
@@ -19,13 +19,13 @@ class Delivery(NamedTuple):
     scores: Any
     poses: Any
     intents: Any
+    claims: Any
 
-    def snapshots(self) -> Snapshots:
-        cells, intents = cloud_points(self.scores, clouds.SCORES)[None], self.intents
-        intents_m = np.array(cloud_points(intents, clouds.INTENTS).view(np.float64))
+    def snapshots(self, policies: Sequence[str]) -> Snapshots:
+        cells = cloud_points(self.scores, clouds.SCORES)[None]
         return Snapshots(
             positions_m=pose_positions_m(self.poses)[None],
-            intents_m=intents_m.reshape(1, intents.height, intents.width, 2),
+            intents=team_intents(self.intents, self.claims, policies),
             read_scores=cells["score"].copy,
             read_idleness_s=cells["idle"].copy,
         )

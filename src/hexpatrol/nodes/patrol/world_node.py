@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import TwistStamped
-from nav_msgs.msg import Path
 
-from hexpatrol.arrays import Floats
 from hexpatrol.experiments.results import Results
 from hexpatrol.experiments.trace import open_trace, step_rows
 from hexpatrol.experiments.wording import ground_left_out
@@ -19,10 +17,11 @@ from hexpatrol.nodes.lockstep import LockStepNode
 from hexpatrol.nodes.messages import stamp_ns
 from hexpatrol.nodes.names import agent_name
 from hexpatrol.nodes.patrol.broadcast import Broadcast
-from hexpatrol.nodes.patrol.clouds import intent_points_m
 from hexpatrol.nodes.patrol.display import Display
+from hexpatrol.nodes.patrol.intents import IntentListener
 from hexpatrol.nodes.patrol.plans import WORLD_PARAMETERS, read_world_options
 from hexpatrol.nodes.patrol.run_info import RunInfo
+from hexpatrol.policies.intents import Intents
 from hexpatrol.world.metrics import Tally
 from hexpatrol.world.recording import Recording
 from hexpatrol.world.run_options import option_values
@@ -55,11 +54,9 @@ class WorldNode(LockStepNode):
         self._broadcast = Broadcast(self, run.arena, agents)
         self._display = Display(self, run.arena, agents)
         self._commands: dict[int, TwistStamped] = {}
-        self._paths: dict[int, Path] = {}
-        for agent, spec in enumerate(run.policies):
+        self._listener = IntentListener(self, run.policies, self._take_answer)
+        for agent in range(agents):
             topics.CMD_VEL.subscribe(self, partial(self._on_command, agent), agent_name(agent))
-            if spec.sees == "shared":
-                topics.INTENT.subscribe(self, partial(self._on_intent, agent), agent_name(agent))
         step_s = run.arena.rules.step_s
         self.start(pace, agents, step_s, run.steps * step_s)
 
@@ -73,7 +70,7 @@ class WorldNode(LockStepNode):
         self._tally = Tally(self.world)
         self._recording = Recording(self.world) if detailed else None
         self._yaws_rad = np.zeros(run.scenario.agents)
-        self._intents_m: dict[int, Floats] = {}
+        self._intents: dict[int, Intents] = {}
         self._info = RunInfo.of(run, self.episode)
         self._broadcast.publish_run(self._info)
 
@@ -83,7 +80,7 @@ class WorldNode(LockStepNode):
 
     def publish_state(self) -> None:
         turns = self.turns
-        self._broadcast.publish_state(self.world, turns.stamp_ns, self._yaws_rad, self._intents_m)
+        self._broadcast.publish_state(self.world, turns.stamp_ns, self._yaws_rad, self._intents)
         self._display.show(self.world, self._yaws_rad, turns.silent | turns.invalid)
 
     def ask(self, agents: Iterable[int], again: bool) -> None:
@@ -95,33 +92,29 @@ class WorldNode(LockStepNode):
         self._commands[agent] = command
         self._take_answer(agent)
 
-    def _on_intent(self, agent: int, path: Path) -> None:
-        self._paths[agent] = path
-        if agent in self._commands:
-            self._take_answer(agent)
-
     def _take_answer(self, agent: int) -> None:
         """A sharing agent has answered once both its command and its intent are here."""
-        command, intent_m = self._commands[agent], None
+        command, intent = self._commands.get(agent), None
+        if command is None:
+            return
         if agent in self._info.sharing:
-            path = self._paths.get(agent)
-            if path is None or stamp_ns(path) != stamp_ns(command):
+            intent = self._listener.intent(agent, stamp_ns(command))
+            if intent is None:
                 return
-            intent_m = intent_points_m(path)
         east, north = command.twist.linear.x, command.twist.linear.y
         usable = math.isfinite(east * east + north * north)
-        self.answer(agent, stamp_ns(command), ((east, north), intent_m) if usable else None)
+        self.answer(agent, stamp_ns(command), ((east, north), intent) if usable else None)
 
     def apply(self, answers: Mapping[int, Any]) -> None:
         world = self.world
         headings = [(0.0, 0.0)] * len(world.present)
-        self._intents_m = {}
-        for agent, (heading, intent_m) in answers.items():
+        self._intents = {}
+        for agent, (heading, intent) in answers.items():
             headings[agent] = heading
             if heading != (0.0, 0.0):
                 self._yaws_rad[agent] = math.atan2(heading[1], heading[0])
-            if intent_m is not None:
-                self._intents_m[agent] = intent_m
+            if intent is not None:
+                self._intents[agent] = intent
         before_m = world.positions_m
         world.advance(headings)
         self._tally.add()

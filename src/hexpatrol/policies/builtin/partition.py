@@ -5,10 +5,9 @@ import numpy as np
 from hexpatrol.arrays import Floats, Ints
 from hexpatrol.navigation.guidance import Guidance
 from hexpatrol.navigation.regions import region_tour
-from hexpatrol.policies import Briefing, Policy, View
+from hexpatrol.policies import Briefing, Claims, Policy, View
 from hexpatrol.policies.peers import Peers
 
-_BADGE = 2
 _STOPS_SHOWN = 6
 _STOPS_A_STEP = 4
 
@@ -22,7 +21,7 @@ class Partition(Policy):
     def __init__(self, briefing: Briefing) -> None:
         super().__init__(briefing)
         self._guidance = Guidance(briefing.arena, briefing.rows, briefing.stations is not None)
-        self._peers = Peers(briefing, _BADGE)
+        self._peers = Peers(briefing)
         self._shares = np.zeros((briefing.rows, 2), np.int64)  # the team's size, and own region
         # The rows' tours lie end to end in one array.
         self._cells = np.zeros(0, np.int64)
@@ -31,7 +30,7 @@ class Partition(Policy):
     def act(self, view: View) -> Floats:
         guidance = self._guidance
         guidance.observe(view.position_m, view.shared)
-        members = self._peers.listen(view.shared)[2]
+        members = self._peers.listen(view.shared)[1]
         ranks = members.cumsum(axis=1)[np.arange(len(members)), self.briefing.agents] - 1
         shares = np.stack([members.sum(axis=1), ranks], axis=1)
         if (shares != self._shares).any():
@@ -44,7 +43,9 @@ class Partition(Policy):
         ahead = self._ahead(_STOPS_SHOWN)
         headings = guidance.fly(ahead[:, 0], view.random()[:, 0])
         self.routes_m = guidance.roadmap.anchors_m[ahead]
-        self.intents_m = self._peers.claim(ahead, 0, guidance.estimator)
+        stalled = self._peers.stalled(guidance.estimator)
+        self.intents_m = np.where(stalled[:, None, None], np.nan, self.routes_m)
+        self.intent_claims = Claims(np.where(stalled, -1, ahead[:, 0]))
         return headings
 
     def _ahead(self, count: int) -> Ints:

@@ -8,7 +8,7 @@ from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.navigation.guidance import Guidance
 from hexpatrol.navigation.roadmap import Roadmap
 from hexpatrol.navigation.steering import cells_crossed
-from hexpatrol.policies import Briefing, Policy, SharedView, View
+from hexpatrol.policies import Briefing, Claims, Policy, SharedView, View
 from hexpatrol.policies.builtin.planner.lookahead import (
     HEADINGS,
     MAX_SAMPLES,
@@ -21,6 +21,7 @@ from hexpatrol.policies.builtin.planner.lookahead import (
     replan_team,
 )
 from hexpatrol.policies.builtin.planner.targets import choose_target
+from hexpatrol.policies.peers import claimed_cells
 from hexpatrol.policies.reckoning import Reckoning
 
 # For teams of up to so many. A larger team's plans are upset sooner, so it looks less far.
@@ -92,8 +93,8 @@ class Planner(Policy):
         self._targets[guidance.reached(self._targets)] = -1
         self._plans[:, :-1], self._plans[:, -1] = self._plans[:, 1:], np.nan
 
-        tracks_m = _tracks_m(shared)
         planning, target_cells = self._roles(shared)
+        tracks_m = _tracks_m(shared, planning)
         for held in np.unique(shared.snapshot).tolist():
             rows = np.flatnonzero(shared.snapshot == held).tolist()
             search = next(_SEARCHES[most] for most in _SEARCHES if sizes[held] <= most)
@@ -107,7 +108,7 @@ class Planner(Policy):
                 common = common._replace(age=0, tracks_m=np.full_like(common.tracks_m, np.nan))
             peers = np.flatnonzero(planning[held] & (age <= _MAX_DEPTH))
             peers_m = shared.positions_m[held, peers]
-            plans = self._peers_plans(search, common, peers)
+            plans = self._foresee_plans(search, common, peers)
             overdue = _overdue(laps, target_cells[held])
             for row in rows:
                 seen, agent = common, self.briefing.agents[row]
@@ -129,32 +130,27 @@ class Planner(Policy):
         to_targets = guidance.fly(self._targets, view.random()[:, 0], ~busy)
         headings[busy] = to_targets[busy]
         guidance.estimator.expect(headings)
-        self.intents_m = self._intents_m(busy)
+        self.intents_m, self.intent_claims = self._intents_m(busy), Claims(self._targets)
         self.routes_m = self._plans[:, :, :2].copy()
         self.routes_m[busy, 0] = self._ground.anchors_m[self._targets[busy]]
         return headings
 
     def _intents_m(self, busy: Bools) -> Floats:
-        """A plan ends with its last point twice, and a target is one step and then its cell."""
-        rows, plans_m = np.arange(len(busy)), self._plans[:, :, :2]
-        intents_m = np.concatenate([plans_m, np.full((len(rows), 1, 2), np.nan)], axis=1)
-        points = np.isfinite(plans_m[:, :, 0]).sum(axis=1)
-        intents_m[rows, points] = intents_m[rows, points - 1]
+        """A row's plan or, on the way to a target, its next step and then that cell."""
+        intents_m = self._plans[:, :, :2].copy()
         intents_m[busy, 0] = self._guidance.estimator.expected_m[busy]
         intents_m[busy, 1] = self._ground.anchors_m[self._targets[busy]]
         return intents_m
 
     def _roles(self, shared: SharedView) -> tuple[Bools, Ints]:
         """Which agents of each snapshot follow a plan, and the cell of each one's target or -1."""
-        intents_m = shared.intents_m
+        intents, targets = shared.intents, claimed_cells(self.briefing, shared)
         present = np.isfinite(shared.positions_m[:, :, 0])
-        if intents_m.shape[2] < 2:  # at the first step, take all for planners
-            return present, np.full(present.shape, -1)
-        planning = present & (intents_m[:, :, 1:] == intents_m[:, :, :-1]).all(axis=3).any(axis=2)
-        running = ~planning & (np.isfinite(intents_m[:, :, :, 0]).sum(axis=2) == 2)
-        return planning, np.where(
-            running, self.briefing.arena.grid.cells_at(intents_m[:, :, 1]), -1
-        )
+        if intents.points_m.shape[2] < 2:
+            return present, targets
+        planning = (intents.policy == self.briefing.policy) & (targets < 0)
+        planning &= np.isfinite(intents.points_m[:, :, :1, 0]).any(axis=2)
+        return present & planning, targets
 
     def _bonuses(self, laps: Floats) -> Floats:
         return np.asarray(_BONUS * self._ground.gain * (laps - _BONUS_FROM_LAPS).clip(0, 2))
@@ -173,7 +169,7 @@ class Planner(Policy):
                 _TARGET_SETUP_STEPS * self._ground.step_m,
             )
 
-    def _peers_plans(self, search: Search, common: Situation, peers: Ints) -> Floats:
+    def _foresee_plans(self, search: Search, common: Situation, peers: Ints) -> Floats:
         """Each agent's new plan or NaN. They also replace the old ones in `common.tracks_m`.
 
         Agents that plan at once all dodge each other's old plans, and collide. So each works out
@@ -257,11 +253,15 @@ def _without(values: Floats, cells: list[int], stand_in: float) -> Floats:
     return values
 
 
-def _tracks_m(shared: SharedView) -> Floats:
+def _tracks_m(shared: SharedView, planning: Bools) -> Floats:
     """Each agent's place now and after each step that it has planned, and then NaN."""
     tracks_m = np.full((*shared.positions_m.shape[:2], _MAX_DEPTH + 1, 2), np.nan)
     # An intent's first point is where the step that has just ended was to lead.
     points = min(shared.intents_m.shape[2], _MAX_DEPTH + 1)
     tracks_m[:, :, :points] = shared.intents_m[:, :, :points]
+    # A plan is a step old, so it ends a step short. Its agent is taken to stay there for that step.
+    ends = np.isfinite(tracks_m[planning, :-1, 0]).sum(axis=1)
+    held, agents = np.nonzero(planning)
+    tracks_m[held, agents, ends] = tracks_m[held, agents, ends - 1]
     tracks_m[:, :, 0] = shared.positions_m
     return tracks_m

@@ -10,7 +10,7 @@ import numpy as np
 
 from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.navigation.guidance import Guidance
-from hexpatrol.policies import Briefing, Policy, SharedView, View
+from hexpatrol.policies import Briefing, Claims, Policy, SharedView, View
 from hexpatrol.policies.builtin.tour.itinerary import (
     MAX_ROUNDS,
     Itinerary,
@@ -28,7 +28,6 @@ from hexpatrol.policies.builtin.tour.spacing import (
 )
 from hexpatrol.policies.peers import Peers
 
-_BADGE = 1
 _STOPS_SHOWN = 6
 _STOPS_A_STEP = 4
 # In shares of the even gap. A gap this wide is mended whatever that costs for a while.
@@ -69,7 +68,7 @@ class Tour(Policy):
         super().__init__(briefing)
         rows = briefing.rows
         self._guidance = Guidance(briefing.arena, briefing.rows, briefing.stations is not None)
-        self._peers = Peers(briefing, _BADGE)
+        self._peers = Peers(briefing)
         self._launching = True
         self._by_team = depends_on_team(briefing.arena)
         # Each row's next stops. A cell and a round name a stop in any team's itinerary.
@@ -85,8 +84,9 @@ class Tour(Policy):
     def act(self, view: View) -> Floats:
         shared, guidance = view.shared, self._guidance
         guidance.observe(view.position_m, shared)
-        cells, notes, members = self._peers.listen(shared)
-        detours, rounds = np.divmod(notes, MAX_ROUNDS)
+        cells, members = self._peers.listen(shared)
+        rounds = shared.intents.visit.clip(0, MAX_ROUNDS - 1)
+        detours = np.where(cells < 0, 0, shared.intents.detour_steps)
         sizes = members.sum(axis=1)
         # Drones take off one by one. Each takes a place in the team that is to be.
         stations, flown_s = self.briefing.stations or 0, view.step * self.briefing.rules.step_s
@@ -125,10 +125,10 @@ class Tour(Policy):
 
         headings = guidance.fly(self._cells[:, 0], view.random()[:, 0], hover | self._listening)
         detours = np.rint(guidance.detours_m.clip(0) / self.briefing.rules.step_m).astype(np.int64)
-        notes = detours * MAX_ROUNDS + self._rounds
         self.routes_m = guidance.roadmap.anchors_m[self._cells]
-        self.intents_m = self._peers.claim(self._cells, notes, guidance.estimator)
-        self.intents_m[self._listening] = np.nan
+        silent = self._peers.stalled(guidance.estimator) | self._listening
+        self.intents_m = np.where(silent[:, None, None], np.nan, self.routes_m)
+        self.intent_claims = Claims(np.where(silent, -1, self._cells[:, 0]), self._rounds, detours)
         return headings
 
     def _answer_change(self, change: Ints) -> None:
