@@ -54,6 +54,20 @@ def test_claims_are_lost_and_delayed_with_the_rest():
     assert len({*np.concatenate([shared.age_steps for shared in heard])}) > 3
 
 
+def test_a_planner_that_has_heard_nobody_acts_alike_in_any_batch():
+    run = prepare(load_scenario(policy="planner", agents=4, message_loss=0.7))
+
+    def flown(episodes):
+        world = World(run.arena, run.scenario, episodes)
+        team = Team(world, run.policies)
+        for _ in range(4):
+            world.advance(team.decide())
+        return world.positions_m
+
+    alone = np.concatenate([flown([episode]) for episode in range(12)])
+    np.testing.assert_array_equal(alone, flown(range(12)))
+
+
 @pytest.mark.parametrize("cell", [1.5, [1, 2, 3], "gate"])
 def test_a_claim_of_the_wrong_type_or_shape_is_named(cell):
     class Muddled(Policy):

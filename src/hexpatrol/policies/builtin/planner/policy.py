@@ -146,10 +146,9 @@ class Planner(Policy):
         """Which agents of each snapshot follow a plan, and the cell of each one's target or -1."""
         intents, targets = shared.intents, claimed_cells(self.briefing, shared)
         present = np.isfinite(shared.positions_m[:, :, 0])
-        if intents.points_m.shape[2] < 2:
-            return present, targets
         planning = (intents.policy == self.briefing.policy) & (targets < 0)
         planning &= np.isfinite(intents.points_m[:, :, :1, 0]).any(axis=2)
+        planning |= (intents.sender < 0).all(axis=1, keepdims=True)  # until anyone has spoken
         return present & planning, targets
 
     def _bonuses(self, laps: Floats) -> Floats:
