@@ -21,12 +21,16 @@ Workers = Annotated[
 ]
 
 
-def _adds_flags(argument: str, flags: Mapping[str, Any]) -> Callable[[Command], Command]:
+def _adds_flags(
+    argument: str, flags: Mapping[str, Any], only_given: bool = False
+) -> Callable[[Command], Command]:
     """Replace a command's `argument` with `flags`. It then gets their values in a dict."""
 
     def decorate(command: Command) -> Command:
         def with_flags(**values: Any) -> None:
             gathered = {name: values.pop(name) for name in flags}
+            if only_given:
+                gathered = {name: value for name, value in gathered.items() if value is not None}
             command(**values, **{argument: gathered})
 
         kind = inspect.Parameter.KEYWORD_ONLY
@@ -70,14 +74,14 @@ def output_options(command: Command) -> Command:
 def settings_options(
     model: type[Settings], argument: str = "options", /, **metavars: str
 ) -> Callable[[Command], Command]:
-    """Give a command a flag for each named field of `model`, as `argument`; None if not given."""
+    """Give a command a flag for each named field of `model`, and those given as `argument`."""
     flags = {}
     for name, metavar in metavars.items():
         field = model.model_fields[name]
         default = "" if field.default is None else f"  [default: {field.default}]"
         note = "  [required]" if field.is_required() else default
         flags[name] = _flag(name, str, metavar, f"{field.description}{note}")
-    return _adds_flags(argument, flags)
+    return _adds_flags(argument, flags, only_given=True)
 
 
 def node_options(command: Command) -> Command:

@@ -9,18 +9,9 @@ from scipy.sparse.csgraph import connected_components
 
 from hexpatrol.sites.site import Zone
 from hexpatrol.world.arena import Arena
-from hexpatrol.world.grid import COLUMN_PITCH
 from hexpatrol.world.scenario import Scenario
 
 SURVEY_VERSION = 1
-
-
-def covered_m2(arena: Arena) -> float:
-    """How much of the area lies in some cell's hex."""
-    hexes = shapely.polygons(arena.grid.corners_m)
-    inner = shapely.contains_properly(arena.area, hexes)
-    edge_m2 = shapely.area(shapely.intersection(hexes[~inner], arena.area)).sum()
-    return float(inner.sum() * COLUMN_PITCH * arena.rules.hex_size_m**2 + edge_m2)
 
 
 def cell_groups(arena: Arena) -> int:
@@ -36,7 +27,6 @@ def survey(arena: Arena, scenario: Scenario) -> dict[str, Any]:
     """What `--json` prints."""
     site, rules = arena.site, arena.rules
     assert site is not None and site.frame is not None
-    uncovered_m2 = max(site.area.area - covered_m2(arena), 0.0)
     groups = cell_groups(arena)
     # A chosen part has its zones cut out already, as holes.
     outline = shapely.Polygon(site.outline.exterior) if scenario.part else site.outline
@@ -68,8 +58,8 @@ def survey(arena: Arena, scenario: Scenario) -> dict[str, Any]:
         "area_m2": site.area.area,
         "cells": len(arena.grid),
         "hex_size_m": rules.hex_size_m,
-        "uncovered_m2": uncovered_m2,
-        "uncovered_share": uncovered_m2 / site.area.area,
+        "uncovered_m2": arena.uncovered_share * site.area.area,
+        "uncovered_share": arena.uncovered_share,
         "cell_groups": groups,
         "lap_s": len(arena.grid) * rules.hex_size_m / rules.speed_m_s,
         "half_life_s": rules.half_life_s,

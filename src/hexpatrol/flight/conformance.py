@@ -15,7 +15,7 @@ from hexpatrol.flight.connect import open_links
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import Clock, Mode, Request
 from hexpatrol.flight.mavlink.channel import Channel
-from hexpatrol.flight.mavlink.commands import enter
+from hexpatrol.flight.mavlink.commands import pause, stand_idle
 from hexpatrol.flight.mavlink.frames import FleetFrame
 from hexpatrol.flight.mavlink.link import MavlinkLink
 from hexpatrol.flight.mavlink.missions import FENCE, download, same_fence, upload_fence
@@ -82,7 +82,7 @@ def _visiting(link: MavlinkLink, wait: Wait) -> Iterator[MavlinkLink]:
 
 
 def _pause(link: MavlinkLink, seconds: float, wait: Wait) -> None:
-    complete([(link, _await(link, lambda: False, seconds))], wait)
+    complete([(link, pause(link, seconds))], wait)
 
 
 def _await(link: MavlinkLink, reached: Callable[[], object], limit_s: float) -> Task[bool]:
@@ -249,9 +249,8 @@ class _Flight:
         # Left latched, it refuses to arm until it restarts.
         critical = mavlink.MAV_STATE_CRITICAL
         yield from _await(link, lambda: status.heartbeat.system_status != critical, SETTLE_S)
-        if status.mode is not found_in and status.mode in (Mode.EXTERNAL, Mode.RETURN, Mode.LAND):
-            holds = Mode.HOLD in link.profile.mode_commands
-            yield from enter(link, Mode.HOLD if holds else Mode.EXTERNAL)  # it can arm in these
+        if status.mode is not found_in:
+            yield from stand_idle(link, Mode.EXTERNAL)  # in which ArduCopter can arm
 
     def _put_back(self, before: Report) -> Task[None]:
         yield from set_parameters(self._link, [item.found for item in before.unsafe])

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timezone
 from io import FileIO
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from hexpatrol.errors import UserError
-from hexpatrol.files import MEGABYTE
+from hexpatrol.files import MEGABYTE, unused_path
 from hexpatrol.settings import check_version
 
 RECORD_VERSION = 1
@@ -37,9 +36,8 @@ class RecordFile:
         self.lost_bytes = 0
         self._backlog = bytearray()
         self._file: FileIO | None = None
-        paths = (folder / f"{name}{f'.{n}' * (n > 1)}{suffix}" for n in count(1))
         try:
-            self.path = next(path for path in paths if not path.exists())
+            self.path = unused_path(folder, name, suffix)
             self._open()
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):

@@ -12,7 +12,7 @@ from rclpy.timer import Timer
 
 from hexpatrol.errors import UserError, unknown_name
 from hexpatrol.nodes import topics
-from hexpatrol.nodes.claims import claim_node
+from hexpatrol.nodes.reservations import reserve_node
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 DIAGNOSTICS_PERIOD_S = 1.0
@@ -62,8 +62,8 @@ class HexNode(Node):
         self._diagnostics = topics.DIAGNOSTICS.publisher(self)
         self.every(DIAGNOSTICS_PERIOD_S, self.publish_health)
 
-    def claim_name(self) -> None:
-        claim_node(self.get_fully_qualified_name())
+    def reserve_name(self) -> None:
+        reserve_node(self.get_fully_qualified_name())
 
     def given_parameters(self, known: Iterable[str]) -> dict[str, Any]:
         """The parameters that the user set, unchecked but for their names. Empty means unset."""

@@ -16,9 +16,9 @@ from std_srvs.srv import SetBool, Trigger
 from hexpatrol.errors import UserError
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health, HexNode
-from hexpatrol.nodes.claims import claim
 from hexpatrol.nodes.messages import to_stamp
 from hexpatrol.nodes.names import agent_name, join
+from hexpatrol.nodes.reservations import reserve
 from hexpatrol.nodes.settings import WATCHABLE_EPISODE_S, Pace
 from hexpatrol.nodes.turns import Turns
 from hexpatrol.settings import validate
@@ -55,7 +55,7 @@ class LockStepNode(HexNode, ABC):
         self._troubled: set[int] = set()
         self._summary_publisher = topics.SUMMARY.publisher(self)
         # A graph has one /clock, so a second world keeps its time in its own namespace.
-        clock = topics.CLOCK if claim(topics.CLOCK.name) else topics.CLOCK._replace(name="clock")
+        clock = topics.CLOCK if reserve(topics.CLOCK.name) else topics.CLOCK._replace(name="clock")
         self._clock_publisher = clock.publisher(self)
         self._clock_message = Clock()
         self.create_service(SetBool, topics.PAUSE_SERVICE, self._on_pause)

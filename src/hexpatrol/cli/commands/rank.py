@@ -39,8 +39,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Rank policies by worst idleness and score, with and without failures, on one page."""
-    given = {name: value for name, value in options.items() if value is not None}
-    settings = validate(RankSettings, given)
+    settings = validate(RankSettings, options)
     if out.suffix.lower() != ".md":
         raise UserError(f"--out {out}: the page's name must end in .md")
 
@@ -56,7 +55,7 @@ def command(
     check_output(out, _is_ranking, [*names, *(site or [])], replace=replace)
     with progress_bar("Ranking", len(ranking)) as advance:
         places = ranking.run(workers, advance)
-    flags = [*given.items(), *(("policy", n) for n in names), *(("site", s) for s in site or [])]
+    flags = [*options.items(), *(("policy", n) for n in names), *(("site", s) for s in site or [])]
     words = [word for name, value in [*flags, ("out", out)] for word in (f"--{name}", str(value))]
     write_text(out, ranking_page(places, settings, shlex.join(["hexpatrol", "rank", *words])))
     if as_json:

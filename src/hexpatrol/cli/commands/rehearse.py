@@ -128,7 +128,7 @@ def command(
 
     Exit status 1 if the flight was not safe, or no drone patrolled.
     """
-    script = validate(Script, {name: value for name, value in flags.items() if value is not None})
+    script = validate(Script, flags)
     scenario = scenario_from_options(options)
     if scenario.site is None:
         raise UserError("--site: a rehearsal needs an area file. Try --site example.")

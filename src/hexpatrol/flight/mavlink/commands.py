@@ -54,8 +54,11 @@ def enter(link: MavlinkLink, mode: Mode) -> Task[None]:
     link.prompt(mavlink.MAVLINK_MSG_ID_RC_CHANNELS)  # has the pilot's switch moved meanwhile?
 
 
-def stand_idle(link: MavlinkLink) -> Task[None]:
-    """PX4 judges arming for its present mode, and after a flight that is one that cannot arm."""
+def stand_idle(link: MavlinkLink, without_hold: Mode | None = None) -> Task[None]:
+    """PX4 judges arming for its present mode, and after a flight that is one that cannot arm.
+
+    An autopilot that has no Hold enters `without_hold`, or else is left as it is.
+    """
     status = link.status
 
     def idle() -> bool:
@@ -67,6 +70,8 @@ def stand_idle(link: MavlinkLink) -> Task[None]:
 
     if hold := link.profile.mode_commands.get(Mode.HOLD):
         yield from _insist(link, idle, (mavlink.MAV_CMD_DO_SET_MODE, 1, *hold), meanwhile)
+    elif without_hold is not None and not idle():
+        yield from enter(link, without_hold)
 
 
 def ask_why_not(link: MavlinkLink) -> Task[str]:
@@ -74,11 +79,11 @@ def ask_why_not(link: MavlinkLink) -> Task[str]:
     status, began_s, passed = link.status, link.now_s, link.status.may_arm
     for _ in range(3):
         link.channel.send_command(mavlink.MAV_CMD_RUN_PREARM_CHECKS)
-        yield from _pause(link, RETRY_S)
+        yield from pause(link, RETRY_S)
         # Only now, as a missing ground station may be the very thing that it objects to.
         if link.profile.speaks_to_stations_only and not status.armed:
             link.channel.send_heartbeat(mavlink.MAV_TYPE_GCS)
-        yield from _pause(link, _LISTEN_S)
+        yield from pause(link, _LISTEN_S)
         if status.said_since(began_s):
             break
     words = status.said_since(began_s)
@@ -94,7 +99,7 @@ def _refusal(problem: str, autopilots_words: str) -> LinkError:
     return LinkError(f"{problem}: {autopilots_words}" if autopilots_words else problem)
 
 
-def _pause(link: MavlinkLink, seconds: float) -> Task[None]:
+def pause(link: MavlinkLink, seconds: float) -> Task[None]:
     ends_s = link.now_s + seconds
     while link.now_s < ends_s:
         yield

@@ -14,6 +14,7 @@ import serial
 
 from hexpatrol.errors import UserError
 from hexpatrol.flight.link import Clock
+from hexpatrol.locks import lock
 
 Address = Any  # of a UDP peer; None on a stream
 RECONNECT_S = 1.0
@@ -35,15 +36,8 @@ def _reserve(kind: str, address: Address) -> socket.socket:
     """Fails while anything else of ours on this computer calls that address.
 
     A vehicle may answer only its latest caller, so a pre-flight could take the link from a flight.
-    The abstract socket carries no traffic, and ends with its process however that ends.
     """
-    holder = socket.socket(socket.AF_UNIX)
-    try:
-        holder.bind(f"\0hexpatrol {kind} {address}")
-    except OSError:
-        holder.close()
-        raise
-    return holder
+    return lock(f"{kind} {address}")
 
 
 class _Udp:

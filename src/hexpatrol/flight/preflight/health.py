@@ -29,11 +29,9 @@ def silence(link: MavlinkLink) -> str:
     return f"no heartbeat from system {channel.system_id} on {channel.port.connection}{hint}"
 
 
-def passing_problems(
-    link: MavlinkLink, needs: Requirements, position_rate_hz: float
-) -> Iterator[str]:
+def passing_problems(link: MavlinkLink, needs: Requirements) -> Iterator[str]:
     """Problems that a vehicle which has just started may soon be over."""
-    status = link.status
+    status, position_rate_hz = link.status, link.streams.position_rate_hz
     yield from _gps(status)
     if not status.estimator_ok or status.glitch_flagged:
         yield "its estimator has no sound position"

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from hexpatrol.flight.mavlink.commands import ask_why_not, stand_idle
+from hexpatrol.flight.mavlink.commands import ask_why_not, pause, stand_idle
 from hexpatrol.flight.mavlink.link import MavlinkLink
 from hexpatrol.flight.mavlink.missions import FENCE, RALLY, Item, download, same_fence, upload_fence
 from hexpatrol.flight.mavlink.parameters import read_parameters
@@ -115,12 +115,8 @@ class Inspector:
     def _watch(self, report: Report) -> Task[None]:
         link = self.link
         for _ in range(WATCHES):
-            began_s, positions = link.now_s, 0
-            while link.now_s - began_s < WATCH_S:
-                yield
-                positions += sum(message.get_msgId() == 33 for message in link.arrived)
-            rate_hz = positions / (link.now_s - began_s)
-            passing = list(health.passing_problems(link, self.needs, rate_hz))
+            yield from pause(link, WATCH_S)
+            passing = list(health.passing_problems(link, self.needs))
             own = list(health.own_checks(link.status))
             # The autopilot's own objections will not pass while their causes stand.
             if not passing and (report.reasons or (link.status.may_arm and not own)):

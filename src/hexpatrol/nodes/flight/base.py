@@ -29,7 +29,7 @@ class FlightNode(HexNode, ABC):
         if self.get_parameter("use_sim_time").value:
             raise UserError(NO_SIMULATED_TIME)
         given = self.given_parameters(FLIGHT_PARAMETERS)
-        self.claim_name()
+        self.reserve_name()
         self.flight = flight or read_flight(given)
         in_force = {"backend": self.flight.backend, "out": self.flight.out}
         self.declare_checked(given | in_force, FLIGHT_PARAMETERS)

@@ -24,7 +24,7 @@ class FleetNode(RosTransport):
     def __init__(self, **placement: Any) -> None:
         super().__init__("fleet", **placement)
         self.given_parameters(())
-        self.claim_name()
+        self.reserve_name()
         self._client = FleetClient(self, time.monotonic, pause=lambda: None)  # it only submits
         self._dispatches: dict[Dispatch, Callable[[bool, str], None]] = {}
         self._closing = False

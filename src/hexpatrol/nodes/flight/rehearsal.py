@@ -17,7 +17,6 @@ from hexpatrol.flight.beacon import Call
 from hexpatrol.flight.connect import commission, open_links
 from hexpatrol.flight.emulator import Conditions, EmulatedFleet
 from hexpatrol.flight.reasons import Answer
-from hexpatrol.nodes.claims import claim
 from hexpatrol.nodes.flight.fleet_node import FleetNode
 from hexpatrol.nodes.flight.plans import Flight
 from hexpatrol.nodes.flight.vehicle_node import VehicleNode
@@ -25,6 +24,7 @@ from hexpatrol.nodes.flight.world_node import FlightWorldNode
 from hexpatrol.nodes.names import agent_name, join
 from hexpatrol.nodes.patrol.policy_node import PolicyNode
 from hexpatrol.nodes.process.host import Host, hosting
+from hexpatrol.nodes.reservations import reserve
 from hexpatrol.simulation.firmware import FirmwareFleet
 from hexpatrol.simulation.ground_crew import READY_LIMIT_S, GroundCrew
 from hexpatrol.simulation.loop import Simulation
@@ -43,7 +43,7 @@ def enter_private_domain() -> int:
     usual = os.environ.get("ROS_DOMAIN_ID")
     for domain in PRIVATE_DOMAINS:
         os.environ["ROS_DOMAIN_ID"] = str(domain)
-        if str(domain) != usual and claim("rehearsal"):
+        if str(domain) != usual and reserve("rehearsal"):
             return domain
     raise UserError(f"{len(PRIVATE_DOMAINS)} rehearsals are running already")
 

@@ -3,11 +3,10 @@
 import glob
 import re
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 
 from hexpatrol.errors import UserError
-from hexpatrol.files import writing
+from hexpatrol.files import unused_path, writing
 from hexpatrol.flight.operator.history import decision_journals
 from hexpatrol.flight.records import DECISIONS, is_being_written
 from hexpatrol.reports.flight_journal import coverage_journals
@@ -36,8 +35,7 @@ def shelve_records(folder: Path) -> Path | None:
         if any(map(is_being_written, records)):
             raise UserError(f"another flight is recording in {folder}: choose another --out")
         name = f"{datetime.fromtimestamp(max(p.stat().st_mtime for p in records)):%Y-%m-%d_%H%M%S}"
-        shelves = (folder / SHELF / f"{name}{f'.{n}' * (n > 1)}" for n in count(1))
-        shelf = next(path for path in shelves if not path.exists())
+        shelf = unused_path(folder / SHELF, name, "")
         for path in records:
             destination = shelf / path.relative_to(folder)
             destination.parent.mkdir(parents=True, exist_ok=True)

@@ -27,7 +27,7 @@ class PolicyNode(HexNode):
         given = self.given_parameters(AGENT_PARAMETERS)
         self.declare_checked(given, AGENT_PARAMETERS)
         self._own_policy = load_policy(str(given["model"])) if given else None
-        self.claim_name()
+        self.reserve_name()
 
         self._run: protocol.RunInfo | None = None
         self._observation: PointCloud2 | None = None

@@ -34,7 +34,7 @@ class WorldNode(LockStepNode):
         super().__init__("world", **placement)
         given = self.given_parameters(WORLD_PARAMETERS)
         self._run, self._grid, pace = read_world_options(given)
-        self.claim_name()
+        self.reserve_name()
         values = self._run.model_dump() | pace.model_dump(by_alias=True)
         self.declare_checked(values, WORLD_PARAMETERS, "rate")
         names = [agent_name(agent) for agent in range(self._grid.agents)]

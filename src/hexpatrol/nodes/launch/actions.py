@@ -15,11 +15,11 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from hexpatrol.errors import UserError, exit_on_mistake, unknown_name
-from hexpatrol.nodes.claims import claim_node, release_claims
 from hexpatrol.nodes.launch.plan import LaunchPlan, Process
 from hexpatrol.nodes.launch.rviz import fitted_layout
 from hexpatrol.nodes.names import absolute_namespace, join
 from hexpatrol.nodes.process.network import discovery_environment
+from hexpatrol.nodes.reservations import release_reservations, reserve_node
 
 Planner = Callable[[Mapping[str, str]], LaunchPlan]
 
@@ -87,9 +87,9 @@ def _refuse_duplicates(plan: LaunchPlan) -> None:
     try:
         for process in plan.processes:
             for name in process.node_names:
-                claim_node(name)
+                reserve_node(name)
     finally:
-        release_claims()
+        release_reservations()
 
 
 def describe_launch(

@@ -7,9 +7,9 @@ from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING
 
 from hexpatrol.errors import require_extra
-from hexpatrol.nodes.claims import claim
 from hexpatrol.nodes.launch.plan import MAX_UNPACKED_AGENTS, LaunchPlan
 from hexpatrol.nodes.names import join
+from hexpatrol.nodes.reservations import reserve
 
 if TYPE_CHECKING:
     from hexpatrol.nodes.base import HexNode
@@ -23,7 +23,7 @@ def require_ros() -> None:
 def free_namespace() -> str:
     """The root or, while other simulations run on this computer, one of our own."""
     spares = (f"/sim_{number}" for number in itertools.count(2))
-    namespace = next(n for n in itertools.chain("/", spares) if claim(join(n, "world")))
+    namespace = next(n for n in itertools.chain("/", spares) if reserve(join(n, "world")))
     if namespace != "/":
         print(f"Another world is running, so this one is under {namespace}.", file=sys.stderr)
     return namespace

@@ -47,7 +47,7 @@ class PolicyNode(HexNode):
         self._own_policies = listed(given.get("policy", []))
         self.declare_checked(given, AGENT_PARAMETERS)
         self._spec = self._choose(self._own_policies) if self._own_policies else None
-        self.claim_name()
+        self.reserve_name()
 
         self._run: RunInfo | None = None
         self._runner: PolicyRunner | None = None

@@ -35,7 +35,7 @@ class WorldNode(LockStepNode):
         super().__init__("world", **placement)
         given = self.given_parameters(WORLD_PARAMETERS)
         self.run, pace, self._outputs = read_world_options(given)
-        self.claim_name()
+        self.reserve_name()
         run, agents = self.run, self.run.scenario.agents
         values = (
             given

@@ -17,8 +17,8 @@ from rclpy.utilities import remove_ros_args
 
 from hexpatrol.errors import exit_on_mistake
 from hexpatrol.nodes.base import HexNode
-from hexpatrol.nodes.claims import release_claims
 from hexpatrol.nodes.process.network import discovery_environment
+from hexpatrol.nodes.reservations import release_reservations
 
 try:  # a quarter of the CPU a message, where the distribution has it
     from rclpy.experimental import EventsExecutor as Executor
@@ -101,7 +101,7 @@ def hosting(
     os.environ.clear()
     os.environ.update(environment)
     with ExitStack() as cleanup:
-        cleanup.callback(release_claims)
+        cleanup.callback(release_reservations)
         rclpy.init(args=arguments or [], signal_handler_options=SignalHandlerOptions.NO)
         cleanup.callback(rclpy.try_shutdown)
         yield Host(cleanup, catch_signals)

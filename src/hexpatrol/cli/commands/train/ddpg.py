@@ -22,7 +22,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Train the paper's DDPG actor on one agent alone. Run it again to resume."""
-    settings = validate(DdpgSettings, session.given(tuning))
+    settings = validate(DdpgSettings, tuning)
     require_extra("train", "torch")
     from hexpatrol.learning.ddpg import DdpgLearner
 

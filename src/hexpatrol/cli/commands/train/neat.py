@@ -22,7 +22,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Evolve the paper's NEAT network on one agent alone. Run it again to resume."""
-    settings = validate(NeatSettings, session.given(tuning))
+    settings = validate(NeatSettings, tuning)
     require_extra("train", "neat")
     from hexpatrol.learning.neat import NeatLearner
 

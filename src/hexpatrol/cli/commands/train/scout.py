@@ -28,7 +28,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Train one local policy for every team size and site. Run it again to resume."""
-    settings = validate(ScoutSettings, session.given(options))
+    settings = validate(ScoutSettings, options)
     from hexpatrol.learning.scout import SCORE_NAME, TASKS, ScoutLearner
     from hexpatrol.learning.training import TrainingPlan
 

@@ -55,14 +55,12 @@ def solo_options(model: type[Settings]) -> Callable[[Command], Command]:
     return lambda command: run_options(_LEFT_OUT)(tuning(command))
 
 
-def given(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, [])}
-
-
 def command_line(kind: str, options: Mapping[str, Any]) -> str:
     """The command that makes the same model again."""
     words = ["hexpatrol", "train", kind]
-    for name, value in given(options).items():
+    for name, value in options.items():
+        if value is None:
+            continue
         repeats = name in RUN_OPTIONS and RUN_OPTIONS[name].repeats
         for item in value if repeats else [value]:
             words += [f"--{name.replace('_', '-')}", str(item)]
@@ -126,7 +124,7 @@ def train_solo(
     from hexpatrol.learning.training import TrainingPlan
 
     scenario = scenario_from_options(options)
-    if "episodes" in tuning and tuning["episodes"] is None:
+    if "episodes" in type(settings).model_fields and "episodes" not in tuning:
         reasons = {"episodes": "give its length as --episodes N"}
         refuse_settings(scenario, "training", reasons, episodes=settings.episodes)
     task = SoloTask(scenario)
