@@ -11,6 +11,7 @@ from shapely.geometry.base import BaseGeometry
 from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
 from hexpatrol.sites.geo import GeoFrame
+from hexpatrol.sites.geometry.drawing import is_ring
 from hexpatrol.sites.geometry.projection import project, rough_bounds, sketch
 from hexpatrol.sites.geometry.shapes import Role, Shape, Stroke
 from hexpatrol.sites.left_out import LeftOut
@@ -84,7 +85,7 @@ def _swapped(shape: Shape) -> Shape | None:
 
 
 def no_fly_zones(file: SiteFile, frame: GeoFrame, clearance_m: float | None) -> list[Zone]:
-    shapes = [shape for shape in file.shapes if shape.role is Role.NO_FLY]
+    shapes = [_filled(shape) for shape in file.shapes if shape.role is Role.NO_FLY]
     if clearance_m:
         shapes = [_with_paths(shape).widened(clearance_m) for shape in shapes]
     zones = [Zone(s.name, project(s, frame, keep_out=True)) for s in shapes if not s.is_bare]
@@ -97,9 +98,15 @@ def no_fly_zones(file: SiteFile, frame: GeoFrame, clearance_m: float | None) -> 
     return zones
 
 
+def _filled(shape: Shape) -> Shape:
+    """A wall with a width shuts off what it surrounds, too."""
+    rings = [[stroke.points_deg] for stroke in shape.strokes if is_ring(stroke.points_deg)]
+    return replace(shape, polygons=[*shape.polygons, *rings], traced=True) if rings else shape
+
+
 def _with_paths(shape: Shape) -> Shape:
-    """A path that was taken for a ring may still be a wire, to keep clear of."""
-    paths = [Stroke(rings[0]) for rings in shape.polygons if shape.traced]
+    """What was taken for a ring may still be a wire or some masts, to keep clear of."""
+    paths = [Stroke(rings[0]) for rings in shape.polygons if shape.traced or shape.unclosed]
     return replace(shape, strokes=[*shape.strokes, *paths])
 
 
@@ -142,7 +149,7 @@ def unclear_zones(file: SiteFile, site: Site, frame: GeoFrame, options: SiteOpti
         if inside_m2 <= _OVERLAP_M2 and (ground.area or ground.distance(site.area) > reach_m):
             file.left_out.add(shape.name, "without a role and outside the area")
             outside.append(Zone(shape.name, ground))
-        elif inside_m2 >= site.area.area - _OVERLAP_M2:
+        elif shape.role is Role.UNCLEAR and inside_m2 >= site.area.area - _OVERLAP_M2:
             file.left_out.add(shape.name, "without a role and around the whole area")
         else:
             cutting.append(shape)

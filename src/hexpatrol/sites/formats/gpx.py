@@ -2,8 +2,10 @@
 
 from xml.etree.ElementTree import Element
 
-from hexpatrol.sites.geometry.drawing import Drawing
-from hexpatrol.sites.geometry.shapes import Role, Shape, clean_name
+import numpy as np
+
+from hexpatrol.sites.geometry.drawing import Drawing, is_ring
+from hexpatrol.sites.geometry.shapes import Role, Shape, Stroke, clean_name, corner_count
 
 _POINT_TAGS = {"wpt": "wpt", "rte": "rtept", "trk": "trkpt"}
 
@@ -12,7 +14,12 @@ def read_gpx(root: Element, drawing: Drawing) -> None:
     for feature in root:
         if tag := _POINT_TAGS.get(feature.tag):
             name = clean_name(feature.findtext("name"))
-            # A track's segments are one walk, broken where the receiver lost its fix.
-            rows = [(point.get("lat"), point.get("lon")) for point in feature.iter(tag)]
-            strokes = [drawing.stroke(rows, drawing.where(name))] if rows else []
+            segments = feature.findall("trkseg") or [feature]
+            rows = [[(p.get("lat"), p.get("lon")) for p in part.iter(tag)] for part in segments]
+            parts = [drawing.stroke(part, drawing.where(name)) for part in rows if part]
+            strokes = [part for part in parts if is_ring(part.points_deg)]
+            # The other segments are one walk, broken where the receiver lost its fix.
+            if walk := [part.points_deg for part in parts if not is_ring(part.points_deg)]:
+                joined = np.concatenate(walk)
+                strokes.append(Stroke(joined if corner_count(joined) > 1 else joined[:1]))
             drawing.add(Shape(name, Role.UNCLEAR, strokes=strokes), {})

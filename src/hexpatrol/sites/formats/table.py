@@ -7,7 +7,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from hexpatrol.errors import UserError
-from hexpatrol.sites.geometry.drawing import Drawing, label_key
+from hexpatrol.sites.geometry.drawing import Drawing, gives_size, label_key
 from hexpatrol.sites.geometry.shapes import CORNERS_OR_PLACES, Role, Shape, clean_name, degrees
 
 NO_HEADER = (
@@ -15,11 +15,12 @@ NO_HEADER = (
     "names them, such as 'latitude,longitude' or 'longitude,latitude'. They must be WGS 84 degrees."
 )
 _MAX_TITLE_ROWS = 20
+_BOUNDS = ("", "area", "fence")
 _AXES = {
     "latitude": re.compile(r"(gps)?lat(itude)?(dd|deg|degrees|decimal|wgs84|n|y)*"),
     "longitude": re.compile(r"(gps)?(lon|lng|long|longitude)(dd|deg|degrees|decimal|wgs84|e|x)*"),
 }
-_NUMBERS = ("latitude", "longitude", "radius", "radiusm", "width", "widthm", "priority")
+_NUMBERS = ("latitude", "longitude", "radius", "width", "priority")  # how their names start
 
 
 class Header(NamedTuple):
@@ -42,7 +43,7 @@ class _Row(NamedTuple):
 
     @property
     def is_circle(self) -> bool:
-        return any(k.startswith("radius") and v.strip("0.") for k, v in self.cells.items())
+        return bool(gives_size(self.cells, "radius", "diameter"))
 
 
 def _key(cell: str) -> str:
@@ -74,7 +75,7 @@ def read_table(text: str, header: Header, drawing: Drawing) -> None:
         if len(run) < 3 or max(map(len, by_name)) > 2:
             for group in by_name:
                 _add(group, group[0].name, drawing)
-        elif run[0].role in ("", "area", "fence"):
+        elif run[0].role in _BOUNDS:
             _add(run, "", drawing)  # the names are those of its corners
         else:
             raise UserError(f"{run[0].where} and the next rows {CORNERS_OR_PLACES}")
@@ -96,7 +97,7 @@ def _rows(text: str, header: Header, drawing: Drawing) -> list[_Row]:
             row = dict(zip(header.keys, map(str.strip, cells), strict=False))
             # Degrees have no thousands, so a comma in them is a decimal one, as in the whole row.
             if "," in row.get("latitude", "") + row.get("longitude", ""):
-                row |= {key: row[key].replace(",", ".") for key in _NUMBERS if key in row}
+                row |= {key: row[key].replace(",", ".") for key in row if key.startswith(_NUMBERS)}
             rows.append(_Row(where, row))
             drawing.check_room(len(rows))
     except csv.Error as error:
@@ -108,11 +109,36 @@ def _add(rows: list[_Row], name: str, drawing: Drawing) -> None:
     points = [[row.cells.get(axis, "") for axis in _AXES] for row in rows]
     for row, point in zip(rows, points, strict=True):
         degrees([point], row.where)
+    labelled = _labelled_one_by_one(rows) and not name
     labels = rows[0].cells
-    if len(rows) < 3 or any(k.startswith("width") and v.strip("0.") for k, v in labels.items()):
+    if len(rows) < 3 or gives_size(labels, "width"):
         shape = Shape(name, Role.UNCLEAR, strokes=[drawing.stroke(points, rows[0].where)])
     else:
         ring = drawing.ring(points, rows[0].where)
-        may_be_points = rows[0].name != name and points[0] != points[-1]
-        shape = Shape(name, Role.UNCLEAR, [[ring]], may_be_points=may_be_points)
+        is_open = points[0] != points[-1]
+        may_be_points = is_open and (labelled or rows[0].name != name)
+        if may_be_points and rows[0].role not in _BOUNDS:
+            raise UserError(f"{rows[0].where} and the next rows {CORNERS_OR_PLACES}")
+        shape = Shape(name, Role.UNCLEAR, [[ring]], may_be_points=may_be_points, unclosed=is_open)
     drawing.add(shape, labels)
+
+
+def _labelled_one_by_one(rows: list[_Row]) -> bool:
+    """Whether some unread column has other words for each row. Refuses one that groups them."""
+    labelled = False
+    for key in rows[0].cells:
+        if key in ("name", "role") or key.startswith(_NUMBERS):
+            continue
+        values = [row.cells.get(key, "") for row in rows]
+        runs = [len(list(run)) for _, run in groupby(values)]
+        if all(re.fullmatch(r"[-+\d.,:TZ/ ]*", value) for value in values):
+            grouped = len(runs) > 1 and min(runs) >= 3  # heights and times repeat by chance
+        else:
+            grouped = len(runs) > 1 and max(runs) > 1
+            labelled |= len(runs) > 1
+        if grouped:
+            raise UserError(
+                f"{rows[runs[0]].where}: the column '{key}' sets this row apart from those before "
+                "it. Call the column 'name' or 'role' if it tells shapes apart, or else delete it."
+            )
+    return labelled

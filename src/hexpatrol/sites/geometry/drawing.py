@@ -112,7 +112,7 @@ class Drawing:
         for stroke in shape.strokes:
             if reach_m := stroke.reach_m or _reach_m(stroke, labels, name):
                 sized.append(Stroke(stroke.points_deg, reach_m))
-            elif _is_ring(stroke.points_deg):
+            elif is_ring(stroke.points_deg):
                 rings.append([stroke.points_deg])
             else:
                 bare.append(stroke)
@@ -158,16 +158,26 @@ def _priority(labels: Mapping[str, Any], name: str) -> float | None:
     return priority
 
 
+def gives_size(labels: Mapping[str, Any], *words: str) -> list[str]:
+    """The attributes that start with one of the words, and are neither empty nor zero."""
+    return [k for k, value in labels.items() if k.startswith(words) and str(value).strip("0., ")]
+
+
 def _reach_m(stroke: Stroke, labels: Mapping[str, Any], name: str) -> float | None:
-    key, share = ("radius", 1.0) if len(stroke.points_deg) == 1 else ("width", 0.5)
-    for other in labels:
-        if re.fullmatch(f"{key}(ft|feet|km|nm|mi|miles|yd|units?|uom)", other):
-            raise UserError(f"'{name}': give the {key} in metres, as '{key}', not with '{other}'")
-    value, what = labels.get(f"{key}m", labels.get(key, 0)), f"'{name}': the {key} in metres"
-    return share * size_m(value, what) if number(value, what) else None
+    is_point = len(stroke.points_deg) == 1
+    key, share = ("radius", 1.0) if is_point else ("width", 0.5)
+    given = gives_size(labels, key, *["diameter"] * is_point)
+    # A shapefile cuts "radius_meters" to "radius_met".
+    in_metres = [k for k in given if re.fullmatch(f"{key}(in)?(m|met|met(e|er|r|re)s?)?", k)]
+    if unknown := [other for other in given if other not in in_metres]:
+        raise UserError(f"'{name}': give the {key} in metres, as '{key}', not with '{unknown[0]}'")
+    sizes_m = {size_m(labels[k], f"'{name}': the {key} in metres") for k in in_metres}
+    if len(sizes_m) > 1:
+        raise UserError(f"'{name}': {' and '.join(in_metres)} disagree")
+    return share * sizes_m.pop() if sizes_m else None
 
 
-def _is_ring(points_deg: Floats) -> bool:
+def is_ring(points_deg: Floats) -> bool:
     """Whether a path ends about where it began, around some ground."""
     if corner_count(points_deg) < 3:
         return False

@@ -24,8 +24,8 @@ MAX_RADIUS_M = 500_000
 MAX_LISTED = 30
 RING_GAP_M = 30.0  # how far from its start a path around some ground may end
 CORNERS_OR_PLACES = (
-    "may be corners or separate places. Give the corners of a zone one name, and each separate "
-    "place a radius."
+    "may be corners or separate places. Give the corners of a zone one name in a column 'name', "
+    "and each separate place a radius."
 )
 ELLIPSOID = Geod(ellps="WGS84")
 _JOINERS = "\u200c\u200d"  # unseen, but part of words in Persian and Indic scripts
@@ -71,6 +71,7 @@ class Shape:
     folders: tuple[str, ...] = ()
     traced: bool = False  # its rings were paths, which may overshoot their start
     may_be_points: bool = False  # a list of named corners, which could be separate places
+    unclosed: bool = False  # a list of corners whose last is not its first
     floor: Floor = GROUND
     optional: bool = False  # no-fly unless the user lifts it, as with a permit for a geozone
 
