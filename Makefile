@@ -11,7 +11,7 @@ BIN = $(VENV)/bin
 
 demo:
 	@sh tools/install.sh "$(PYTHON)" "$(VENV)" ""
-	$(BIN)/hexpatrol sim --plot out/demo.png
+	$(BIN)/hexpatrol sim --plot out/demo.png --replace
 
 install:
 	@sh tools/install.sh "$(PYTHON)" "$(VENV)" "$(EXTRAS)"

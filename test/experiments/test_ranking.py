@@ -28,6 +28,7 @@ def test_the_page_ranks_by_worst_idleness_and_names_a_choice(hexpatrol, tmp_path
     assert "| No spot left long | **tour** | 1.00× |" in page
     assert "| No spot left long, without messages | **random** |" in page
     assert f"| tour | {calm['worst_idleness_s']:,.0f} ± " in page
+    assert f"{result['places'][0]['uncovered_share']:.1%} of the area lies in no cell" in page
     assert "## a&#124;&#60;b&#62;&#42;c&#42;.geojson" in page
 
 

@@ -99,7 +99,7 @@ def test_time_with_nobody_there_counts_until_the_operator_ends(
 def test_a_patrols_end_is_read_from_codes_and_a_locked_kill_is_none(tmp_path, entry, ends):
     header = {"utc": utc(-20), "version": 1, "vehicle": "a"}
     write(tmp_path / "a.decisions.jsonl", [header, entry | {"utc": utc(30)}])
-    end_s = patrol_end_s(node_histories(tmp_path), written_s({"utc": utc(32)}))
+    end_s = patrol_end_s(node_histories(tmp_path), 1, written_s({"utc": utc(32)}))
     assert end_s == (written_s({"utc": utc(30)}) if ends else None)
 
 
@@ -126,16 +126,27 @@ def test_lines_that_were_only_written_late_are_no_gap(report, tmp_path):
 
 def test_the_time_after_a_crash_of_the_world_counts(report, tmp_path):
     coverage(tmp_path / "coverage.jsonl", 2, spell(1, 30, True))
-    decisions(tmp_path, "a", (600, "state", "its node was told to stop"), (650, "state", "down"))
+    decisions(tmp_path, "a", (90, "state", "its node was told to stop"), (150, "state", "down"))
+    assert gaps(report()) == [(30, 150, False)]
+    assert not report()["flight"]["ended_by_operator"]
+    decisions(tmp_path, "b", (600, "order", "return: flying home"), (650, "state", "down"))
     assert gaps(report()) == [(30, 600, False)]
+    assert report()["flight"]["ended_by_operator"]
+
+
+def test_a_restart_is_joined_without_the_vehicles_journals_too(report, tmp_path):
+    coverage(tmp_path / "coverage.jsonl", 2, spell(1, 30, True))
+    later = coverage(tmp_path / "coverage.2.jsonl", 2, spell(1, 30, True) | {31: "ended"}, 90)
+    (tmp_path / "coverage.3.jsonl").touch()
+    assert gaps(report()) == gaps(report(later)) == [(30, 90, False)]
 
 
 def test_a_restarted_world_is_one_flight_and_a_later_flight_is_another(hexpatrol, report, tmp_path):
-    coverage(tmp_path / "coverage.jsonl", 2, spell(1, 30, True))
+    coverage(tmp_path / "coverage.jsonl", 2, spell(1, 30, True) | {31: "ended"})
     later = coverage(tmp_path / "coverage.2.jsonl", 2, spell(1, 30, True) | {31: "ended"}, 90)
     decisions(tmp_path, "a", (130, "state", "down"))
     assert report()["flight"]["duration_s"] == 120
-    assert gaps(report(later)) == [(30, 90, False)]
+    assert gaps(report(later)) == [(30, 31, True), (31, 90, False)]
     assert not (tmp_path / "coverage.2.html").exists()
 
     decisions(tmp_path, "a", (60, "state", "down"))

@@ -29,6 +29,8 @@ def _episodes_per_batch(run: Run, tracing: bool) -> int:
         if failures.drops_shared_data(scenario):
             copies += 2 * (scenario.message_delay_steps + scenario.agents)
     episode_bytes = 16 * copies * len(run.arena.grid) + tracing * 40 * run.steps * scenario.agents
+    if any(spec.sees == "position" for spec in run.policies):  # its notes of visited cells
+        episode_bytes += 8 * scenario.agents * min(3 * run.steps, len(run.arena.grid))
     return max(1, min(BATCH_ROWS // scenario.agents, BATCH_BYTES // episode_bytes))
 
 

@@ -56,6 +56,7 @@ class Place:
     has_priorities: bool
     calm: Mapping[PolicySpec, Figures]
     failing: Mapping[PolicySpec, Figures]
+    omissions: Mapping[str, Any]  # as in a run's summary
 
     @property
     def ranked(self) -> list[PolicySpec]:
@@ -130,7 +131,11 @@ class Ranking:
             tables = [{p: Figures.of(next(results)) for p in self._policies} for _ in range(2)]
             sizes = cells, cells * rules.max_score, run.steps, rules.step_s
             uneven = bool(np.ptp(run.arena.priority))
-            places.append(Place(name, description, *sizes, uneven, *tables))
+            places.append(
+                Place(
+                    name, description, *sizes, uneven, tables[0], tables[1], run.arena.omissions()
+                )
+            )
         return places
 
     @staticmethod
@@ -144,6 +149,7 @@ def ranking_summary(places: Sequence[Place]) -> dict[str, Any]:
     return {
         "version": RANKING_VERSION,
         "order": [standing.policy.name for standing in standings(places)],
+        "places": [{"place": place.name, **place.omissions} for place in places],
         "results": [
             {"place": place.name, "failures": table is place.failing, "policy": policy.name}
             | {name: value.mean for name, value in vars(figures).items()}

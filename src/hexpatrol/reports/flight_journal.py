@@ -26,6 +26,8 @@ from hexpatrol.world.scenario import Scenario, with_settings
 COVERAGE = "coverage"
 COVERAGE_VERSION = 2
 MAX_FLIGHT_DAYS = 31
+_LONGEST_PAUSE_S = 12 * 3600
+_LEAVING_S = 3.0  # from an order to leave, to the last tick on station
 _SETUP = ("scenario", "site", "policies")
 
 
@@ -47,14 +49,15 @@ class CoverageJournal(Journal):
         xy = [None if math.isnan(x) else [x, y] for x, y in positions_m.tolist()]
         self.write(tick=tick, xy=xy, **({"ended": True} if ended else {}))
 
-    def end(self, tick: int) -> None:
-        self.add(tick, np.full((self._agents, 2), np.nan), ended=True)
+    def end(self, tick: int, ended: bool) -> None:
+        self.add(tick, np.full((self._agents, 2), np.nan), ended)
         self.close()
 
 
 def coverage_journals(folder: Path) -> list[Path]:
-    """In the order of their numbers."""
-    return sorted(folder.glob(f"{COVERAGE}*.jsonl"), key=lambda path: (len(path.name), path.name))
+    """In the order of their numbers. One that a full disk left empty says nothing."""
+    paths = [path for path in folder.glob(f"{COVERAGE}*.jsonl") if path.stat().st_size]
+    return sorted(paths, key=lambda path: (len(path.name), path.name))
 
 
 @dataclass(frozen=True)
@@ -145,10 +148,13 @@ def _during(histories: list[NodeHistory], first_s: float, last_s: float) -> list
 
 
 def _continues(earlier: Stretch, later: Stretch, histories: list[NodeHistory]) -> bool:
-    """Whether the world node was restarted under vehicle nodes that ran on."""
+    """Whether the world node was restarted in a patrol that nobody had ended."""
     alike = all(earlier.header[key] == later.header[key] for key in _SETUP)
     spanned = any(h.first_s < earlier.last_s < later.first_s < h.last_s for h in histories)
-    return alike and spanned
+    # Version 1 marks no end, so there only the vehicles' journals can tell.
+    marks_ends = earlier.header["version"] > 1 and later.first_s - earlier.last_s < _LONGEST_PAUSE_S
+    own = _during(histories, earlier.first_s, earlier.last_s)
+    return alike and (spanned or (marks_ends and not _last_tick(earlier, own)[1]))
 
 
 def _last_tick(last: Stretch, histories: list[NodeHistory]) -> tuple[int, bool]:
@@ -156,7 +162,10 @@ def _last_tick(last: Stretch, histories: list[NodeHistory]) -> tuple[int, bool]:
     if last.ended[-1:].any():
         trailing = np.logical_and.accumulate(last.ended[::-1])[::-1]
         return int(last.ticks[trailing][0]) - 1, True
-    end_s = patrol_end_s(histories, last.last_s)
+    end_s = patrol_end_s(histories, last.run.scenario.agents, last.last_s)
+    watched_s = last.written_s[np.isfinite(last.positions_m).any(axis=(1, 2))]
+    if end_s and end_s < watched_s.max(initial=0) - _LEAVING_S:
+        end_s = None  # somebody patrolled on
     until_s = end_s or max([last.last_s, *(history.last_s for history in histories)])
     unrecorded = int(max(until_s - last.last_s, 0) / last.run.arena.rules.tick_s)
     return int(last.ticks[last.written_s <= until_s].max(initial=0)) + unrecorded, bool(end_s)

@@ -1,17 +1,27 @@
 """A ranking of policies, as a Markdown page."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hexpatrol.experiments.ranking import FAILURES, LAPS, MIN_STEPS, Place, standings
 from hexpatrol.experiments.ranking_settings import RankSettings
+from hexpatrol.experiments.wording import ground_left_out
 
 
 def _as_text(name: str) -> str:
     """A file's name, with nothing that Markdown or HTML would act on."""
     return re.sub(r"[^\w .-]|(?<!\w)_|_(?!\w)", lambda match: f"&#{ord(match[0])};", name)
+
+
+def _omitted(omissions: Mapping[str, Any]) -> list[str]:
+    sentences = [
+        ground_left_out(omissions["uncovered_share"]),
+        *map(_as_text, omissions["left_out"]),
+    ]
+    return [sentence for sentence in sentences if sentence]
 
 
 def ranking_page(places: Sequence[Place], settings: RankSettings, command: str) -> str:
@@ -24,6 +34,7 @@ def ranking_page(places: Sequence[Place], settings: RankSettings, command: str) 
     environment.filters["text"] = _as_text
     return environment.get_template("ranking.md").render(
         places=places,
+        omitted=_omitted,
         standings=standings(places),
         settings=settings,
         command=" ".join(command.splitlines()),

@@ -104,6 +104,12 @@ def test_a_tour_is_flown_as_a_route(rehearse):
     assert rehearsal.run(1.15 * lap_s, lambda: not world.never_visited()[0])
 
 
+def test_a_world_that_fails_has_not_ended_the_patrol(rehearse, stack):
+    world = rehearse("px4").world
+    stack.close()
+    assert not world.summary["flight"]["ended_by_operator"]
+
+
 def test_records_outlast_a_full_disk_and_the_report_an_empty_sky(rehearse, stack):
     from pymavlink import mavutil
 

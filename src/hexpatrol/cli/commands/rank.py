@@ -44,6 +44,7 @@ def command(
         raise UserError(f"--out {out}: the page's name must end in .md")
 
     from hexpatrol.experiments.ranking import Ranking, ranking_summary, standings
+    from hexpatrol.experiments.wording import ground_left_out
     from hexpatrol.reports.ranking_page import ranking_page
 
     names = [
@@ -68,4 +69,7 @@ def command(
             row.policy.name, *calm, f"{row.failing_idleness:.2f}×", f"{row.failing_score:.1%}"
         )
     console().print(table)
+    for place in places:
+        if sentence := ground_left_out(place.omissions["uncovered_share"]):
+            console().print(f"{place.name}: {sentence}")
     print(f"Saved {out}")

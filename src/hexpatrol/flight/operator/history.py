@@ -66,17 +66,22 @@ def node_histories(folder: Path) -> list[NodeHistory]:
     return histories
 
 
-def patrol_end_s(histories: list[NodeHistory], recorded_until_s: float) -> float | None:
-    """When the operator had stood every vehicle down, or stopped the nodes. None if never."""
-    last_orders: dict[str, tuple[float, bool]] = {}
+def patrol_end_s(
+    histories: list[NodeHistory], vehicles: int, recorded_until_s: float
+) -> float | None:
+    """When the operator had ended the patrol of every vehicle. None unless that is on record."""
+    ends_s: dict[str, float | None] = {}
+    launch_s = None
     for history in sorted(histories, key=lambda history: history.first_s):
+        stopped_s = history.stopped_s
+        if stopped_s and abs(stopped_s - recorded_until_s) < _TOGETHER_S:
+            # The whole launch was stopped, which a node on the ground does not note.
+            launch_s = stopped_s
+        end_s = ends_s.get(history.vehicle, history.first_s)
         if history.orders:
-            last_orders[history.vehicle] = history.orders[-1]
-    ends_s = [
-        history.stopped_s
-        for history in histories
-        if history.stopped_s and history.stopped_s > recorded_until_s - _TOGETHER_S
-    ]
-    if last_orders and all(down for _, down in last_orders.values()):
-        ends_s.append(max(last_orders.values())[0])
-    return min(ends_s, default=None)
+            ordered_s, stood_down = history.orders[-1]
+            end_s = ordered_s if stood_down else None
+        ends_s[history.vehicle] = end_s or stopped_s
+    known_s = [end_s for end_s in ends_s.values() if end_s]
+    each_s = max(known_s) if len(known_s) == len(ends_s) >= vehicles else None
+    return min(filter(None, (launch_s, each_s)), default=None)

@@ -48,7 +48,7 @@ class FlightWorldNode(FlightNode):
         self.journal: CoverageJournal | None = None
         self._info = RunInfo.of(run, 0, self.flight.fleet.on_station)
         self._heard: dict[int, tuple[Beacon, float]] = {}
-        self._end = PatrolEnd()
+        self._end, self._stopped = PatrolEnd(), False
         self._intents: dict[int, Intents] = {}
         self._pulsed_s, self._stamp_ns = NEVER, 0
         self._warm_up()
@@ -186,10 +186,15 @@ class FlightWorldNode(FlightNode):
             level, message = ERROR, f"{message}. ALERT: {trouble}"
         return [Health(self.get_fully_qualified_name(), level, message, values)]
 
+    def interrupt(self) -> None:
+        self._stopped = True  # by an operator: a crash ends no patrol
+        super().interrupt()
+
     def close(self) -> None:
         tick_s = self.run.arena.rules.tick_s
         if self.journal is not None:
-            self.journal.end(int((self.now_s() - self.scorer.started_s) / tick_s + 1e-6) + 1)
+            tick = int((self.now_s() - self.scorer.started_s) / tick_s + 1e-6) + 1
+            self.journal.end(tick, self._end.ended or self._stopped)
             try:
                 if self.world.step:
                     self.summary, self.report = write_report(read_flight_of(self.journal.path))
