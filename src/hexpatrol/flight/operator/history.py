@@ -77,11 +77,11 @@ def patrol_end_s(
         if stopped_s and abs(stopped_s - recorded_until_s) < _TOGETHER_S:
             # The whole launch was stopped, which a node on the ground does not note.
             launch_s = stopped_s
-        end_s = ends_s.get(history.vehicle, history.first_s)
         if history.orders:
             ordered_s, stood_down = history.orders[-1]
-            end_s = ordered_s if stood_down else None
-        ends_s[history.vehicle] = end_s or stopped_s
-    known_s = [end_s for end_s in ends_s.values() if end_s]
-    each_s = max(known_s) if len(known_s) == len(ends_s) >= vehicles else None
+            ends_s[history.vehicle] = ordered_s if stood_down else stopped_s
+        elif stopped_s and not ends_s.get(history.vehicle):
+            ends_s[history.vehicle] = stopped_s
+    all_known = all(ends_s.values()) and len({h.vehicle for h in histories}) >= vehicles
+    each_s = max(filter(None, ends_s.values()), default=None) if all_known else None
     return min(filter(None, (launch_s, each_s)), default=None)
