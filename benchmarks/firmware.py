@@ -15,11 +15,13 @@ import pytest
 import shapely
 
 from hexpatrol.errors import UserError
+from hexpatrol.experiments.run import prepare
 from hexpatrol.flight.beacon import State
 from hexpatrol.flight.layout import made_up_fleet
 from hexpatrol.nodes.flight.plans import Flight
 from hexpatrol.simulation.firmware import find_programs
 from hexpatrol.simulation.ground_crew import ON_PAD_M
+from hexpatrol.simulation.patrol import fly_patrol
 from hexpatrol.world.arena import load_arena
 from hexpatrol.world.scenario import Scenario, load_scenario
 
@@ -28,6 +30,7 @@ ON_STATION = 3
 WIND_M_S = (6.0, 0.0)
 SHIFT_S, SECOND_SORTIE_S = 1800.0, 180.0
 APART_M = 8.0
+ALIKE_SHARE = 0.1
 
 
 def tell(passed: bool | None, autopilot: str, case: str, detail: str) -> None:
@@ -96,13 +99,14 @@ def fly_shift(autopilot: str, program: Path, out: Path) -> tuple[bool, str]:
     fleet = made_up_fleet(load_arena(scenario).area, ON_STATION + 1, 1, [autopilot])
     enter_private_domain()
     with rehearsing(Flight.of(scenario, fleet, "mavlink", out), 0, [program], WIND_M_S) as flight:
-        staffing, home = [], True
+        staffing, home, idleness_s = [], True, []
         for seconds in (SHIFT_S, SECOND_SORTIE_S):
             flight.crew.start()
             for _ in range(round(seconds)):
                 flight.run(1.0)
                 flight.crew.swap_batteries()
                 staffing.append(sum(n.machine.state is State.PATROL for n in flight.vehicles))
+            idleness_s.append(flight.scorer.world.mean_idleness_s()[0])
             flight.crew.recall()
             verdict = flight.verdict()
             home &= all(v["landed"] and v["from_pad_m"] < ON_PAD_M for v in verdict["vehicles"])
@@ -110,13 +114,18 @@ def fly_shift(autopilot: str, program: Path, out: Path) -> tuple[bool, str]:
                 for vehicle in flight.simulator.vehicles:
                     vehicle.swap_battery()
                 flight.run(20)
+    run = prepare(scenario)
+    flown = fly_patrol(run.arena, scenario, run.policies, fleet, SHIFT_S, wind_m_s=WIND_M_S)
+    flown_s = flown.world.mean_idleness_s()[0]
+    alike = abs(flown_s / idleness_s[0] - 1) <= ALIKE_SHARE
     closest_m, staffed = verdict["closest_pair_m"] or math.inf, staffing[-1] == ON_STATION
-    passed = verdict["safe"] and home and staffed and closest_m >= APART_M
+    passed = verdict["safe"] and home and staffed and alike and closest_m >= APART_M
     return passed and verdict["battery_swaps"] > 0, (
         f"{verdict['firmware'][0]}, {verdict['fence_breaches']} breaches, closest pair "
         f"{closest_m:.1f} m, {verdict['battery_swaps']} swaps, lowest battery "
         f"{verdict['lowest_battery']:.0%}, {sum(staffing) / len(staffing):.2f} on station on "
-        f"average and {staffing[-1]} at the end, {'all' if home else 'NOT ALL'} on their pads"
+        f"average and {staffing[-1]} at the end, {'all' if home else 'NOT ALL'} on their pads, "
+        f"mean idleness {idleness_s[0]:.1f} s against {flown_s:.1f} s on point masses"
     )
 
 

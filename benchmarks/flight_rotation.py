@@ -1,62 +1,63 @@
-"""Hours of patrol by 7 drones that swap batteries, against 4 whose batteries never run out."""
+"""The longest wait under `tour`, flown through battery swaps, against its lap on the ideal rung."""
 
 import argparse
-import time
-from pathlib import Path
 
 from harness import Scoreboard
 
 from hexpatrol.experiments.run import prepare
-from hexpatrol.flight.fleet import Airframe
+from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.layout import made_up_fleet
-from hexpatrol.simulation.patrol import fly_patrol
-from hexpatrol.world.scenario import load_scenario
+from hexpatrol.flight.measured import MeasuredWorld
+from hexpatrol.policies.builtin.tour.itinerary import itinerary_of
+from hexpatrol.resources import config_dir
+from hexpatrol.simulation.patrol import FlownPatrol
+from hexpatrol.world.scenario import load_scenario, with_settings
 
-ON_STATION = 4
-ENDLESS_S = 1e9
+DURATION_S = 2400  # two battery lives
+LAUNCH_LAPS = 2  # by then every cell has had its first visit
+TARGET = 1.25
+# A site, its hexes in metres, the drones on station, and the spares.
+CASES = [
+    ("example", 15, 6, 3),
+    ("example", 30, 3, 2),
+    ("depot", 15, 4, 2),
+    ("depot", 30, 2, 2),
+    ("canal", 15, 4, 2),
+    ("canal", 30, 2, 2),
+]
 
 
-def fly(arguments: argparse.Namespace, spares: int, endurance_s: float) -> dict[str, float]:
-    drones = ON_STATION + spares
-    scenario = load_scenario(
-        site=arguments.site,
-        hex_size_m=30,
-        agents=drones,
-        policy=arguments.policy,
-        seed=arguments.seed,
-    )
-    run = prepare(scenario)
-    fleet = made_up_fleet(
-        run.arena.area, drones, spares, airframe=Airframe(endurance_s=endurance_s)
-    )
-    duration_s = arguments.hours * 3600
-    _, tally, verdict = fly_patrol(
-        run.arena, scenario, run.policies, fleet, duration_s, seed=arguments.seed
-    )
-    metrics = {name: float(values[0]) for name, values in tally.metrics().items()}
-    print(
-        f"{drones} drones, {run.policy_label}: score {metrics['steady']:,.0f}, worst idleness "
-        f"{metrics['worst_idleness_s']:,.0f} s, "
-        f"{verdict['battery_swaps']} swaps, lowest charge {verdict['lowest_battery']:.0%}"
-    )
-    return metrics
+def fly(site: str, hex_m: float, stations: int, spares: int, seed: int) -> tuple[float, float]:
+    """The longest wait in laps: after the launch, and in the whole flight."""
+    path, drones = config_dir() / "sites" / f"{site}.geojson", stations + spares
+    run = prepare(load_scenario(site=path, hex_size_m=hex_m, agents=drones, policy="tour"))
+    lap_s = itinerary_of(run.arena, stations).lap * run.arena.rules.step_s / stations
+    fleet = made_up_fleet(run.arena.area, drones, spares)
+    world = MeasuredWorld(run.arena, with_settings(run.scenario, steps=DURATION_S, seed=seed))
+    patrol = FlownPatrol(world, run.policies, fleet, Airspace.of(run.arena.site, fleet))
+    patrol.crew.start()
+    patrol.crew.stand_by(LAUNCH_LAPS * lap_s, lambda seconds: None)
+    world.restart_idleness()
+    patrol.crew.stand_by(DURATION_S, lambda seconds: None)
+    assert not patrol.referee.violations and patrol.crew.swaps >= stations
+    waits_s = world.worst_idleness_s()[0], world.worst_idleness_s(whole_run=True)[0]
+    waits = " and ".join(f"{wait_s:.0f} s" for wait_s in waits_s)
+    print(f"{site}, {hex_m} m, seed {seed}: a lap of {lap_s:.0f} s, and waits of {waits}")
+    return waits_s[0] / lap_s, waits_s[1] / lap_s
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("site", type=Path, help="for the target, pymavlink's example fence.txt")
-    parser.add_argument("--hours", type=float, default=8)
-    parser.add_argument("--policy", default=(), help="default: the default on sites")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-
-    endless, rotating = fly(arguments, 0, ENDLESS_S), fly(arguments, 3, 20 * 60)
-    print(f"{time.process_time():.0f} CPU seconds")
-    score = rotating["steady"] / endless["steady"]
-    idleness = rotating["worst_idleness_s"] / endless["worst_idleness_s"]
-    board = Scoreboard()
-    board.add("Score, against endless batteries", f"{score:.1%}", "at least 95%", score >= 0.95)
-    board.add("Worst idleness, likewise", f"{idleness:.2f} ×", "at most 1.5 ×", idleness <= 1.5)
+    parser.add_argument("--seeds", type=int, default=3)
+    seeds, board = range(parser.parse_args().seeds), Scoreboard()
+    for case in CASES:
+        settled, whole = map(max, zip(*(fly(*case, seed) for seed in seeds), strict=True))
+        board.add(
+            "{}, {} m hexes, {} drones and {} spares".format(*case),
+            f"{settled:.2f} ×, and {whole:.2f} × with the launch",
+            f"{TARGET} ×",
+            settled <= TARGET,
+        )
     board.finish()
 
 
