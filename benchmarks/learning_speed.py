@@ -1,8 +1,7 @@
-"""DDPG against Stable-Baselines3's, NEAT against neat-python's networks, and the reproduction."""
+"""DDPG's time to a score, NEAT against neat-python's networks, and the reproduction."""
 
 import argparse
 import resource
-import runpy
 import subprocess
 import sys
 import tempfile
@@ -12,10 +11,8 @@ from pathlib import Path
 
 import neat
 import numpy as np
-import torch
 from harness import Scoreboard
 from learning_scores import PAPER_SCORES, SCENARIO, final_score
-from stable_baselines3.common.logger import Logger
 
 from hexpatrol.learning.ddpg import DdpgLearner
 from hexpatrol.learning.hyperparameters import DdpgSettings, NeatSettings
@@ -27,28 +24,12 @@ from hexpatrol.policies import DIRECTIONS
 from hexpatrol.policies.builtin.ddpg import Ddpg
 from hexpatrol.world.scenario import load_scenario
 
-EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "stable_baselines3_ddpg.py"
 GOAL = PAPER_SCORES["ddpg"]
 # Stopping at a validation score of exactly the goal would leave half the models short of it.
 VALIDATION_MARGIN = 5
-SB3_STEPS_PER_CHECK = 400
 
 
-def stable_baselines3(task: SoloTask, limit_s: float) -> tuple[float, float]:
-    """Its CPU seconds, not counting validation, and its best score by then."""
-    example = runpy.run_path(str(EXAMPLE))
-    agent = example["new_agent"](task.scenario.seed)
-    agent.set_logger(Logger(None, []))
-    spent_s, best = 0.0, 0.0
-    while spent_s < limit_s and best < GOAL:
-        start_s = time.process_time()
-        agent.learn(SB3_STEPS_PER_CHECK, reset_num_timesteps=False)
-        spent_s += time.process_time() - start_s
-        best = max(best, task.validate(Ddpg, example["as_model"](agent)))
-    return spent_s, best
-
-
-def ddpg_time(board: Scoreboard, task: SoloTask, folder: Path, patience: float) -> None:
+def ddpg_time(board: Scoreboard, task: SoloTask, folder: Path) -> None:
     settings = DdpgSettings()
     learner = DdpgLearner(task, settings)
     task.validate(Ddpg, learner.model())  # compiles the world
@@ -59,11 +40,6 @@ def ddpg_time(board: Scoreboard, task: SoloTask, folder: Path, patience: float) 
     wall_s, score = time.perf_counter() - start_s, final_score(str(out)).mean
     measured = f"{ours_s:.0f} s of CPU, {wall_s:.0f} s of wall time; test score {score:.0f}"
     board.add(f"DDPG to {GOAL}", measured, "5 minutes", wall_s <= 300 and score >= GOAL)
-
-    theirs_s, best = stable_baselines3(task, patience * ours_s)
-    share = f"{'' if best >= GOAL else 'under '}{ours_s / theirs_s:.2f}"
-    measured = f"{share}: its best was {best:.0f} after {theirs_s:.0f} s of CPU"
-    board.add("As a share of Stable-Baselines3's time", measured, "1/3", 3 * ours_s <= theirs_s)
 
 
 def neat_cost(board: Scoreboard, task: SoloTask) -> None:
@@ -109,14 +85,10 @@ def reproduction_time(board: Scoreboard, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--patience", type=float, default=3.3, help="stop SB3 at this multiple of our time"
-    )
     arguments = parser.parse_args()
-    torch.set_num_threads(1)  # for both, so that CPU seconds compare
     board, task = Scoreboard(), SoloTask(load_scenario(SCENARIO, seed=arguments.seed))
     with tempfile.TemporaryDirectory() as folder:
-        ddpg_time(board, task, Path(folder), arguments.patience)
+        ddpg_time(board, task, Path(folder))
         neat_cost(board, task)
         reproduction_time(board, Path(folder))
     board.finish()

@@ -1,4 +1,4 @@
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import prepare
 from hexpatrol.learning.envs import ENVIRONMENT_ID, PatrolEnv, PatrolParallelEnv, PatrolVectorEnv
 from hexpatrol.policies import DIRECTIONS
-from hexpatrol.policies.model_file import load_model
 from hexpatrol.world.scenario import load_scenario
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "stable_baselines3_ddpg.py"
@@ -173,9 +172,13 @@ def test_misuse_is_named():
 
 
 @pytest.mark.slow
-def test_the_stable_baselines3_example_makes_a_policy(tmp_path):
+def test_the_stable_baselines3_example_learns(tmp_path, monkeypatch):
     out = tmp_path / "sb3.safetensors"
-    command = [sys.executable, EXAMPLE, "--steps", "110", "--out", out]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "team of 3" in result.stdout
-    assert load_model(out, "patrol").arrays["weights_1"].shape == (300, 400)
+    monkeypatch.setattr(sys, "argv", [str(EXAMPLE), "--steps", "2000", "--out", str(out)])
+    runpy.run_path(str(EXAMPLE), run_name="__main__")
+
+    def final_score(policy):
+        scenario = load_scenario("paper_figures", policy=policy, agents=1, noise="none")
+        return evaluate(prepare(scenario)).summary()["final"]
+
+    assert final_score(str(out)) > 1.25 * final_score("random")

@@ -131,7 +131,7 @@ def test_ddpg_inference_equals_torchs():
 def test_ddpg_inference_equals_stable_baselines3s():
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/stable_baselines3_ddpg.py"))
     agent = example["new_agent"](seed=0)
-    expected, _ = agent.predict(INPUTS, deterministic=True)
+    expected, _ = agent.predict(INPUTS @ example["CONTRAST"].T, deterministic=True)
     np.testing.assert_allclose(outputs(Ddpg, example["as_model"](agent)), expected, atol=1e-5)
 
 
