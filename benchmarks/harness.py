@@ -32,6 +32,10 @@ class Scoreboard:
         self._table.add_row(what, measured, target, "met" if met else "MISSED")
         self._all_met &= bool(met)
 
+    def note(self, what: str, measured: str) -> None:
+        """Add a figure that has no target."""
+        self._table.add_row(what, measured)
+
     def finish(self) -> None:
         """Print the table, and exit with status 1 if a target was missed."""
         Console(width=160, markup=False, highlight=False).print(self._table)

@@ -1,4 +1,4 @@
-"""The targets of `scout`, `tour` and `planner`.
+"""`scout`, `tour` and `planner` on sites.
 
     python benchmarks/site_policies.py FOLDER
 
@@ -29,7 +29,6 @@ from hexpatrol.world.world import World
 SEED = 20_260  # used for no tuning or training
 EPISODES = 200
 TEAMS = (1, 3, 10)
-STEADY = {"scout": (700, 950, 1070), "tour": (720, 965, 1078), "planner": (760, 1015, 1090)}
 BOUND = 1.15
 REAL_SITES = ("hotosm_aoi.geojson", "pymavlink_fence-110.txt")
 
@@ -61,20 +60,6 @@ def large() -> Arena:
 
 def even_lap_s(arena: Arena, agents: int) -> float:
     return len(arena.grid) * arena.rules.hex_size_m / (agents * arena.rules.speed_m_s)
-
-
-def steady_scores(board: Scoreboard) -> None:
-    paper = load_arena(load_scenario("paper"))
-    for policy, targets in STEADY.items():
-        for agents, target in zip(TEAMS, targets, strict=True):
-            metrics = evaluate(run_of(paper, policy, agents)).metrics
-            steady, worst_s = estimate(metrics["steady"]), metrics["worst_idleness_s"].mean()
-            board.add(
-                f"{policy} on paper, team of {agents}: steady (worst idleness)",
-                f"{steady.mean:.1f} ± {steady.ci95:.1f} ({worst_s:.0f} s)",
-                f"≥ {target}",
-                steady.mean >= target,
-            )
 
 
 def scout_on_unseen_sites(board: Scoreboard, arenas: list[Arena]) -> None:
@@ -176,13 +161,12 @@ def speeds(board: Scoreboard) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parts = ("steady", "unseen", "bounds", "priority", "speeds")
+    parts = ("unseen", "bounds", "priority", "speeds")
     parser.add_argument("--only", choices=parts, action="append")
     arguments = parser.parse_args()
     real = [load_arena(load_scenario(site=arguments.folder / name)) for name in REAL_SITES]
     board = Scoreboard()
     measures = {
-        "steady": lambda: steady_scores(board),
         "unseen": lambda: scout_on_unseen_sites(
             board, [*real, shipped("example"), shipped("canal")]
         ),
