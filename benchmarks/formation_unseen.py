@@ -1,4 +1,4 @@
-"""Layouts of kinds that no training or tuning uses, to measure how a model copes with the new.
+"""Layouts of kinds that no training uses, to measure how a model copes with the new.
 
 Training draws scattered cells, and blocks and straight walls that never touch. Every kind here is
 one connected structure of another form, at a random size, place and turn.

@@ -91,6 +91,14 @@ def test_verdicts_follow_the_measurements():
     }
 
 
+def test_a_model_that_trained_among_obstacles_wins_no_verdict():
+    def only_the_shipped_model_copes(method, shape, layout):
+        return 5 if method == "shipped" else 1000 if method == "shared" else 100
+
+    claims = judge(invented_study(only_the_shipped_model_copes, takes_turns=True))
+    assert [claim.verdict for claim in claims[-2:]] == ["does not hold"] * 2
+
+
 def test_groups_are_trained_again_once_a_learner_is_edited(monkeypatch):
     def keys():
         with pytest.raises(LookupError) as stop:

@@ -26,6 +26,7 @@ from hexpatrol.papers.formation.study import (
 from hexpatrol.reports.figures.style import new_figure, style_axes
 
 _COLOURS = dict(zip(SQUARE_METHODS, ("#888888", *SERIES_COLOURS), strict=False))
+_LABELS = {SHIPPED: "shipped (trained\namong obstacles)"}
 _FRAMES_PER_S = 3
 _MOMENTS = 6
 
@@ -48,7 +49,8 @@ def obstacles(study: Study) -> Figure:
     for index, method in enumerate(SQUARE_METHODS):
         means = np.array([study.steps(method, layout=name).mean(axis=1) for name in LAYOUTS])
         places = np.arange(len(LAYOUTS)) - 0.4 + (index + 0.5) * width
-        axes.bar(places, means.mean(axis=1), width, color=_COLOURS[method], label=method)
+        label = _LABELS.get(method, method)
+        axes.bar(places, means.mean(axis=1), width, color=_COLOURS[method], label=label)
         axes.plot(places, means, ".", color="black", markersize=3)
     axes.set_xticks(range(len(LAYOUTS)), LAYOUTS)
     axes.set(yscale="log", axisbelow=True)
@@ -134,7 +136,7 @@ def write_animation(study: Study, path: Path) -> None:
     panels = []
     for row, method in zip(figure.subplots(2, len(LAYOUTS)), ("pg", SHIPPED), strict=True):
         group = study.groups(method)[0]
-        row[0].set_ylabel(method)
+        row[0].set_ylabel(_LABELS.get(method, method))
         for axes, layout in zip(row, LAYOUTS, strict=True):
             dots = _draw_world(axes, group, layout, group.trails[layout][0])
             panels.append((axes.set_title(layout, size=9), dots, group, layout))

@@ -105,7 +105,8 @@ def _sections(study: Study, folder: Path) -> list[Section]:
             [
                 f"Mean steps, capped at {design.square_cap:,}. Each layout is mirrored to the "
                 "corner where the group meets. All groups trained on the empty grid, except "
-                "'shipped', which is one model on several sets of starts."
+                "'shipped', which is one model on several sets of starts. It trained among "
+                "obstacles and remembers its last move, so it does not compare with the rest."
             ],
             [
                 {"Method": method, **{name: _cell(study.groups(method), name) for name in LAYOUTS}}

@@ -14,7 +14,6 @@ from hexpatrol.papers.claims import Claim, Evidence, weigh
 from hexpatrol.papers.formation.study import (
     CORNER_NAMES,
     LINE,
-    SHIPPED,
     SQUARE,
     UNTRAINED,
     Study,
@@ -247,7 +246,7 @@ def _beyond_the_paper(study: Study) -> list[Evidence]:
     means = {
         m: np.array([study.steps(m, n).mean() for n in sizes]) for m in ("pg", "hql", "shared")
     }
-    shipped = _layout_means(study, SHIPPED)
+    shared = _layout_means(study, "shared")
     rivals = [_layout_means(study, method) for method in ("pg", "hql", "pg soft", "hql soft")]
     best = {name: min(rival[name] for rival in rivals) for name in PAPER_LAYOUTS}
     return [
@@ -259,12 +258,11 @@ def _beyond_the_paper(study: Study) -> list[Evidence]:
             list(map(_lead, np.minimum(means["pg"], means["hql"]), means["shared"])),
         ),
         Evidence(
-            "The shipped square model beats both, soft or converged, among obstacles.",
+            "The shared learner beats both, soft or converged, among new obstacles.",
             "Not in the paper",
-            ", ".join(f"{name} {shipped[name]:.0f} against {best[name]:,.0f}" for name in best),
-            "In each layout its mean is below the best of the four. Unlike them, it trained "
-            "among random obstacles, and remembers its last move.",
-            [_lead(best[name], shipped[name]) for name in best],
+            ", ".join(f"{name} {shared[name]:,.0f} against {best[name]:,.0f}" for name in best),
+            "In each layout its mean is below the best of the four. All trained on the empty grid.",
+            [_lead(best[name], shared[name]) for name in best],
         ),
     ]
 
