@@ -60,7 +60,8 @@ def test_a_lone_agent_reckons_the_true_scores_and_idleness(trouble):
 
     class Wanderer(Policy):
         def __init__(self, briefing):
-            self.guidance, self.reckoning = Guidance(briefing), Reckoning(briefing)
+            self.guidance = Guidance(briefing.arena, briefing.rows, flown=False)
+            self.reckoning = Reckoning(briefing)
 
         def act(self, view):
             self.guidance.observe(view.position_m)
