@@ -56,3 +56,12 @@ def test_a_flown_tour_misses_no_cell_through_its_reliefs(tmp_path, wind_m_s):
     lap_s = len(run.arena.grid) * run.arena.rules.step_s / 2
     assert verdict["battery_swaps"] >= 2
     assert world.worst_idleness_s()[0] < 1.4 * lap_s
+
+
+def test_a_lone_drone_goes_on_where_it_left_off_after_a_swap(tmp_path):
+    run = prepare(load_scenario(site=write_site(tmp_path, 90), policy="tour", agents=1))
+    fleet = made_up_fleet(run.arena.area, 1, airframe=Airframe(endurance_s=400))
+    lap_s, away_s = len(run.arena.grid) * run.arena.rules.step_s, fleet.limits.swap_s + 120
+    assert lap_s > 400  # so the first battery leaves cells unseen
+    world = fly_patrol(run.arena, run.scenario, run.policies, fleet, lap_s + away_s).world
+    assert not world.never_visited()[0]

@@ -61,7 +61,7 @@ class RecordFile:
                 del self._backlog[: self._open().write(self._backlog)]
         except OSError as error:
             if not self.trouble:
-                _log.error("cannot write %s: %s. Trying on.", self.path, error.strerror)
+                _log.error("cannot write %s: %s. Trying again.", self.path, error.strerror)
             self.trouble = f"cannot write {self.path.name}: {error.strerror}"
         else:
             if self.trouble:

@@ -19,6 +19,7 @@ from hexpatrol.policies.builtin.tour.itinerary import (
 )
 from hexpatrol.policies.builtin.tour.spacing import (
     Spacing,
+    best_start,
     deal_places,
     forecast_waits,
     intercept,
@@ -168,6 +169,19 @@ class Tour(Policy):
             self._launch(rest)
         else:
             self._start(rest)
+            if self.briefing.stations:
+                self._resume(rest)
+
+    def _resume(self, turn: _Turn) -> None:
+        """A drone that comes up into an empty sky goes on where the longest wait is least."""
+        itinerary, shared = turn.itinerary, turn.shared
+        alone = np.isfinite(shared.positions_m[:, :, 0]).sum(axis=1)[shared.snapshot] == 1
+        for row in np.flatnonzero(turn.rows & alone).tolist():
+            held = shared.snapshot[row]
+            idle = shared.idleness_s[held, itinerary.cells] / self.briefing.rules.step_s
+            # A lone stale stop may just be out of a drone's reach.
+            idle = np.minimum(idle, np.maximum(np.roll(idle, 1), np.roll(idle, -1)))
+            turn.stops[row] = best_start(itinerary, idle, self._travel(turn, row))
 
     def _start(self, turn: _Turn) -> None:
         """A new team deals out the places. A newcomer first lets a working team answer it."""

@@ -65,6 +65,15 @@ def intercept(itinerary: Itinerary, travel: Floats, place: float) -> int:
     return int((due + laps_late * itinerary.lap).argmin())
 
 
+def best_start(itinerary: Itinerary, idle: Floats, travel: Floats) -> int:
+    """The stop from which one lap makes the longest wait least. `idle` is each stop's so far."""
+    times = itinerary.times[:-1]
+    due = idle + times
+    ahead = np.maximum.accumulate(due[::-1])[::-1]
+    behind = np.append(-np.inf, np.maximum.accumulate(due)[:-1]) + itinerary.lap
+    return int((np.maximum(ahead, behind) - times + travel).argmin())
+
+
 def deal_places(roadmap: Roadmap, itinerary: Itinerary, positions_m: Floats) -> Floats:
     """Even places that leave no agent far to go. NaN for one that is to start where it is."""
     places = np.full(len(positions_m), np.nan)
