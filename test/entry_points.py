@@ -18,6 +18,7 @@ import typer
 from hexpatrol.cli.main import _group, commands
 from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import prepare
+from hexpatrol.experiments.sizing.trial import fly_mission
 from hexpatrol.experiments.sweep import load_sweep
 from hexpatrol.flight.measured import MeasuredWorld
 from hexpatrol.nodes.flight import plans as flight
@@ -27,7 +28,6 @@ from hexpatrol.team.team import Team
 from hexpatrol.world.metrics import Tally
 from hexpatrol.world.run_options import RUN_OPTIONS
 from hexpatrol.world.scenario import Scenario
-from hexpatrol.world.world import World
 
 STEPS = 12
 _AIRSPACE = "hexpatrol.flight.airspace.Airspace.of"
@@ -127,11 +127,13 @@ def _composed(name):
 
 
 def _size(file, direct):
-    """The first steps of the first team that it tries."""
-    world, policies = command_until(
-        "hexpatrol.experiments.sizing.search.Team", "size", "--revisit", 25
-    )(file, direct)
-    return _flown(world, Team(world, policies), World.advance)
+    """The flights of the first fleet that it tries."""
+    sizing = "hexpatrol.experiments.sizing"
+    until = command_until(f"{sizing}.search.run_jobs", "size", "--revisit=60", "--workers=1")
+    first, *others = until(file, direct)[1].values()
+    flown = f"{sizing}.trial.FlownPatrol"
+    world, policies, fleet, _, wind_m_s = stopped_at(flown, lambda: fly_mission(first))
+    return _measured(world, policies, Team)[0], fleet, wind_m_s, len(others)
 
 
 class _TeamOnARealNetwork(Team):
@@ -150,9 +152,13 @@ def _flown(world, team, advance):
 def _flight(flying):
     """The flight's own world, with vehicles that do just as they are told."""
     run = flying.prepare()
-    world, rules = MeasuredWorld(run.arena, run.scenario), run.arena.rules
+    return _measured(MeasuredWorld(run.arena, run.scenario), run.policies, _TeamOnARealNetwork)
+
+
+def _measured(world, policies, team):
+    rules = world.arena.rules
     world.steps = STEPS  # as its report does
-    world.place(run.arena.grid.centres_m[: run.scenario.agents])
+    world.place(world.arena.grid.centres_m[: world.scenario.agents])
     tally = Tally(world)
 
     def fly(_, velocities_m_s):
@@ -160,7 +166,7 @@ def _flight(flying):
             pass
         tally.add()
 
-    flown = _flown(world, _TeamOnARealNetwork(world, run.policies), fly)
+    flown = _flown(world, team(world, policies), fly)
     return flown, repr(tally.metrics()["time_to_level_s"])
 
 

@@ -1,5 +1,6 @@
 """`hexpatrol size`."""
 
+import json
 import math
 
 import pytest
@@ -7,50 +8,103 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.image import imread
 
-from hexpatrol.experiments.sizing.search import Duty, smallest_team
-from site_drawings import box, feature, geojson, save
+from hexpatrol.experiments.run import prepare
+from hexpatrol.experiments.sizing.search import Search, Trial
+from hexpatrol.experiments.sizing.trial import Outcome
+from hexpatrol.flight.fleet import load_fleet
+from hexpatrol.flight.layout import first_of
+from hexpatrol.simulation import referee
+from hexpatrol.simulation.patrol import fly_patrol
+from hexpatrol.world.scenario import load_scenario
+from site_drawings import box, feature, geojson, lat_lon, save
+
+BRIEF = ("--endurance", 240, "--swap", 60, "--episodes", 1)
 
 
 @pytest.fixture
 def field(tmp_path):
-    return save(tmp_path / "a.geojson", geojson(feature(box(-100, -50, 100, 50))))
+    return save(tmp_path / "a.geojson", geojson(feature(box(-50, -35, 50, 35))))
 
 
-def test_the_answer_holds_in_eval_and_one_fewer_does_not(hexpatrol, field, tmp_path):
-    common = ("--site", field, "--policy", "tour", "--json")
-    drone = ("--endurance", 600, "--reserve", 0, "--swap", 300, "--transit", 50)
-    plot = tmp_path / "a.png"
-    answer = hexpatrol(
-        "size", *common, *drone, "--revisit", 130, "--episodes", 2, "--plot", plot
-    ).json
-    team = answer["on_station"]
-    enough, too_few = (
-        hexpatrol("eval", *common, "--agents", agents, "--episodes", 2, "--seed", 7).json
-        for agents in (team, team - 1)
-    )
-    assert enough["worst_idleness_s"] < 130 <= too_few["worst_idleness_s"]
-    assert answer["fleet"] == math.ceil(team * 900 / 500)
-    assert answer["one_lost"]["fleet"] > answer["fleet"]
-    assert answer["worst_during_loss_s"] > answer["worst_idleness_s"]
-    assert answer["one_lost"]["worst_recovered_s"] < 130
-    assert answer["through_loss"]["worst_during_loss_s"] < 130
+@pytest.fixture
+def size(hexpatrol, field):
+    return lambda *flags: hexpatrol("size", "--site", field, "--hex-size", 25, *BRIEF, *flags)
+
+
+def test_the_written_fleet_is_the_one_flown_and_one_fewer_fails(size, field, tmp_path):
+    path, plot = tmp_path / "fleet.yaml", tmp_path / "a.png"
+    flags = ("--wind", 3, "--seed", 4, "--write-fleet", path, "--plot", plot, "--json")
+    answer, fleet = size("--revisit", 100, *flags).json, load_fleet(path)
+    assert (answer["fleet"], answer["on_station"]) == (len(fleet.vehicles), fleet.on_station)
+
+    def worst_s(fleet):
+        run = prepare(load_scenario(site=field, hex_size_m=25, agents=len(fleet.vehicles)))
+        arguments = run.arena, run.scenario, run.policies, fleet, 480
+        return fly_patrol(*arguments, seed=4, wind_m_s=(3, 0)).world.worst_idleness_s()[0]
+
+    assert answer["worst_idleness_s"] == worst_s(fleet) < 95
+    assert worst_s(first_of(fleet, answer["fleet"] - 1, 0)) > 100
+    failed = [trial for trial in answer["trials"] if trial["outcome"] == "empty_station"]
+    assert failed and all(trial["flown_s"] < 400 for trial in failed)
     assert imread(plot).std() > 0.05
 
 
-def test_the_table(hexpatrol, field):
-    out = hexpatrol("size", "--site", field, "--revisit", 900, "--policy", "trail").out
-    assert "A fleet of 2 revisits" in out
-    assert "One lost" in out
-    assert "a floor" in out
-    assert "layer" not in out
+def test_a_loss_is_flown(size, tmp_path):
+    path = tmp_path / "fleet.yaml"
+    answer = size("--revisit", 100, "--loss", "--write-fleet", path, "--json").json
+    one_lost, through = answer["one_lost"], answer["through_loss"]
+    assert answer["fleet"] < one_lost["fleet"] <= through["fleet"] == len(load_fleet(path).vehicles)
+    assert one_lost["worst_during_loss_s"] > one_lost["worst_recovered_s"] > 0
+    assert max(one_lost["worst_recovered_s"], through["worst_during_loss_s"]) < 95
 
 
-def test_a_fleet_too_large_to_fly_is_pointed_out(hexpatrol, field):
-    flags = ("--revisit", 900, "--policy", "trail", "--swap", 20_000, "--episodes", 1)
-    assert "14 fit under" in " ".join(hexpatrol("size", "--site", field, *flags).out.split())
+def test_an_operators_additions_to_a_written_fleet_are_never_lost(size, tmp_path):
+    path = tmp_path / "fleet.yaml"
+    words = ("--revisit", 240, "--write-fleet", path)
+    assert [size(*words).status for _ in range(2)] == [0, 0]
+    edited = path.read_text().replace("# connection: udpin:HOST:PORT", "connection: tcp:drone:5760")
+    path.write_text(edited := edited.replace("# datum_amsl_m: METRES", "datum_amsl_m: 310"))
+    load_fleet(path).require_mavlink()
+    assert "--replace" in size(*words).err
+    assert "an input of this command" in size(*words, "--fleet", path, "--replace").err
+    assert path.read_text() == edited
 
 
-def test_a_policy_that_never_arrives_is_not_passed_by_a_short_run(hexpatrol, tmp_path):
+def test_the_answer_states_the_ground_in_no_cell(size, field):
+    share = prepare(load_scenario(site=field, hex_size_m=25)).arena.uncovered_share
+    said = size("--revisit", 240).out
+    assert f"A fleet of 1 revisits {1 - share:.1%} of the area" in said
+    assert f"{share:.1%} of the area lies in no cell" in said
+
+
+def test_a_template_gives_the_pads_and_the_airframe(size, tmp_path):
+    (lat, lon), path = lat_lon([(-150, 0)])[0], tmp_path / "fleet.yaml"
+    own = {"name": "007", "altitude_m": 20, "pad": {"lat": lat, "lon": lon, "height_m": 2}}
+    own |= {"connection": "tcp:drone:5760", "system_id": 1, "autopilot": "arducopter"}
+    template = {"airframes": {"hexa": {"climb_m_s": 3, "endurance_s": 900}}, "vehicles": [own]}
+    mine = save(tmp_path / "mine.yaml", json.dumps(template))
+    assert size("--revisit", 120, "--fleet", mine, "--write-fleet", path).status == 0
+    fleet = load_fleet(path)
+    first, added = sorted(fleet.vehicles, key=lambda vehicle: vehicle.altitude_m)[:2]
+    assert first == load_fleet(mine).vehicles[0]
+    assert (added.connection, added.system_id, added.autopilot) == (None, 2, "arducopter")
+    assert (added.altitude_m, added.pad.height_m) == (28, 2)
+    assert math.dist((added.pad.lat, added.pad.lon), (lat, lon)) < 0.0003
+    assert (fleet.airframe_of(added).climb_m_s, fleet.airframe_of(added).endurance_s) == (3, 240)
+
+
+def test_cells_in_the_fence_margin_are_named_and_not_sized_for(hexpatrol):
+    answer = hexpatrol("size", "--policy", "tour", "--revisit", 400, *BRIEF).out
+    assert "revisits 55 of 56 cells" in answer
+    assert "these cells are left out: 0." in " ".join(answer.split())
+
+
+def test_an_unsafe_fleet_fails(size, monkeypatch):
+    monkeypatch.setattr(referee, "MIN_DISTANCE_M", 500)
+    assert "the flight was not safe" in size("--revisit", 100, "--ceiling", 25).err
+
+
+def test_a_policy_that_never_arrives_is_not_passed_by_a_short_flight(size, tmp_path):
     idle = save(
         tmp_path / "idle.py",
         "from hexpatrol.policies import Policy\n"
@@ -58,9 +112,9 @@ def test_a_policy_that_never_arrives_is_not_passed_by_a_short_run(hexpatrol, tmp
         "    def act(self, view):\n"
         "        return 0 * view.random(2)\n",
     )
-    status, _, err = hexpatrol("size", "--policy", idle, "--revisit", 1500, "--episodes", 1)
+    status, _, err = size("--policy", idle, "--revisit", 600, "--ceiling", 20)
     assert status == 2
-    assert "even 16 drones leave a cell" in err
+    assert "waited longest" in err
 
 
 @pytest.mark.parametrize(
@@ -68,31 +122,32 @@ def test_a_policy_that_never_arrives_is_not_passed_by_a_short_run(hexpatrol, tmp
     [
         ((), "revisit"),
         (("--revisit", "nan"), "revisit"),
-        (("--revisit", 2), "a drone for every cell"),
-        (("--revisit", 300, "--endurance", 25), "in seconds"),
+        (("--revisit", 2), "pads and layers for only 14"),
+        (("--revisit", 300, "--endurance", 25), "endurance"),
+        (("--revisit", 300, "--endurance", 60, "--reserve", 0.5), "in seconds"),
+        (("--revisit", 300, "--ceiling", 10), "ceiling"),
+        (("--revisit", 300, "--speed", 30), "speed"),
     ],
 )
-def test_mistakes(hexpatrol, field, flags, cause):
-    status, _, err = hexpatrol("size", "--site", field, *flags)
+def test_mistakes(size, flags, cause):
+    status, _, err = size(*flags)
     assert status == 2
     assert cause in err
 
 
-@given(st.integers(1, 300), st.integers(1, 300), st.floats(0.05, 3))
-def test_the_search_finds_the_smallest_team(needed, guess, power):
-    def worst_s(agents):
-        return 100 * ((needed - 0.5) / agents) ** power
+@given(*[st.integers(1, 12)] * 3, st.floats(0, 2), st.floats(1, 3))
+def test_the_search_finds_the_smallest_fleet(first_lap, later_laps, guess, spares_each, expected):
+    def fly(stations, spares):
+        outcome = Outcome.KEPT
+        if stations < first_lap:
+            outcome = Outcome.SLOW_FIRST_LAP
+        elif spares < math.ceil(spares_each * stations):
+            outcome = Outcome.EMPTY_STATION
+        elif stations < later_laps:
+            outcome = Outcome.SLOW_LAP
+        return Trial(stations + spares, stations, outcome, 0, 0, None, 0, None, None)
 
-    assert smallest_team(worst_s, 100, guess, 200) == (needed if needed <= 200 else None)
-
-
-@given(st.integers(1, 20), st.integers(200, 2000), st.integers(0, 90), st.integers(0, 3000))
-def test_the_fleet_is_the_least_that_can_fly_the_rota(on_station, flight_s, transit_s, swap_s):
-    duty = Duty(flight_s, transit_s, swap_s)
-    gap_s, ready_s = duty.on_station_s / on_station, []
-    for sortie in range(4_000):
-        take_off_s = sortie * gap_s
-        if ready_s and ready_s[0] <= take_off_s + 1e-6:
-            ready_s.pop(0)
-        ready_s.append(take_off_s + flight_s + swap_s)
-    assert duty.fleet(on_station) == len(ready_s)
+    stations = max(first_lap, later_laps)
+    needed = stations + math.ceil(spares_each * stations)
+    found = Search(fly, expected).smallest(guess, 1, 14)
+    assert (found and found.fleet) == (needed if needed <= 14 else None)

@@ -8,6 +8,9 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Limits, load_fleet
 from hexpatrol.flight.layout import made_up_fleet
+from hexpatrol.sites.site import Site
+from hexpatrol.world.arena import build_arena
+from hexpatrol.world.scenario import load_scenario
 
 
 def load(tmp_path, data):
@@ -114,7 +117,12 @@ def test_a_made_up_fleet_that_does_not_fit_under_the_ceiling_is_refused():
         made_up_fleet(SQUARE, 15)
 
 
-def test_cells_wholly_in_the_fence_margin_are_counted():
+@pytest.mark.parametrize(("hex_size_m", "strip_m"), [(3, 2), (15, 0)])
+def test_cells_that_the_fence_margin_keeps_a_drone_out_of_are_named(hex_size_m, strip_m):
     airspace = Airspace(SQUARE, shapely.Polygon(), [(50, 50)], Limits(fence_margin_m=4))
-    cells = [shapely.box(x, 50, x + 3, 53).exterior.coords for x in (0, 2, 50, 197)]
-    assert airspace.out_of_reach(np.array(cells)) == 2
+    arena = build_arena(load_scenario(hex_size_m=hex_size_m), Site("square", SQUARE))
+    from_edge_m = shapely.distance(SQUARE.exterior, shapely.points(arena.grid.centres_m))
+    beyond = np.isin(np.arange(len(arena.grid)), airspace.out_of_reach(arena))
+    assert beyond[from_edge_m < strip_m].all()
+    assert not beyond[from_edge_m > strip_m + 2].any()
+    assert beyond.any() == bool(strip_m)

@@ -107,11 +107,6 @@ def test_every_verdict_states_the_ground_in_no_cell(hexpatrol, tmp_path):
 
     assert said in hexpatrol("eval", "--site", site, "--episodes", 1, "--report", page).out
     assert said in page.read_text(encoding="utf-8")
-    sized = hexpatrol(
-        "size", "--site", site, "--policy", "trail", "--revisit", 2000, "--episodes", 1
-    ).out
-    assert said in sized
-    assert f"revisits {1 - share:.1%} of the area" in sized
 
 
 @pytest.mark.slow

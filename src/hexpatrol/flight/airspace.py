@@ -9,19 +9,21 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from hexpatrol.arrays import Floats
+from hexpatrol.arrays import Ints
 from hexpatrol.errors import UserError
 from hexpatrol.flight.fleet import Fleet, Limits, Vehicle
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.safety.fence import Boundary
 from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.sites.site import Site
+from hexpatrol.world.arena import Arena
 from hexpatrol.world.routes import Router
 
 PAD_ROOM_M = 2.0  # beyond the separation between pads, and beyond the margin to a zone
 _ROUTE_ROOM_M = 3.0  # routes keep this much further from an edge than they must, where they can
 _CUT_OFF_SHARE = 0.02
 _DISTANCE_GRIDS_M = 10.0, 2.0  # the finer is for the edge of the region
+_STEP = np.linspace(-0.5, 0.5, 5)
 _WAYS_KEPT = 20_000
 
 
@@ -129,11 +131,17 @@ class Airspace:
     def distance_home_m(self, index: int, position: Point) -> float:
         return sum(math.hypot(*leg) for leg in self.legs_home_m(index, position))
 
-    def out_of_reach(self, corners_m: Floats) -> int:
-        """How many of these hexes lie wholly in the margin that a patrol keeps from the edge."""
-        reach = _inset(self.area, self.limits.fence_margin_m)
-        shapely.prepare(reach)
-        return int((~shapely.intersects(reach, shapely.polygons(corners_m))).sum())
+    def out_of_reach(self, arena: Arena) -> Ints:
+        """The cells that a drone misses, as it keeps off the fence and rounds its corners."""
+        reach, grid = self._within_margin.area, arena.grid
+        cells = np.flatnonzero(~shapely.contains_xy(reach, grid.centres_m))
+        centres, rings = shapely.points(grid.centres_m[cells]), shapely.get_rings(reach)
+        edges = rings[shapely.distance(centres[:, None], rings).argmin(axis=1), None]
+        # As a follower does, take the mean of the way over one step's length.
+        along_m = shapely.line_locate_point(edges, centres[:, None]) + arena.rules.step_m * _STEP
+        way = shapely.line_interpolate_point(edges, along_m % shapely.length(edges))
+        passed_m = shapely.get_coordinates(way).reshape(len(cells), len(_STEP), 2).mean(axis=1)
+        return cells[grid.cells_at(passed_m) != cells]
 
     def straight_returns_stay_inside(self) -> bool:
         """Whether the line from anywhere in the area to each pad stays in the region."""

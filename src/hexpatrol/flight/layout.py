@@ -1,38 +1,66 @@
-"""A made-up fleet for any site, for rehearsals and benchmarks."""
+"""Made-up pads, layers and vehicles for any site, for rehearsals, sizing and benchmarks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
+from typing import Any
 
 import numpy as np
 import shapely
 
 from hexpatrol.errors import UserError
-from hexpatrol.flight.airspace import PAD_ROOM_M
+from hexpatrol.flight.airspace import PAD_ROOM_M, Airspace
 from hexpatrol.flight.fleet import MAX_VEHICLES, Airframe, Fleet, Limits
 from hexpatrol.flight.motion import Point
 from hexpatrol.settings import validate
+from hexpatrol.sites.site import Site
 
 _LOWEST_LAYER_M = 15.0
-LAYERS = int((Limits().ceiling_m - _LOWEST_LAYER_M) // Limits().layer_spacing_m) + 1
+_PAD_ROWS = 6  # on each side of a fleet's own pads
+_DEGREE_DIGITS = 7  # a centimetre
 
 
-def edge_pads(area: shapely.Polygon, count: int, limits: Limits) -> list[Point]:
-    """A row of pads just inside the edge of the area, where that is nearest to its middle."""
-    spacing_m = limits.separation_m + PAD_ROOM_M + 3
-    inset = area.buffer(-(limits.fence_margin_m + PAD_ROOM_M + 2))
+def _pad_spacing_m(limits: Limits) -> float:
+    return limits.separation_m + PAD_ROOM_M + 3
+
+
+def _pad_clearance_m(limits: Limits) -> float:
+    return limits.fence_margin_m + PAD_ROOM_M + 2
+
+
+def _spaced(
+    points: Iterable[Point], limits: Limits, taken: Sequence[Point] = ()
+) -> Iterator[Point]:
+    pads = list(taken)
+    for point in points:
+        if all(math.dist(point, pad) >= _pad_spacing_m(limits) - 1e-6 for pad in pads):
+            pads.append(point)
+            yield point
+
+
+def _edge_pads(area: shapely.Polygon, limits: Limits) -> Iterator[Point]:
+    """A row of pads just inside the edge of the area, from where that is nearest to its middle."""
+    inset = area.buffer(-_pad_clearance_m(limits))
     if inset.is_empty:
         raise UserError("the area is too narrow for a pad")
     edge = max(shapely.get_parts(inset), key=lambda part: part.area).exterior
-    middle_m = edge.project(area.centroid)
-    steps_m = np.arange(0, min(edge.length / 2, 3 * count * spacing_m))
-    pads: list[Point] = []
-    for along_m in np.stack([middle_m + steps_m, middle_m - steps_m], axis=1).ravel():
-        point = edge.interpolate(along_m % edge.length).coords[0]
-        if all(math.dist(point, pad) >= spacing_m for pad in pads):
-            pads.append(point)
-        if len(pads) == count:
-            return pads
-    raise UserError(f"the edge of the area has room for {len(pads)} pads, not {count}")
+    middle_m, steps_m = edge.project(area.centroid), np.arange(0, edge.length / 2)
+    alongs_m = np.stack([middle_m + steps_m, middle_m - steps_m], axis=1).ravel() % edge.length
+    return _spaced((edge.interpolate(along_m).coords[0] for along_m in alongs_m), limits)
+
+
+def _pads_beside(airspace: Airspace) -> Iterator[Point]:
+    """The nearest first. If the pads that are there lie in the area, so do these."""
+    limits, pads = airspace.limits, airspace.pads
+    offsets_m = _pad_spacing_m(limits) * np.arange(-_PAD_ROWS, _PAD_ROWS + 1)
+    places = shapely.points(np.dstack(np.meshgrid(offsets_m, offsets_m)).reshape(-1, 2) + pads[-1])
+    own, clearance_m = shapely.MultiPoint(pads), _pad_clearance_m(limits)
+    usable = ~shapely.dwithin(airspace.no_fly, places, clearance_m)
+    usable &= shapely.dwithin(airspace.area, places, limits.max_pad_distance_m - 1)
+    if airspace.area.covers(own):
+        usable &= shapely.covers(airspace.area.buffer(-clearance_m), places)
+    nearest = sorted(places[usable], key=own.centroid.distance)
+    return _spaced(((place.x, place.y) for place in nearest), limits, pads)
 
 
 def made_up_fleet(
@@ -46,6 +74,9 @@ def made_up_fleet(
     if vehicles > MAX_VEHICLES:
         raise UserError(f"a fleet has at most {MAX_VEHICLES} vehicles, not {vehicles}")
     limits = Limits()
+    pads = list(islice(_edge_pads(area, limits), vehicles))
+    if len(pads) < vehicles:
+        raise UserError(f"the edge of the area has room for {len(pads)} pads, not {vehicles}")
     autopilots = [autopilot] if isinstance(autopilot, str) else autopilot
     entries = [
         {
@@ -57,7 +88,68 @@ def made_up_fleet(
             "pad": {"x": x, "y": y},
             "spare": index >= vehicles - spares,
         }
-        for index, (x, y) in enumerate(edge_pads(area, vehicles, limits))
+        for index, (x, y) in enumerate(pads)
     ]
     airframes = {"quad": airframe or Airframe(battery_cells=4)}
     return validate(Fleet, {"datum_amsl_m": 0.0, "airframes": airframes, "vehicles": entries})
+
+
+def _pad_entry(site: Site, point: Point) -> dict[str, float]:
+    if site.frame is None:
+        return {"x": round(point[0], 2), "y": round(point[1], 2)}
+    lat, lon = site.frame.to_degrees(point).round(_DEGREE_DIGITS).tolist()
+    return {"lat": lat, "lon": lon}
+
+
+def _with_more(fleet: dict[str, Any], site: Site, pads: Iterable[Point], top_m: float) -> Fleet:
+    """Add vehicles like the last, each a layer higher, while there are pads and layers."""
+    vehicles, spacing_m = fleet["vehicles"], Limits(**fleet.get("limits", {})).layer_spacing_m
+    for point in islice(pads, MAX_VEHICLES - len(vehicles)):
+        altitude_m = round(max(entry["altitude_m"] for entry in vehicles) + spacing_m, 9)
+        if altitude_m > top_m:
+            break
+        last = vehicles[-1]
+        names = {entry["name"].lower() for entry in vehicles}
+        ids = {entry.get("system_id") for entry in vehicles}
+        height = {key: value for key, value in last["pad"].items() if key == "height_m"}
+        new = {
+            "name": next(f"drone{n}" for n in count(len(vehicles)) if f"drone{n}" not in names),
+            "system_id": next(n for n in count(1) if n not in ids),
+            "altitude_m": altitude_m,
+            "pad": _pad_entry(site, point) | height,
+        }
+        vehicles.append({key: last[key] for key in ("autopilot", "airframe") if key in last} | new)
+    return validate(Fleet, fleet)
+
+
+def fullest_fleet(site: Site, area: shapely.Polygon, airframe: Airframe, limits: Limits) -> Fleet:
+    """As many made-up vehicles as there are layers for, and pads along the edge of `area`."""
+    pads = _edge_pads(area, limits)
+    first = {"name": "drone0", "system_id": 1, "autopilot": "px4", "airframe": "quad"}
+    fleet = {
+        "airframes": {"quad": airframe},
+        "limits": limits.model_dump(exclude_unset=True),
+        "vehicles": [first | {"altitude_m": _LOWEST_LAYER_M, "pad": _pad_entry(site, next(pads))}],
+    }
+    return _with_more(fleet, site, pads, limits.ceiling_m)
+
+
+def filled_up(fleet: Fleet, site: Site, ceiling_m: float | None = None) -> Fleet:
+    """`fleet`, then as many more vehicles as fit above its layers and beside its pads."""
+    lowest_ground_m = min(0.0, *(vehicle.pad.height_m for vehicle in fleet.vehicles))
+    top_m = min(fleet.limits.ceiling_m + lowest_ground_m, ceiling_m or math.inf)
+    data = fleet.model_dump(mode="json", exclude_unset=True)
+    return _with_more(data, site, _pads_beside(Airspace.of(site, fleet)), top_m)
+
+
+def first_of(fleet: Fleet, on_station: int, spares: int) -> Fleet:
+    """The fleet's first vehicles, of which the last ones are the spares.
+
+    Vehicles take off in their order. With the longest climb first, all are on station sooner.
+    """
+    starters = sorted(fleet.vehicles[:on_station], key=lambda vehicle: -vehicle.altitude_m)
+    vehicles = tuple(
+        vehicle.model_copy(update={"spare": index >= on_station})
+        for index, vehicle in enumerate([*starters, *fleet.vehicles[on_station:][:spares]])
+    )
+    return fleet.model_copy(update={"vehicles": vehicles})

@@ -1,55 +1,84 @@
 """`hexpatrol size`."""
 
-import sys
-from collections.abc import Mapping
-from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hexpatrol.cli.display import console, new_table, print_json
-from hexpatrol.cli.options import JsonFlag, ReplaceFlag, run_options, settings_options
+from hexpatrol.cli.display import console, new_table, print_json, progress_bar
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, Workers, run_options, settings_options
+from hexpatrol.errors import UserError
+from hexpatrol.experiments.sizing.fleet_file import is_unedited_fleet, write_fleet
 from hexpatrol.experiments.sizing.settings import SizingSettings
 from hexpatrol.experiments.wording import ground_left_out
+from hexpatrol.files import check_output, user_path
+from hexpatrol.flight.fleet import load_fleet
+from hexpatrol.nodes.flight.plans import check_ceiling, check_speed
 from hexpatrol.reports.outputs import Outputs
 from hexpatrol.settings import validate
 from hexpatrol.world.run_options import options_of, refuse_settings, scenario_from_options
+from hexpatrol.world.scenario import reaching
 
-_METAVARS = {"revisit": "S", "endurance": "S", "reserve": "SHARE", "swap": "S", "transit": "S"}
-_STAGED = dict.fromkeys(("fail", "join", "blackout"), "each trial has its own length and losses")
+if TYPE_CHECKING:
+    from hexpatrol.experiments.sizing.search import Sizing, Trial
+
+_METAVARS = {"revisit": "S", "fleet": "FILE", "endurance": "S", "reserve": "SHARE", "swap": "S"}
+_NOT_FLOWN = {
+    **dict.fromkeys(("fail", "join", "blackout"), "each trial has its own length and losses"),
+    "position_error_m": "a flown drone has the errors of its own GPS",
+    "gust_m_s": "in flight, a wind brings its own gusts",
+}
+_CELLS_NAMED = 10
+_LOSS = typer.Option("--loss", help="Also find the fleets that keep the limit if a drone is lost.")
+_WRITE = typer.Option(
+    "--write-fleet", metavar="FILE", help="Save the fleet that was flown, for `rehearse --fleet`."
+)
+_PLOT = typer.Option(metavar="FILE", help="Draw the fleets that were flown (.png, .svg or .pdf).")
 
 
-@run_options(without=("agents", "steps", "level", *options_of(_STAGED)))
+@run_options(without=("agents", "steps", "level", *options_of(_NOT_FLOWN)))
 @settings_options(SizingSettings, "question", **_METAVARS, episodes="N")
 def command(
     question: dict[str, Any],
     options: dict[str, Any],
-    plot: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Draw idleness against team size (.png, .svg or .pdf)."),
-    ] = None,
+    loss: Annotated[bool, _LOSS] = False,
+    fleet_out: Annotated[Path | None, _WRITE] = None,
+    plot: Annotated[Path | None, _PLOT] = None,
+    workers: Workers = None,
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find the smallest fleet that revisits every cell in time, battery swaps included."""
+    """Find the smallest fleet that revisits every cell in time, by flying it through its swaps."""
     scenario = scenario_from_options(options)
-    refuse_settings(scenario, "sizing", _STAGED)
+    refuse_settings(scenario, "sizing", _NOT_FLOWN)
     given = {name: value for name, value in question.items() if value is not None}
     in_file = scenario.model_dump(include={"episodes"}, exclude_unset=True)
     settings = validate(SizingSettings, in_file | given)
+    if template := load_fleet(settings.fleet) if settings.fleet else None:
+        check_speed(scenario, template)
+        check_ceiling(scenario, template)
+        scenario = reaching(scenario, template.limits.ceiling_m)
 
     from hexpatrol.experiments.run import prepare
+    from hexpatrol.experiments.sizing.hangar import stock_hangar
     from hexpatrol.experiments.sizing.search import size_fleet
 
     run = prepare(scenario)
-    Outputs(plot=plot).check(run, options["scenario"], replace)
-    with console(stderr=True).status("Simulating") as status, redirect_stdout(sys.stderr):
-        sizing = size_fleet(
-            run,
-            settings,
-            lambda t: status.update(f"{t.on_station} on station: {t.worst_idleness_s:,.0f} s"),
-        )
+    sources = [spec.source for spec in run.policies]
+    sources += [options["scenario"] or "", str(settings.fleet or "")]
+    Outputs(plot=plot).check_on(scenario, run.arena, sources, replace)
+    if fleet_out:
+        if plot and user_path(plot).resolve() == user_path(fleet_out).resolve():
+            raise UserError(f"write-fleet: {fleet_out} is already an output of this run")
+        inputs: list[Path | str] = [*scenario.site_paths, *sources]
+        check_output(fleet_out, is_unedited_fleet, inputs, replace=replace)
+    hangar = stock_hangar(run, settings, template)
+    with progress_bar("Flying fleets", 1.0) as progress:
+        sizing = size_fleet(run, settings, hangar, loss=loss, workers=workers, progress=progress)
+    if fleet_out:
+        saved = sizing.sturdiest
+        heading = f"Flown for a revisit time of {settings.revisit:g} s: {_team(saved)}."
+        write_fleet(fleet_out, sizing.fleet_of(saved), heading)
     if plot:
         from hexpatrol.reports.figures.sizing import draw_sizing
         from hexpatrol.reports.figures.style import save_figure
@@ -57,50 +86,58 @@ def command(
         save_figure(draw_sizing(sizing), plot)
     if as_json:
         print_json(sizing.summary())
-    else:
-        _print(sizing.summary())
+        return
+    _print(sizing, loss)
+    if fleet_out:
+        console().print(f"The fleet of {sizing.sturdiest.fleet} is in {fleet_out}", soft_wrap=True)
 
 
-def _team(answer: Mapping[str, Any]) -> tuple[str, str]:
-    return str(answer["fleet"]), str(answer["on_station"])
+def _team(trial: "Trial") -> str:
+    return f"{trial.on_station} on station and {trial.fleet - trial.on_station} spare"
 
 
-def _print(answer: Mapping[str, Any]) -> None:
-    from hexpatrol.flight.layout import LAYERS
+def _print(sizing: "Sizing", loss: bool) -> None:
+    from hexpatrol.experiments.sizing.trial import CAUSES
 
-    output, left_out = console(), ground_left_out(answer["uncovered_share"])
+    output, answer = console(), sizing.summary()
+    left_out, beyond = ground_left_out(answer["uncovered_share"]), answer["out_of_reach"]
     share = f"{1 - answer['uncovered_share']:.1%} of" if left_out else "all"
     ground = f"{share} the area ({answer['cells']:,} cells)"
+    if beyond:
+        ground = f"{answer['cells'] - len(beyond):,} of {answer['cells']:,} cells"
     output.print(
         f"A fleet of {answer['fleet']} revisits {ground} within {answer['revisit_s']:g} s, under "
-        f"{answer['policy']}.",
+        f"{answer['policy']}: {_team(sizing.normal)}.",
         style="bold",
     )
     if left_out:
         output.print(f"{left_out} Smaller hexes leave out less.")
-    table = new_table("", "Fleet", "On station", "Worst idleness", "During the loss")
-    table.add_row("No loss", *_team(answer), f"{answer['worst_idleness_s']:,.0f} s")
-    for label, key in (("One lost", "one_lost"), ("One lost, no lapse", "through_loss")):
-        if team := answer[key]:
-            waits = (
-                f"{team[name]:,.0f} s" for name in ("worst_recovered_s", "worst_during_loss_s")
-            )
-            table.add_row(label, *_team(team), *waits)
-        else:
-            table.add_row(label, "none found")
-    output.print(table)
-    output.print(
-        f"A battery gives {answer['on_station_s']:,.0f} s on station: {answer['endurance_s']:,.0f} "
-        f"s, less a {answer['reserve']:.0%} reserve and {answer['transit_s']:,.0f} s each way. A "
-        f"swap takes {answer['swap_s']:,.0f} s. Idleness is the worst of {answer['episodes']} "
-        f"simulated starts, over at least {answer['laps']} laps."
-    )
-    output.print(
-        "That is a floor: simulated drones turn at once, and reliefs are never late. In flight a "
-        "cell can wait several times as long, so try the fleet with `hexpatrol rehearse`."
-    )
-    if answer["fleet"] > LAYERS:
-        output.print(
-            f"In flight each drone has its own layer, and {LAYERS} fit under the default ceiling. "
-            "Divide the site, or use larger hexes or faster drones."
+    if beyond:
+        named = ", ".join(map(str, beyond[:_CELLS_NAMED])) + " and more" * (
+            len(beyond) > _CELLS_NAMED
         )
+        output.print(
+            f"No drone goes into the fence margin, so these cells are left out: {named}. A "
+            "flight's report counts their waits. Use larger hexes, or a smaller fence_margin_m."
+        )
+
+    table = new_table("", "Fleet", "On station", "Worst idleness", *["During the loss"] * loss)
+    rows = {"One lost": sizing.one_lost, "One lost, no lapse": sizing.through_loss} if loss else {}
+    for label, trial in ({"No loss": sizing.normal} | rows).items():
+        if trial is None:
+            table.add_row(label, "none found")
+            continue
+        waits_s = trial.worst_recovered_s or trial.worst_idleness_s, trial.worst_during_loss_s
+        waits = (f"{wait_s:,.0f} s" for wait_s in waits_s if wait_s is not None)
+        table.add_row(label, str(trial.fleet), str(trial.on_station), *waits)
+    output.print(table)
+    for trial in sizing.trials:
+        if trial.fleet == sizing.normal.fleet - 1:
+            cause = CAUSES[trial.outcome]
+            output.print(f"{_team(trial)} failed after {trial.flown_s:,.0f} s: {cause}.")
+    output.print(
+        f"Idleness is the worst of {answer['episodes']} simulated "
+        f"flight{'s' * (answer['episodes'] > 1)} of {answer['flown_s']:,.0f} s, and must stay "
+        f"{answer['margin']:.0%} under the limit. A battery lasts {answer['endurance_s']:,.0f} s, "
+        f"less a {answer['reserve']:.0%} reserve, and a swap takes {answer['swap_s']:,.0f} s."
+    )

@@ -96,14 +96,19 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _in_processes(work: Callable[[Job], Arrays], jobs: Mapping[str, Job], workers: int) -> Finished:
-    if min(workers, len(jobs)) <= 1:
-        yield from ((key, work(job)) for key, job in jobs.items())
+@contextmanager
+def processes(
+    work: Callable[[Job], Arrays], workers: int
+) -> Iterator[Callable[[Mapping[str, Job]], Finished]]:
+    """Local workers that stay for several rounds of jobs, as the `elsewhere` of `run_jobs`."""
+    if workers <= 1:
+        yield lambda jobs: ((key, work(job)) for key, job in jobs.items())
         return
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, start_worker, (lifeline,))
-    with lifeline, pool, held:
+    pool = ProcessPoolExecutor(workers, context, start_worker, (lifeline,))
+
+    def finished(jobs: Mapping[str, Job]) -> Finished:
         try:
             with _environment(ONE_THREAD):  # workers start as jobs are submitted
                 keys = {pool.submit(work, job): key for key, job in jobs.items()}
@@ -113,7 +118,15 @@ def _in_processes(work: Callable[[Job], Arrays], jobs: Mapping[str, Job], worker
             raise UserError(
                 "a worker process died, perhaps for lack of memory. Try fewer --workers."
             ) from None
+
+    with lifeline, pool, held:
+        yield finished
         pool.shutdown()
+
+
+def _in_processes(work: Callable[[Job], Arrays], jobs: Mapping[str, Job], workers: int) -> Finished:
+    with processes(work, min(workers, len(jobs))) as finished:
+        yield from finished(jobs)
 
 
 def run_jobs(

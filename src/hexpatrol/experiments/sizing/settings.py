@@ -4,20 +4,26 @@ from pydantic import Field
 
 from hexpatrol.flight.fleet import Airframe, Limits
 from hexpatrol.settings import Settings
+from hexpatrol.world.scenario import File
+
+MAX_ENDURANCE_S = 14_400  # each trial flies through two batteries
 
 
 class SizingSettings(Settings):
     revisit: float = Field(gt=0, le=86_400, description="Longest that any cell may wait, seconds.")
+    fleet: File | None = Field(
+        None, description="Take the pads, airframes and limits from this fleet file."
+    )
     endurance: float = Field(
         Airframe.model_fields["endurance_s"].default,
-        gt=0,
-        le=1e9,
+        ge=60,
+        le=MAX_ENDURANCE_S,
         description="Seconds of flight on a full battery.",
     )
     reserve: float = Field(
         Limits.model_fields["landing_battery"].default,
-        ge=0,
-        lt=1,
+        ge=0.05,
+        le=0.5,
         description="Share of the battery left on landing.",
     )
     swap: float = Field(
@@ -26,13 +32,6 @@ class SizingSettings(Settings):
         le=86_400,
         description="Seconds from landing to ready again.",
     )
-    transit: float | None = Field(
-        None,
-        ge=0,
-        le=86_400,
-        description="Seconds from the pad to a drone's station, one way. "
-        "Default: from the site's middle to its farthest cell, plus 30 for the climb.",
-    )
     episodes: int = Field(
-        4, ge=1, le=100, description="Random starts for each team; the worst one counts."
+        2, ge=1, le=100, description="Flights of each fleet, all at once; the worst one counts."
     )

@@ -52,9 +52,9 @@ class FlightWorldNode(FlightNode):
         self._intents: dict[int, Intents] = {}
         self._pulsed_s, self._stamp_ns = NEVER, 0
         self._warm_up()
-        if cells := self.flight.airspace.out_of_reach(run.arena.grid.corners_m):
+        if cells := len(self.flight.airspace.out_of_reach(run.arena)):
             self.get_logger().warning(
-                f"{cells} of {len(run.arena.grid)} cells lie wholly in the fence margin, where no "
+                f"{cells} of {len(run.arena.grid)} cells lie in the fence margin, where no "
                 "drone goes. Use larger hexes, or a smaller fence_margin_m."
             )
 

@@ -1,36 +1,54 @@
-"""The picture of a sizing: worst idleness against the size of the team."""
+"""The picture of a sizing: how long each fleet that was flown kept the limit."""
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.patches import Patch
 
-from hexpatrol.experiments.sizing.search import Sizing
+from hexpatrol.experiments.sizing.search import Sizing, Trial
+from hexpatrol.experiments.sizing.trial import CAUSES, Outcome
 from hexpatrol.experiments.wording import ground_left_out
+from hexpatrol.palette import SERIES_COLOURS
 from hexpatrol.reports.figures.style import new_figure, plain_text, style_axes
+
+_COLOURS = dict(zip(Outcome, SERIES_COLOURS, strict=False))
+
+
+def _label(trial: Trial) -> str:
+    lost = ", one lost" * (trial.worst_during_loss_s is not None)
+    return f"{trial.fleet} drones, {trial.on_station} on station{lost}"
+
+
+def _waits(trial: Trial) -> str:
+    if trial.outcome is not Outcome.KEPT:
+        return ""
+    if trial.worst_during_loss_s is None:
+        return f"Worst idleness {trial.worst_idleness_s:,.0f} s"
+    return f"{trial.worst_recovered_s:,.0f} s, and {trial.worst_during_loss_s:,.0f} s in the loss"
 
 
 def draw_sizing(sizing: Sizing) -> Figure:
-    figure = new_figure(7.5, 4.5)
+    trials = sorted(
+        sizing.trials, key=lambda t: (t.worst_during_loss_s is not None, t.fleet, t.on_station)
+    )
+    figure = new_figure(7.5, 2.2 + 0.32 * len(trials))
     axes = figure.subplots()
-    style_axes(axes, "Drones on station", "Worst idleness (s)")
-    limit_s, teams = sizing.settings.revisit, [trial.on_station for trial in sizing.trials]
-    for label, figure_name, answer, spares, style in (
-        ("No loss", "worst_idleness_s", sizing.normal, 0, "o-"),
-        ("After a loss", "worst_recovered_s", sizing.one_lost, 1, "x:"),
-        ("During a loss too", "worst_during_loss_s", sizing.through_loss, 1, "^-"),
-    ):
-        if answer:
-            fleet = sizing.answer(answer, spares)["fleet"]
-            label += f": {answer.on_station} on station, a fleet of {fleet}"
-            point = answer.on_station, getattr(answer, figure_name)
-            axes.scatter(*point, 170, facecolors="none", edgecolors="black", zorder=3)
-        axes.plot(
-            teams, [getattr(trial, figure_name) for trial in sizing.trials], style, label=label
-        )
-    axes.axhline(limit_s, color="black", linestyle="--", linewidth=1, label=f"Limit: {limit_s:g} s")
-    axes.set_ylim(bottom=0)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    style_axes(axes, "Patrol flown within the limit (s)", "")
+    bars = axes.barh(
+        range(len(trials)),
+        [trial.flown_s for trial in trials],
+        color=[_COLOURS[trial.outcome] for trial in trials],
+        tick_label=list(map(_label, trials)),
+    )
+    axes.bar_label(bars, list(map(_waits, trials)), label_type="center", color="white")
+    axes.invert_yaxis()
+    axes.set_axisbelow(True)
+    keys = [
+        Patch(color=colour, label=CAUSES.get(outcome, "kept to the end").capitalize())
+        for outcome, colour in _COLOURS.items()
+        if any(trial.outcome is outcome for trial in trials)
+    ]
+    figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
     site = sizing.run.arena.site
-    title = plain_text(sizing.run.policy_label + (f" on {site.name}" if site else ""))
-    axes.set_title(f"{title}\n{ground_left_out(sizing.run.arena.uncovered_share)}".rstrip())
+    place = plain_text(sizing.run.policy_label + (f" on {site.name}" if site else ""))
+    title = f"A fleet of {sizing.normal.fleet} for {sizing.settings.revisit:g} s: {place}"
+    figure.suptitle(f"{title}\n{ground_left_out(sizing.run.arena.uncovered_share)}".rstrip())
     return figure

@@ -1,0 +1,139 @@
+"""Whether the fleet that `hexpatrol size` writes keeps its limit in a rehearsal. Needs ROS 2.
+
+python benchmarks/fleet_size.py [CASE ...]
+
+Each case sizes a fleet, and rehearses it for two battery lives. Then it rehearses every split of
+two drones fewer into stations and spares, each of which must fail. `time` times the example.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import shapely
+from harness import Scoreboard
+from shapely.geometry import mapping
+
+from hexpatrol.experiments.sizing.fleet_file import write_fleet
+from hexpatrol.flight.fleet import load_fleet
+from hexpatrol.flight.layout import first_of
+from hexpatrol.resources import config_dir
+from hexpatrol.sites.geo import GeoFrame
+
+DRAWN = {
+    "field": shapely.box(0, 0, 260, 160),
+    "elbow": shapely.box(0, 0, 320, 110) | shapely.box(0, 0, 110, 300),
+    "ring": shapely.box(0, 0, 300, 300) - shapely.box(90, 90, 210, 210),
+    "strip": shapely.box(0, 0, 600, 80),
+}
+
+
+class Case(NamedTuple):
+    site: str
+    hex_size_m: float
+    revisit_s: float
+    wind_m_s: float
+    seed: int
+
+
+CASES = {
+    "example-30": Case("example", 30, 300, 0, 101),
+    "example-20": Case("example", 20, 450, 3, 102),
+    "depot-15": Case("depot", 15, 420, 0, 103),
+    "depot-25": Case("depot", 25, 240, 4, 104),
+    "canal-15": Case("canal", 15, 480, 0, 105),
+    "canal-20": Case("canal", 20, 360, 2, 106),
+    "field-15": Case("field", 15, 240, 4, 107),
+    "elbow-20": Case("elbow", 20, 300, 0, 108),
+    "ring-25": Case("ring", 25, 200, 3, 109),
+    "strip-30": Case("strip", 30, 240, 0, 110),
+}
+
+
+def hexpatrol(*words: object) -> dict[str, Any]:
+    command = [sys.executable, "-m", "hexpatrol", *map(str, words), "--json"]
+    # A rehearsal that was not safe ends with status 1, and has a report all the same.
+    return dict(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout))
+
+
+def site_file(name: str, folder: Path) -> Path:
+    if name not in DRAWN:
+        return config_dir() / "sites" / f"{name}.geojson"
+    frame, path = GeoFrame(46.55, 7.98), folder / f"{name}.geojson"
+    shape = shapely.transform(DRAWN[name], lambda points_m: frame.to_degrees(points_m)[:, ::-1])
+    path.write_text(json.dumps(mapping(shape)))
+    return path
+
+
+def check(name: str, folder: Path, board: Scoreboard) -> None:
+    case, path = CASES[name], folder / "fleet.yaml"
+    options = "--site", site_file(case.site, folder), "--hex-size", case.hex_size_m
+    options += "--wind", case.wind_m_s, "--seed", case.seed
+    answer = hexpatrol("size", *options, "--revisit", case.revisit_s, "--write-fleet", path)
+    fleet, life_s = load_fleet(path), answer["endurance_s"]
+
+    def rehearse(duration_s: float) -> dict[str, Any]:
+        flags = "--fleet", path, "--duration", duration_s, "--speedup", 0, "--out", folder / "out"
+        return hexpatrol("rehearse", *options, *flags)
+
+    def kept(report: dict[str, Any]) -> bool:
+        return bool(report["safe"] and report["longest_wait_s"] < case.revisit_s)
+
+    report = rehearse(2 * life_s)
+    board.add(
+        f"{name}: longest wait under {answer['fleet']} drones, {answer['on_station']} on station",
+        f"{report['longest_wait_s']:.0f} s, flown {answer['worst_idleness_s']:.0f} s",
+        f"under {case.revisit_s:g} s, and safe",
+        kept(report),
+    )
+    error = answer["mean_idleness_s"] / report["mean_idleness_s"] - 1
+    label = f"{name}: mean idleness, flown against rehearsed"
+    board.add(label, f"{error:+.1%}", "within 5%", abs(error) <= 0.05)
+
+    # Most fail in the first lap or when the first batteries end, so short rehearsals come first.
+    durations_s = 1.1 * case.revisit_s, life_s + case.revisit_s, 2 * life_s
+    lowest_first = sorted(fleet.vehicles, key=lambda vehicle: vehicle.altitude_m)
+    fleet, fewer = fleet.model_copy(update={"vehicles": lowest_first}), answer["fleet"] - 2
+    enough = 0
+    for stations in range(1, fewer + 1):
+        write_fleet(path, first_of(fleet, stations, fewer - stations), "Two drones fewer.")
+        enough += all(kept(rehearse(duration_s)) for duration_s in durations_s)
+    label = f"{name}: splits of {fewer} drones that keep the limit"
+    board.add(label, f"{enough} of {fewer}", "none", not enough)
+
+
+def time_example(board: Scoreboard) -> None:
+    start_s = time.monotonic()
+    answer = hexpatrol("size", "--site", "example", "--revisit", 300)
+    taken_s = time.monotonic() - start_s
+    label = f"Time to size the example for 300 s: {answer['fleet']} drones"
+    board.add(label, f"{taken_s:.0f} s", "under 60 s", taken_s < 60)
+
+
+def children_cpu_s() -> float:
+    return os.times().children_user + os.times().children_system
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"time, {', '.join(CASES)}; default: all")
+    board = Scoreboard()
+    for name in parser.parse_args().cases or ["time", *CASES]:
+        before_s = children_cpu_s()
+        if name == "time":
+            time_example(board)
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                check(name, Path(folder), board)
+        print(f"{name}: {children_cpu_s() - before_s:.0f} CPU seconds", flush=True)
+    board.finish()
+
+
+if __name__ == "__main__":
+    main()

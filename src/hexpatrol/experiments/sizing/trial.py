@@ -1,0 +1,138 @@
+"""One flight of one fleet on the flown rung, ended the moment that it breaks the limit."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from hexpatrol.experiments.parallel.pool import Arrays
+from hexpatrol.experiments.parallel.runs import prepare_one_of_many
+from hexpatrol.experiments.sizing.hangar import site_of
+from hexpatrol.flight.airspace import Airspace
+from hexpatrol.flight.beacon import Order
+from hexpatrol.flight.fleet import Fleet
+from hexpatrol.flight.measured import MeasuredWorld
+from hexpatrol.simulation.patrol import FlownPatrol
+from hexpatrol.world.failures import steady_wind_m_s
+from hexpatrol.world.scenario import Scenario, with_settings
+
+_NORMAL, _DURING, _RECOVERED = range(3)
+# Stations that stood empty for this share of a long wait are to blame for it.
+_EMPTY_SHARE = 0.05
+
+
+class Outcome(Enum):
+    KEPT = "kept"
+    SLOW_FIRST_LAP = "slow_first_lap"  # with every station filled, so no spare would help
+    SLOW_LAP = "slow_lap"
+    EMPTY_STATION = "empty_station"
+    UNSAFE = "unsafe"
+
+
+CAUSES = {
+    Outcome.SLOW_FIRST_LAP: "the first lap took too long",
+    Outcome.SLOW_LAP: "a later lap took too long",
+    Outcome.EMPTY_STATION: "a station stood empty for lack of a spare",
+    Outcome.UNSAFE: "the flight was not safe",
+}
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A drone on station lands where it is, and flies no more. Times are the patrol's."""
+
+    at_s: float
+    replaced_s: float  # a spare that was ready has had time to fly out
+    recovered_s: float
+    may_lapse: bool  # the limit does not hold between `at_s` and `recovered_s`
+
+
+@dataclass(frozen=True)
+class Mission:
+    scenario: Scenario  # with this flight's seed
+    fleet: Fleet
+    duration_s: float
+    limit_s: float
+    loss: Loss | None
+
+
+class _Watch:
+    """Stages the loss, notes the longest waits, and interrupts a patrol that has failed."""
+
+    def __init__(self, patrol: FlownPatrol, mission: Mission) -> None:
+        self._patrol, self._mission = patrol, mission
+        self._watched = np.ones(len(patrol.world.arena.grid), bool)
+        self._watched[patrol.airspace.out_of_reach(patrol.world.arena)] = False
+        self._phase = _NORMAL
+        self._served = np.zeros(len(mission.fleet.vehicles), bool)
+        self._relieved = False
+        self._empty: list[tuple[float, float]] = []  # when, and for how many drone-seconds
+        self.outcome, self.worst_s, self.stalest_cell = Outcome.KEPT, np.zeros(3), 0
+
+    def look(self, elapsed_s: float) -> None:
+        patrol, world, loss = self._patrol, self._patrol.world, self._mission.loss
+        self._note_stations(elapsed_s)
+        waits_s = world.cell_worst_idleness_s()[0] * self._watched
+        self.worst_s[self._phase], self.stalest_cell = waits_s.max(), int(waits_s.argmax())
+        excused = loss and loss.may_lapse and self._phase == _DURING
+        if patrol.referee.violations:
+            self.outcome = Outcome.UNSAFE
+        elif waits_s.max() >= self._mission.limit_s and not excused:
+            self.outcome = self._cause()
+        elif loss:
+            self._stage(loss)
+        patrol.interrupted = self.outcome is not Outcome.KEPT
+
+    def _note_stations(self, elapsed_s: float) -> None:
+        world, loss = self._patrol.world, self._mission.loss
+        self._served |= world.present
+        self._relieved |= bool((self._served & ~world.present).any())
+        empty = self._mission.fleet.on_station - int(world.present.sum())
+        replacing = loss and loss.at_s <= world.time_s < loss.replaced_s
+        if empty > 0 and self._relieved and not replacing:
+            self._empty.append((world.time_s, empty * elapsed_s))
+
+    def _cause(self) -> Outcome:
+        world, limit_s = self._patrol.world, self._mission.limit_s
+        empty_s = sum(seconds for at_s, seconds in self._empty if at_s >= world.time_s - limit_s)
+        if empty_s > _EMPTY_SHARE * limit_s:
+            return Outcome.EMPTY_STATION
+        visited = world.cell_visits()[0, self.stalest_cell]
+        return Outcome.SLOW_LAP if visited else Outcome.SLOW_FIRST_LAP
+
+    def _stage(self, loss: Loss) -> None:
+        world, client = self._patrol.world, self._patrol.crew.client
+        if self._phase == _NORMAL and world.time_s >= loss.at_s and world.present.any():
+            on_station = np.flatnonzero(world.present)
+            lost = on_station[world.scenario.seed % len(on_station)]
+            client.submit(Order.LAND, client.names[lost])
+        elif self._phase != _DURING or world.time_s < loss.recovered_s:
+            return
+        self._phase += 1
+        world.restart_idleness()
+
+
+def fly_mission(mission: Mission) -> Arrays:
+    fleet, scenario = mission.fleet, mission.scenario
+    run = prepare_one_of_many(scenario)
+    rules = run.arena.rules
+    steps = max(1, math.floor(mission.duration_s / rules.step_s + 1e-6))
+    # The wind blows on the vehicles, not on the world.
+    world = MeasuredWorld(run.arena, with_settings(scenario, steps=steps, wind_m_s=0.0))
+    airspace = Airspace.of(site_of(run.arena), fleet)
+    patrol = FlownPatrol(world, run.policies, fleet, airspace, steady_wind_m_s(scenario))
+    watch = _Watch(patrol, mission)
+    patrol.crew.start()
+    patrol.crew.stand_by(steps * rules.ticks_per_step * rules.tick_s, watch.look)
+    if watch.outcome is Outcome.KEPT:
+        patrol.crew.recall()
+        if not patrol.crew.debrief()["safe"]:
+            watch.outcome = Outcome.UNSAFE
+    return {
+        "outcome": np.array(watch.outcome.value),
+        "worst_s": watch.worst_s,  # before, during and after the loss
+        "stalest_cell": np.array(watch.stalest_cell),
+        "mean_idleness_s": world.mean_idleness_s()[0],
+        "flown_s": np.array(world.time_s),
+    }
