@@ -15,7 +15,7 @@ from hexpatrol.flight.link import Mode
 from hexpatrol.flight.reasons import Answer, Code
 from hexpatrol.nodes.topics import NEWEST, Topic
 
-WIRE_VERSION = 2
+PROTOCOL_VERSION = 2
 # A late copy would pass for a fresh one, and a slow listener must never hold up a vehicle.
 _LOSSY = QoSProfile(depth=30, reliability=ReliabilityPolicy.BEST_EFFORT)
 
@@ -56,7 +56,7 @@ def encode(item: Report | Pulse) -> String:
     if isinstance(item, Report):
         names = {"mode": item.beacon.mode.value, "code": item.beacon.code.key}
         fields["beacon"] = item.beacon._asdict() | names
-    return String(data=json.dumps({"version": WIRE_VERSION, **fields}))
+    return String(data=json.dumps({"version": PROTOCOL_VERSION, **fields}))
 
 
 def answer_text(answer: Answer) -> str:
@@ -80,7 +80,7 @@ def read_report(text: str) -> Report | None:
     """None for anything that is not a sound report: it must not bring a flying node down."""
     try:
         fields = json.loads(text)
-        if fields.pop("version") != WIRE_VERSION:
+        if fields.pop("version") != PROTOCOL_VERSION:
             return None
         raw = Beacon(**fields["beacon"])
         (x, y, z), (vx, vy, vz) = raw.position, raw.velocity
@@ -104,7 +104,7 @@ def read_report(text: str) -> Report | None:
 def read_pulse(text: str) -> Pulse | None:
     try:
         fields = json.loads(text)
-        if fields.pop("version") != WIRE_VERSION:
+        if fields.pop("version") != PROTOCOL_VERSION:
             return None
         pulse = Pulse(**fields)
         _finite(pulse.run_id, pulse.uptime_s, pulse.step_s)
