@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from airfield import SQUARE, Airfield, fleet_data
 from hexpatrol.flight.beacon import Order, State
+from hexpatrol.flight.fence import Boundary
 from hexpatrol.flight.link import Telemetry
 from hexpatrol.flight.motion import SpeedLimit, first_broken, nearest_allowed, offset_to_segment
-from hexpatrol.flight.safety.fence import Boundary
 from hexpatrol.flight.safety.navigator import Navigator
 from hexpatrol.flight.safety.team import Team
 

@@ -11,9 +11,9 @@ from shapely.geometry.base import BaseGeometry
 
 from hexpatrol.arrays import Ints
 from hexpatrol.errors import UserError
+from hexpatrol.flight.fence import Boundary
 from hexpatrol.flight.fleet import Fleet, Limits, Vehicle
 from hexpatrol.flight.motion import Point
-from hexpatrol.flight.safety.fence import Boundary
 from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.sites.site import Site
 from hexpatrol.world.arena import Arena

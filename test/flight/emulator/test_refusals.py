@@ -26,6 +26,7 @@ def test_the_emulator_imports_nothing_of_the_client_or_the_projection():
         "hexpatrol.errors",
         "hexpatrol.flight.fleet",
         "hexpatrol.flight.link",
+        "hexpatrol.flight.motion",
         "hexpatrol.flight.multicopter",
     }
     assert not imported & {"pyproj", "pymavlink.mavutil", "pymavlink"}

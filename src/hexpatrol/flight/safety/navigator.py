@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hexpatrol.flight.airspace import Airspace
+from hexpatrol.flight.fence import Fence
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import NEVER, Telemetry, Vector
 from hexpatrol.flight.motion import (
@@ -19,7 +20,6 @@ from hexpatrol.flight.motion import (
     offset_to_segment,
 )
 from hexpatrol.flight.reasons import Code, Reason
-from hexpatrol.flight.safety.fence import Fence
 from hexpatrol.flight.safety.follower import Follower
 from hexpatrol.flight.safety.separation import GLITCH_MARGIN_M, KeepOut, Separation
 from hexpatrol.flight.safety.team import Team
