@@ -20,6 +20,7 @@ import shapely
 from harness import Scoreboard
 from shapely.geometry import mapping
 
+from hexpatrol.errors import UserError
 from hexpatrol.experiments.sizing.fleet_file import write_fleet
 from hexpatrol.flight.fleet import load_fleet
 from hexpatrol.flight.layout import first_of
@@ -58,8 +59,10 @@ CASES = {
 
 def hexpatrol(*words: object) -> dict[str, Any]:
     command = [sys.executable, "-m", "hexpatrol", *map(str, words), "--json"]
-    # A rehearsal that was not safe ends with status 1, and has a report all the same.
-    return dict(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout))
+    ended = subprocess.run(command, capture_output=True, text=True, check=False)
+    if not ended.stdout:  # a rehearsal that was not safe has status 1, and a report all the same
+        raise UserError(ended.stderr.strip())
+    return dict(json.loads(ended.stdout))
 
 
 def site_file(name: str, folder: Path) -> Path:
@@ -126,11 +129,14 @@ def main() -> None:
     board = Scoreboard()
     for name in parser.parse_args().cases or ["time", *CASES]:
         before_s = children_cpu_s()
-        if name == "time":
-            time_example(board)
-        else:
-            with tempfile.TemporaryDirectory() as folder:
-                check(name, Path(folder), board)
+        try:
+            if name == "time":
+                time_example(board)
+            else:
+                with tempfile.TemporaryDirectory() as folder:
+                    check(name, Path(folder), board)
+        except UserError as error:
+            board.add(name, str(error), "an answer", False)
         print(f"{name}: {children_cpu_s() - before_s:.0f} CPU seconds", flush=True)
     board.finish()
 

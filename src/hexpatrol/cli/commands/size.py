@@ -97,7 +97,7 @@ def _team(trial: "Trial") -> str:
 
 
 def _print(sizing: "Sizing", loss: bool) -> None:
-    from hexpatrol.experiments.sizing.trial import CAUSES
+    from hexpatrol.experiments.sizing.trial import CAUSES, Outcome
 
     output, answer = console(), sizing.summary()
     left_out, beyond = ground_left_out(answer["uncovered_share"]), answer["out_of_reach"]
@@ -132,7 +132,7 @@ def _print(sizing: "Sizing", loss: bool) -> None:
         table.add_row(label, str(trial.fleet), str(trial.on_station), *waits)
     output.print(table)
     for trial in sizing.trials:
-        if trial.fleet == sizing.normal.fleet - 1:
+        if trial.fleet == sizing.normal.fleet - 1 or trial.outcome is Outcome.UNSAFE:
             cause = CAUSES[trial.outcome]
             output.print(f"{_team(trial)} failed after {trial.flown_s:,.0f} s: {cause}.")
     output.print(

@@ -209,6 +209,18 @@ def _refusal(hangar: Hangar, cause: str) -> UserError:
     )
 
 
+def _none_enough(run: Run, hangar: Hangar, trials: Sequence[Trial]) -> UserError:
+    best = max(trials, key=lambda trial: (trial.fleet, trial.flown_s))
+    team = f"with {best.on_station} of {best.fleet} on station under {run.policy_label}"
+    if best.outcome is Outcome.UNSAFE:
+        return UserError(
+            f"no fleet passed: {team}, {CAUSES[best.outcome]}. Check the wind against the "
+            "airframe's airspeed_m_s, and its endurance against the way to the pads."
+        )
+    waited = f"cell {best.stalest_cell} waited longest"
+    return _refusal(hangar, f"{team}, {CAUSES[best.outcome]} ({waited})")
+
+
 def _with_loss(
     trials: _Trials, hangar: Hangar, revisit_s: float, normal: Trial, too_few: int
 ) -> tuple[Trial | None, Trial | None]:
@@ -253,12 +265,7 @@ def size_fleet(
         trials.expected *= 3 if loss else 1
         search = Search(trials.fly, hangar.drones_per_station)
         if (normal := search.smallest(guess, 1, most)) is None:
-            best = max(trials.done, key=lambda trial: (trial.fleet, trial.flown_s))
-            raise _refusal(
-                hangar,
-                f"with {best.on_station} of {best.fleet} on station under {run.policy_label}, "
-                f"{CAUSES[best.outcome]} (cell {best.stalest_cell} waited longest)",
-            )
+            raise _none_enough(run, hangar, trials.done)
         lost: tuple[Trial | None, Trial | None] = None, None
         if loss:
             lost = _with_loss(trials, hangar, settings.revisit, normal, search.too_few)
