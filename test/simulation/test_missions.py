@@ -3,17 +3,18 @@ import math
 import pytest
 import shapely
 
+from hexpatrol.flight import fence
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Limits
-from hexpatrol.flight.safety import fence, separation
+from hexpatrol.flight.safety import separation
 from hexpatrol.flight.safety.battery import Battery, Reserve
 from hexpatrol.simulation.missions import Batch, Mission, fly_batch
 from hexpatrol.simulation.referee import Violation
 
 
 # In 511, an autopilot restarts just as it is told to take off. In 769, a patrol resumes on the
-# very edge of the area, where a hold had left it.
-@pytest.mark.parametrize("seed", [*range(20), 511, 769])
+# very edge of the area, where a hold had left it. In 1173, a retreat along the fence leads to a mate.
+@pytest.mark.parametrize("seed", [*range(20), 511, 769, 1173])
 def test_a_mission_with_random_faults_stays_safe(seed):
     outcome = Mission(seed).fly()
     assert not outcome.violations, outcome

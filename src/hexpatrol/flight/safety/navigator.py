@@ -41,6 +41,14 @@ _HELD_S = 1.0
 _TRAPPED_STALLS = 25  # by then, a guess at where a silent team-mate is has little worth
 
 
+def _approaches_first(limits: list[SpeedLimit]) -> list[SpeedLimit]:
+    """A retreat from one team-mate must not run into another, as it would along a fence."""
+    if len(limits) < 2 or limits[0].speed >= 0:
+        return limits
+    approaches = [limit._replace(speed=max(limit.speed, 0.0)) for limit in limits]
+    return approaches + [limit for limit in limits if limit.speed < 0]
+
+
 class Navigator:
     def __init__(
         self, index: int, fleet: Fleet, airspace: Airspace, team: Team, lag_s: float = 0.0
@@ -173,6 +181,7 @@ class Navigator:
             # Speed along the edge would take the lean that the way back needs, above all in wind.
             wanted = capped(wanted, _PUSHED_M_S)
         zones = self.separation.keep_outs(seen.position, now_s)
+        ranked = limits
         if zones:
             if self.urgent or self.stalls > _TRAPPED_STALLS:
                 zones = [
@@ -181,7 +190,8 @@ class Navigator:
                     if not zone.guessed
                 ]
             climb = self._gate(seen.position, climb, zones)
-            limits += self._avoid((x, y, z), (vx, vy), rise_m, zones, top_speed, berths=berths)
+            cores, wide = self._avoid((x, y, z), (vx, vy), rise_m, zones, top_speed, berths=berths)
+            ranked, limits = limits + _approaches_first(cores) + wide, limits + cores + wide
         if not limits:
             self.limited_by = None
             return wanted[0], wanted[1], climb
@@ -196,7 +206,7 @@ class Navigator:
             wanted = self._sidestep(wanted, broken)
         if speed > _BRISK_M_S or math.hypot(*wanted) > _BRISK_M_S:
             wanted = braking_first(wanted, (vx, vy), limits)
-        return (*nearest_allowed(wanted, limits, airframe.max_speed_m_s), climb)
+        return (*nearest_allowed(wanted, ranked, airframe.max_speed_m_s), climb)
 
     def _avoid(
         self,
@@ -207,8 +217,8 @@ class Navigator:
         top_speed: float,
         *,
         berths: bool,
-    ) -> list[SpeedLimit]:
-        """The limits under `top_speed`: those of cores, then of berths, each tightest first."""
+    ) -> tuple[list[SpeedLimit], list[SpeedLimit]]:
+        """The limits under `top_speed`: those of cores and those of berths, each tightest first."""
         (x, y, z), (vx, vy) = position, velocity
         soon_m = z + clamp(rise_m, -_VERTICAL_LOOKAHEAD_M, _VERTICAL_LOOKAHEAD_M)
         low_m, high_m = (z, soon_m) if z < soon_m else (soon_m, z)
@@ -234,7 +244,7 @@ class Navigator:
                     of_cores.append(limit)
                 if berth:
                     of_berths.append(limit)
-        return sorted(of_cores) + sorted(of_berths)
+        return sorted(of_cores), sorted(of_berths)
 
     def _gate(self, position: Vector, climb: float, zones: Sequence[KeepOut]) -> float:
         """Stop short of a core that is straight above or below, until we are out of its way."""
