@@ -1,8 +1,10 @@
 import csv
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +37,16 @@ def test_the_model_flies_and_its_recorded_command_makes_it_again(hexpatrol, tmp_
 
     assert hexpatrol(*shlex.split(metadata["command"])[1:], "--out", again).status == 0
     assert again.read_bytes() == out.read_bytes()
+
+
+def test_a_run_that_the_last_release_began_goes_on_as_if_unbroken(hexpatrol, tmp_path):
+    for name in ("neat.checkpoint", "neat.safetensors"):
+        shutil.copy(Path(__file__).parents[1] / "released" / name, tmp_path)
+    resumed, whole = tmp_path / "neat.safetensors", tmp_path / "whole.safetensors"
+    assert hexpatrol("eval", "--policy", resumed, "--steps", 5, "--json").json["final"] > 0
+    outcome = hexpatrol(*words(resumed, rounds=3), "--json")
+    assert outcome.err.count("best") == 3  # the saved round and two more
+    assert outcome.json["score"] == hexpatrol(*words(whole, rounds=3), "--json").json["score"]
 
 
 @pytest.mark.slow
