@@ -8,6 +8,7 @@ import pytest
 import shapely
 
 from airfield import SQUARE, Airfield
+from hexpatrol.flight.beacon import Order, State
 
 STEP_S, SPEED_M_S = 3.0, 5.0
 
@@ -58,6 +59,22 @@ def test_a_mate_in_the_way_is_passed_on_another_layer_and_nothing_is_skipped():
     field.waypoints = [(100, y) for y in range(70, 145, 15)]
     assert field.run(120, lambda: not field.waypoints)
     assert field.referee.closest_m > 6
+
+
+def test_a_silent_mates_pad_is_gone_round_and_a_waypoint_on_it_raises_an_alert():
+    field = Routed([], near_m=0, count=2, spares=1)
+    x, y = field.airspace.pads[1]
+    field.waypoints = [(x - 18, y)]
+    field.machines[1].order(Order.RELEASE)
+    field.reach(State.STANDBY, 1)
+    field.kill_node(1)
+    field.run(3)
+    field.waypoints, field.near_m = [(x + 60, y)], 3
+    assert field.run(60, lambda: not field.waypoints)
+    assert min(math.dist(place, (x, y)) for place in field.track) > 8
+    assert not field.machines[0].beacon.alert
+    field.waypoints = [(x, y)]
+    assert field.run(180, lambda: "next waypoint" in field.machines[0].beacon.alert)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -241,3 +241,12 @@ def test_every_decision_is_logged_with_a_reason():
     field.machines[0].order(Order.START)
     assert all(decision.reason for _, decision in field.decisions)
     assert {d.event for _, d in field.decisions} == {"state", "order", "limit", "refused"}
+
+
+def test_a_landing_for_want_of_battery_is_not_resumed():
+    field = Airfield(1).launch()
+    field.fly_to(0, (180, 180))
+    field.vehicles[0].charge = 0.03
+    field.reach(State.LANDING)
+    assert not field.machines[0].order(Order.RESUME).accepted
+    assert field.state() is State.LANDING

@@ -39,6 +39,7 @@ class Code(Enum):
     ON_STATION = "on station"
     COMMAND_EXPIRED = "the policy's command has expired"
     COMMANDS_BACK = "the policy's commands are back"
+    ROUTE_BLOCKED = "it cannot get to the next waypoint of its policy"
     POLICY_SILENT = "no command from the policy"
     RELIEVED = "relieved by {}"
     SURPLUS = "every station is taken"

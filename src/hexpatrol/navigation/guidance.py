@@ -7,6 +7,7 @@ import math
 from typing import Protocol
 
 import numpy as np
+import shapely
 from numba import njit
 
 from hexpatrol.arrays import Bools, Floats, Ints
@@ -20,7 +21,8 @@ _FAN_HEADINGS = 24
 _CELLS_AHEAD = 8
 # A cell that an agent cannot enter, as behind a drone's fence margin, must not hold it up.
 _TRIES = 5
-_BLOCKED_S = 90.0
+_BLOCKED_S = 60.0
+_MISSED_MEDIANS = 3.5  # a cell is due at twice the median idleness, and again at four times
 _NEAR_STEPS = 1.25
 
 
@@ -139,11 +141,22 @@ class Guidance:
         return self.estimator.command(courses * moving[:, None])
 
     def _patience(self, cells: Ints) -> Ints | int:
-        """A drone waits for a cell that can be reached: a mate is climbing or landing there."""
-        if not self._flown or self._shared is None:
+        """A drone waits for a cell that a climbing or landing mate blocks, not to lose it a lap.
+
+        It does not for one that was missed before, or that the fence margin may hide.
+        """
+        shared, rules = self._shared, self._arena.rules
+        if not self._flown or shared is None or self._tries.max() < _TRIES:
             return _TRIES
-        seen = self._shared.scores[self._shared.snapshot, cells] > 0
-        return np.where(seen, max(_TRIES, round(_BLOCKED_S / self._arena.rules.step_s)), _TRIES)
+        held = shared.snapshot
+        usual = shared.idleness_s[held, cells] < _MISSED_MEDIANS * np.median(
+            shared.idleness_s[held], axis=1
+        )
+        room_m = shapely.distance(
+            self._arena.area.boundary, shapely.points(self.roadmap.anchors_m[cells])
+        )
+        hopeful = usual & (shared.scores[held, cells] > 0) & (room_m > rules.hex_size_m / 4)
+        return np.where(hopeful, max(_TRIES, round(_BLOCKED_S / rules.step_s)), _TRIES)
 
     def _surely_reached(self, cells: Ints) -> Bools:
         """By the world's own record where that is current, and else with room for error."""

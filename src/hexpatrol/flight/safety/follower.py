@@ -3,6 +3,8 @@
 The track is the moving average of the route over one step's length. That misses no waypoint by
 more than a quarter of the length, however agile the vehicle. A reference point moves along the
 track, and waits whenever the fence or a team-mate holds the vehicle back, so nothing is skipped.
+If it is held for long, the vehicle makes straight for the next corner for a while, which the
+navigator turns into a way round, and then takes up the route from there.
 
 Points are complex numbers, east and north: this runs for every vehicle on every tick.
 """
@@ -21,6 +23,7 @@ _LEAST_SLACK_M = 2.0  # a GPS wanders, so nearer than this is on the track
 _SAME_M = 0.01
 _LEAST_STRETCH = 0.5
 _MAX_INTERVAL_S = 0.5
+_PATIENCE_S, _DETOUR_S = 4.0, 6.0
 
 # The waypoints after a start that lead to a goal, or as near to it as a vehicle may go.
 Way = Callable[[Point, Point], list[Point]]
@@ -31,7 +34,8 @@ class Follower:
         self._way, self._turning_m_s2, self._lag_s = way, turning_m_s2, lag_s
         self._window_m = 0.0
         self._pending: Sequence[Point] = ()
-        self._first: Point | None = None
+        self._route: Sequence[Point] = ()
+        self.detours = 0  # since the policy last changed its first waypoint
         self.held_s = 0.0  # for how long the reference has been waiting
         self.forget()
 
@@ -46,6 +50,7 @@ class Follower:
         self._sums: list[complex] = []  # the route's integral, up to each corner
         self._waypoints: list[tuple[Point, int]] = []  # as given, each with its corner
         self._progress_m, self._moved_s = 0.0, math.inf
+        self._detour: complex | None = None
 
     def follow(self, route: Sequence[Point], step_m: float) -> None:
         """Take a new route, up to its first point that is no place. An empty one ends the old."""
@@ -59,6 +64,8 @@ class Follower:
         if self._pending:
             self._take_route(here, complex(*velocity))
         elapsed_s, self._moved_s = min(max(now_s - self._moved_s, 0.0), _MAX_INTERVAL_S), now_s
+        if self.held_s > _PATIENCE_S:
+            return self._go_round(here, speed_m_s, elapsed_s)
         window_m, at_m = self._window_m, self._progress_m
         behind, ahead = self._point(at_m - window_m / 2), self._point(at_m + window_m / 2)
         error = (ahead[2] - behind[2]) / window_m - here
@@ -86,6 +93,19 @@ class Follower:
         wanted *= min(1.0, speed_m_s / (abs(wanted) or 1.0))
         return wanted.real, wanted.imag
 
+    def _go_round(self, here: complex, speed_m_s: float, elapsed_s: float) -> Point:
+        if self._detour is None:
+            beyond = bisect_right(self._along_m, self._progress_m + self._window_m / 2)
+            wanted = next(corner for point, corner in self._waypoints if point == self._route[0])
+            self._detour, self.detours = self._corners[min(beyond, wanted)], self.detours + 1
+        course = self._detour - here
+        course *= min(_GAIN, speed_m_s / (abs(course) or 1.0))
+        self.held_s += elapsed_s
+        if self.held_s > _PATIENCE_S + _DETOUR_S:
+            self.forget()
+            self._pending = self._route
+        return course.real, course.imag
+
     def _take_route(self, here: complex, velocity: complex) -> None:
         """Go on from the old route where the new one starts on it, and else from the vehicle."""
         route, self._pending = self._pending, ()
@@ -95,12 +115,14 @@ class Follower:
             before_m = self._along_m[self._waypoints[index - 1][1]] if index else 0.0
             # Not past one that the policy still wants, nor far short of the one before it.
             near = to_go_m > -0.6 * window_m and before_m - self._progress_m < 0.75 * window_m
-            if near and math.dist(waypoint, route[0]) < _SAME_M:
+            if near and waypoint == route[0]:
                 kept = index
                 break
-        if self.held_s and route[0] != self._first:  # the policy has given up what held it
-            kept = None
-        self._first = route[0]
+        if self._route and route[0] != self._route[0]:
+            self.detours = 0
+            if self.held_s:  # the policy has given up what held it
+                kept = None
+        self._route = route
         if kept is None:
             self.forget()
             self._append(here - window_m / 2 * velocity / max(abs(velocity), 1.0))

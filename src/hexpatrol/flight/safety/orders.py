@@ -97,8 +97,10 @@ def _refusal(drone: Drone, order: Order) -> Answer | None:
     if order is Order.LAND:
         return None
     if drone.state in (State.OVERRIDDEN, State.LANDING):
-        why = why_not_ours(drone)
-        return refuse(Code.CANNOT_TAKE_BACK, why) if why else None
+        if why := why_not_ours(drone):
+            return refuse(Code.CANNOT_TAKE_BACK, why)
+        if drone.state is State.OVERRIDDEN:  # however low its battery, we can bring it down
+            return None
     if order is not Order.RETURN and sortie.reserve.urgent:
         return refuse(Code.BATTERY_TOO_LOW)
     if order is Order.RESUME and sortie.goal is not Goal.HOLD and sortie.reserve.slack_s < 0:

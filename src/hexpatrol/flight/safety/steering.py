@@ -13,6 +13,7 @@ _OVER_PAD_M = 2.0
 _CENTRED_M, _CENTRING_S = 0.8, 6.0
 _ON_LAYER_M = 1.0
 _ANNOUNCE_RELIEF_S = 5.0
+_DETOURS = 5  # each takes 10 s or more
 _LIMIT_LOG_S = 10.0
 _CALM_S = 1.0  # without a sign of a glitch, before it is over
 
@@ -55,6 +56,8 @@ class Steering:
             drone.enter(State.HOLD, Reason(Code.COMMAND_EXPIRED))
             self._stay(berths=True)
         elif (navigator := sortie.navigator).follower.active:
+            if navigator.follower.detours > _DETOURS:
+                drone.alert(Reason(Code.ROUTE_BLOCKED))
             speed_m_s = math.hypot(*sortie.command)
             self._fly(navigator.follow(drone.seen, speed_m_s, sortie.level_m, drone.now_s))
         else:
