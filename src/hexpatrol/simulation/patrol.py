@@ -13,7 +13,6 @@ from hexpatrol.policies.base import Snapshots
 from hexpatrol.policies.catalogue import PolicySpec
 from hexpatrol.simulation.ground_crew import GroundCrew
 from hexpatrol.simulation.point_mass_fleet import PointMassFleet
-from hexpatrol.sites.site import Site
 from hexpatrol.team.channel import gather_intents
 from hexpatrol.team.runner import PolicyRunner
 from hexpatrol.world.arena import Arena
@@ -45,13 +44,8 @@ def fly_patrol(
     `progress` gets the seconds patrolled since its last call. If no drone gets on station, this
     raises a `UserError`.
     """
-    steps = max(1, math.floor(duration_s / arena.rules.step_s + 1e-6))
-    # The wind blows on the vehicles, not on the world.
-    calm = with_settings(scenario, agents=len(fleet.vehicles), steps=steps, seed=seed, wind_m_s=0.0)
-    airspace = Airspace.of(arena.site or Site("area", arena.area), fleet)
-    patrol = FlownPatrol(MeasuredWorld(arena, calm), policies, fleet, airspace, wind_m_s)
-    patrol.crew.start()
-    patrol.crew.stand_by(steps * arena.rules.ticks_per_step * arena.rules.tick_s, progress)
+    patrol = FlownPatrol.of(arena, scenario, policies, fleet, duration_s, seed, wind_m_s)
+    patrol.fly(progress)
     patrol.crew.recall()
     return PatrolResult(patrol.world, patrol.tally, patrol.crew.debrief())
 
@@ -75,6 +69,31 @@ class FlownPatrol(PointMassFleet):
         self._runners: dict[int, PolicyRunner] = {}
         for machine in self.machines.values():
             machine.step_s = world.arena.rules.step_s
+
+    @classmethod
+    def of(
+        cls,
+        arena: Arena,
+        scenario: Scenario,
+        policies: Sequence[PolicySpec],
+        fleet: Fleet,
+        duration_s: float,
+        seed: int,
+        wind_m_s: Point,
+    ) -> "FlownPatrol":
+        steps = max(1, math.floor(duration_s / arena.rules.step_s + 1e-6))
+        # The wind blows on the vehicles, not on the world.
+        calm = with_settings(
+            scenario, agents=len(fleet.vehicles), steps=steps, seed=seed, wind_m_s=0
+        )
+        airspace = Airspace.of(arena.ground, fleet)
+        return cls(MeasuredWorld(arena, calm), policies, fleet, airspace, wind_m_s)
+
+    def fly(self, progress: Callable[[float], object]) -> None:
+        """Take off, and patrol until the world has had its steps. The drones stay up."""
+        rules = self.world.arena.rules
+        self.crew.start()
+        self.crew.stand_by(self.world.steps * rules.ticks_per_step * rules.tick_s, progress)
 
     def tick(self) -> None:
         super().tick()

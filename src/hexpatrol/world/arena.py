@@ -34,6 +34,11 @@ class Arena:
     rules: Rules
 
     @cached_property
+    def ground(self) -> Site:
+        """The site, or the scenario's rectangle as one."""
+        return self.site or Site("area", self.area)
+
+    @cached_property
     def boundary(self) -> Boundary:
         return index_boundary(self.area, self.rules.hex_size_m)
 
@@ -52,7 +57,7 @@ class Arena:
     @cached_property
     def uncovered_share(self) -> float:
         """Of the ground to be watched, how much lies in no cell, and so in no figure."""
-        ground, size_m = self.site.area if self.site else self.area, self.rules.hex_size_m
+        ground, size_m = self.ground.area, self.rules.hex_size_m
         inner = shapely.contains_xy(self.area.buffer(-size_m), self.grid.centres_m)
         edge_hexes = shapely.union_all(shapely.polygons(self.grid.corners_m[~inner]))
         covered_m2 = inner.sum() * COLUMN_PITCH * size_m**2 + edge_hexes.intersection(ground).area

@@ -1,5 +1,6 @@
 """`hexpatrol size`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -29,7 +30,9 @@ _NOT_FLOWN = {
     "gust_m_s": "in flight, a wind brings its own gusts",
 }
 _CELLS_NAMED = 10
-_LOSS = typer.Option("--loss", help="Also find the fleets that keep the limit if a drone is lost.")
+_LOSS = typer.Option(
+    "--loss", help="Also find the fleets that keep the limit if a drone has to land for good."
+)
 _WRITE = typer.Option(
     "--write-fleet", metavar="FILE", help="Save the fleet that was flown, for `rehearse --fleet`."
 )
@@ -51,9 +54,8 @@ def command(
     """Find the smallest fleet that revisits every cell in time, by flying it through its swaps."""
     scenario = scenario_from_options(options)
     refuse_settings(scenario, "sizing", _NOT_FLOWN)
-    given = {name: value for name, value in question.items() if value is not None}
     in_file = scenario.model_dump(include={"episodes"}, exclude_unset=True)
-    settings = validate(SizingSettings, in_file | given)
+    settings = validate(SizingSettings, in_file | question)
     if template := load_fleet(settings.fleet) if settings.fleet else None:
         check_speed(scenario, template)
         check_ceiling(scenario, template)
@@ -77,7 +79,9 @@ def command(
         sizing = size_fleet(run, settings, hangar, loss=loss, workers=workers, progress=progress)
     if fleet_out:
         saved = sizing.sturdiest
-        heading = f"Flown for a revisit time of {settings.revisit:g} s: {_team(saved)}."
+        heading = f"Flown for a revisit time of {settings.revisit:g} s: {_team(saved)}.\n"
+        heading += f"That was under {run.policy_label}, {_conditions(sizing)}. To rehearse it:\n"
+        heading += _rehearsal(options, fleet_out, saved.flown_s)
         write_fleet(fleet_out, sizing.fleet_of(saved), heading)
     if plot:
         from hexpatrol.reports.figures.sizing import draw_sizing
@@ -94,6 +98,20 @@ def command(
 
 def _team(trial: "Trial") -> str:
     return f"{trial.on_station} on station and {trial.fleet - trial.on_station} spare"
+
+
+def _conditions(sizing: "Sizing") -> str:
+    scenario = sizing.run.scenario
+    air = f"{scenario.wind_m_s:g} m/s of wind" if scenario.wind_m_s else "calm air"
+    return f"at {scenario.speed_m_s:g} m/s in {air}"
+
+
+def _rehearsal(options: dict[str, Any], fleet: Path, duration_s: float) -> str:
+    words = ["hexpatrol", "rehearse", "--fleet", str(fleet), "--duration", f"{duration_s:.0f}"]
+    for name, given in options.items():
+        for value in given if isinstance(given, list) else [given] * (given is not None):
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return shlex.join(words)
 
 
 def _print(sizing: "Sizing", loss: bool) -> None:
@@ -137,7 +155,8 @@ def _print(sizing: "Sizing", loss: bool) -> None:
             output.print(f"{_team(trial)} failed after {trial.flown_s:,.0f} s: {cause}.")
     output.print(
         f"Idleness is the worst of {answer['episodes']} simulated "
-        f"flight{'s' * (answer['episodes'] > 1)} of {answer['flown_s']:,.0f} s, and must stay "
-        f"{answer['margin']:.0%} under the limit. A battery lasts {answer['endurance_s']:,.0f} s, "
+        f"flight{'s' * (answer['episodes'] > 1)} of {answer['flown_s']:,.0f} s "
+        f"{_conditions(sizing)}, and must stay {answer['margin']:.0%} "
+        f"under the limit. A battery lasts {answer['endurance_s']:,.0f} s, "
         f"less a {answer['reserve']:.0%} reserve, and a swap takes {answer['swap_s']:,.0f} s."
     )

@@ -12,9 +12,9 @@ from hexpatrol.flight.fleet import FLEET_VERSION, Fleet, Vehicle
 from hexpatrol.settings import MAX_YAML_BYTES
 
 _STEPS = """\
-# It is ready for `hexpatrol rehearse --fleet`, with the same site options.
 # Drones take off in this order, the highest layer first. docs/flight.md explains each key.
-# Before a real flight, fill in the lines that are commented out, and check each autopilot and pad.
+# Before a real flight, fill in the lines that are commented out, and check each pad, and each
+# autopilot: px4 or arducopter. For ArduCopter, give the airframe its battery_cells.
 # If you move a pad or change an airframe, fly the file again with `hexpatrol size --fleet`.
 """
 _DATUM = "# datum_amsl_m: METRES    # the ground at the pads, above sea level\n"
@@ -56,8 +56,9 @@ def _vehicle(vehicle: Vehicle) -> str:
 
 def write_fleet(path: Path, fleet: Fleet, heading: str) -> None:
     data = fleet.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    comment = "".join(f"# {line}\n" for line in heading.splitlines())
     parts = [
-        f"# {heading}\n{_STEPS}version: {FLEET_VERSION}\n"
+        f"{comment}{_STEPS}version: {FLEET_VERSION}\n"
         + (_yaml({"datum_amsl_m": data["datum_amsl_m"]}) if "datum_amsl_m" in data else _DATUM),
         *(_yaml({key: data[key]}) for key in ("airframes", "limits") if data.get(key)),
         "vehicles:\n" + "\n".join(map(_vehicle, fleet.vehicles)),

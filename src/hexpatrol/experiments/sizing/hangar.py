@@ -12,12 +12,6 @@ from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Airframe, Fleet, Limits
 from hexpatrol.flight.layout import filled_up, first_of, fullest_fleet
 from hexpatrol.settings import validate
-from hexpatrol.sites.site import Site
-from hexpatrol.world.arena import Arena
-
-
-def site_of(arena: Arena) -> Site:
-    return arena.site or Site("area", arena.area)
 
 
 @dataclass(frozen=True)
@@ -59,7 +53,7 @@ def _made_up(run: Run, settings: SizingSettings) -> Fleet:
         "swap_s": settings.swap,
     }
     return fullest_fleet(
-        site_of(run.arena),
+        run.arena.ground,
         run.arena.area,
         validate(Airframe, airframe, "speed"),
         validate(Limits, limits),
@@ -78,12 +72,12 @@ def _from_template(run: Run, settings: SizingSettings, template: Fleet) -> Fleet
         name: airframe | _given(settings, endurance="endurance_s")
         for name, airframe in (data.get("airframes") or {"quad": {}}).items()
     }
-    return filled_up(validate(Fleet, data, "fleet"), site_of(run.arena), run.scenario.ceiling_m)
+    return filled_up(validate(Fleet, data, "fleet"), run.arena.ground, run.scenario.ceiling_m)
 
 
 def stock_hangar(run: Run, settings: SizingSettings, template: Fleet | None = None) -> Hangar:
     fleet = _from_template(run, settings, template) if template else _made_up(run, settings)
-    airspace = Airspace.of(site_of(run.arena), first_of(fleet, 1, 0))
+    airspace = Airspace.of(run.arena.ground, first_of(fleet, 1, 0))
     airframe, middle = fleet.airframe_of(fleet.vehicles[0]), len(fleet.vehicles) // 3
     vertical_s_m = (1 / airframe.climb_m_s + 1 / airframe.descent_m_s) / 2
     way_m = float(np.linalg.norm(run.arena.grid.centres_m - airspace.pads[0], axis=1).mean())

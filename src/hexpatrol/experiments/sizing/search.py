@@ -11,7 +11,7 @@ import numpy as np
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.parallel.pool import Arrays, Finished, processes, run_jobs, usable_cores
 from hexpatrol.experiments.run import Run
-from hexpatrol.experiments.sizing.hangar import Hangar, site_of
+from hexpatrol.experiments.sizing.hangar import Hangar
 from hexpatrol.experiments.sizing.settings import SizingSettings
 from hexpatrol.experiments.sizing.trial import CAUSES, Loss, Mission, Outcome, fly_mission
 from hexpatrol.flight.airspace import Airspace
@@ -89,6 +89,8 @@ class Sizing:
             **arena.omissions(),
             "out_of_reach": self.hangar.airspace.out_of_reach(arena).tolist(),
             "revisit_s": self.settings.revisit,
+            "speed_m_s": self.run.scenario.speed_m_s,
+            "wind_m_s": self.run.scenario.wind_m_s,
             "margin": MARGIN,
             **self.normal.summary(),
             "one_lost": self.one_lost and self.one_lost.summary(),
@@ -165,10 +167,12 @@ class _Trials:
     def fly(self, stations: int, spares: int, loss: Loss | None = None) -> Trial:
         scenario, settings = self._run.scenario, self._settings
         fleet, size = first_of(self._hangar.fleet, stations, spares), stations + spares
-        site = site_of(self._run.arena)
+        site = self._run.arena.ground
         site.check_clear(Airspace.of(site, fleet).region)
         # No cell can wait longer than a flight lasts, so a short one would pass any fleet.
-        duration_s = BATTERY_LIVES * max(self._hangar.endurance_s, settings.revisit)
+        # Nor may it end before a battery that was swapped has had to fly.
+        cycle_s = self._hangar.flight_s + fleet.limits.swap_s
+        duration_s = BATTERY_LIVES * max(self._hangar.endurance_s, cycle_s, settings.revisit)
         if loss:
             duration_s += loss.recovered_s - loss.at_s
         team = {"agents": size, "policy": scenario.policy[:size]}

@@ -1,6 +1,5 @@
 """One flight of one fleet on the flown rung, ended the moment that it breaks the limit."""
 
-import math
 from dataclasses import dataclass
 from enum import Enum
 
@@ -8,14 +7,11 @@ import numpy as np
 
 from hexpatrol.experiments.parallel.pool import Arrays
 from hexpatrol.experiments.parallel.runs import prepare_one_of_many
-from hexpatrol.experiments.sizing.hangar import site_of
-from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Order
 from hexpatrol.flight.fleet import Fleet
-from hexpatrol.flight.measured import MeasuredWorld
 from hexpatrol.simulation.patrol import FlownPatrol
 from hexpatrol.world.failures import steady_wind_m_s
-from hexpatrol.world.scenario import Scenario, with_settings
+from hexpatrol.world.scenario import Scenario
 
 _NORMAL, _DURING, _RECOVERED = range(3)
 # Stations that stood empty for this share of a long wait are to blame for it.
@@ -116,15 +112,10 @@ class _Watch:
 def fly_mission(mission: Mission) -> Arrays:
     fleet, scenario = mission.fleet, mission.scenario
     run = prepare_one_of_many(scenario)
-    rules = run.arena.rules
-    steps = max(1, math.floor(mission.duration_s / rules.step_s + 1e-6))
-    # The wind blows on the vehicles, not on the world.
-    world = MeasuredWorld(run.arena, with_settings(scenario, steps=steps, wind_m_s=0.0))
-    airspace = Airspace.of(site_of(run.arena), fleet)
-    patrol = FlownPatrol(world, run.policies, fleet, airspace, steady_wind_m_s(scenario))
-    watch = _Watch(patrol, mission)
-    patrol.crew.start()
-    patrol.crew.stand_by(steps * rules.ticks_per_step * rules.tick_s, watch.look)
+    conditions = mission.duration_s, scenario.seed, steady_wind_m_s(scenario)
+    patrol = FlownPatrol.of(run.arena, scenario, run.policies, fleet, *conditions)
+    world, watch = patrol.world, _Watch(patrol, mission)
+    patrol.fly(watch.look)
     if watch.outcome is Outcome.KEPT:
         patrol.crew.recall()
         if not patrol.crew.debrief()["safe"]:
