@@ -19,6 +19,8 @@ from hexpatrol.flight.motion import Point
 MAX_WAYPOINTS = 8
 _FARTHEST_M = 1e6
 _GAIN = 0.6  # m/s for each metre off the track
+_URGE, _MOST_URGE = 2.0, 0.2  # shares of the speed: for each share that it lacks, and at most
+_STRAIGHT = 0.999
 _LEAST_SLACK_M = 2.0  # a GPS wanders, so nearer than this is on the track
 _SAME_M = 0.01
 _LEAST_STRETCH = 0.5
@@ -91,6 +93,10 @@ class Follower:
 
         wanted = course * rate_m_s * min(1.0, max(0.0, 2 - abs(error) / slack_m)) + _GAIN * error
         wanted *= min(1.0, speed_m_s / (abs(wanted) or 1.0))
+        # Against drag, PX4 falls short of a velocity for many seconds. So ask for more meanwhile.
+        if abs(course) > _STRAIGHT and (asked_m_s := abs(wanted)) > speed_m_s / 2:
+            made_m_s = (complex(*velocity) * wanted.conjugate()).real / asked_m_s
+            wanted *= 1 + min(max(1 - made_m_s / asked_m_s, 0.0) * _URGE, _MOST_URGE)
         return wanted.real, wanted.imag
 
     def _go_round(self, here: complex, speed_m_s: float, elapsed_s: float) -> Point:

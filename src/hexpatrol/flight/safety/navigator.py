@@ -91,6 +91,7 @@ class Navigator:
         """Fly the policy's route, inside the area."""
         speed_m_s = min(speed_m_s, self._airframe.max_speed_m_s)
         wanted = self.follower.velocity(seen.position[:2], seen.velocity[:2], speed_m_s, now_s)
+        wanted = capped(wanted, self._airframe.max_speed_m_s)
         if self.follower.held_s > _HELD_S:
             self._squeeze_until_s = now_s + _SQUEEZE_S
         berths = now_s > self._squeeze_until_s
