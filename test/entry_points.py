@@ -131,8 +131,8 @@ def _size(file, direct):
     sizing = "hexpatrol.experiments.sizing"
     until = command_until(f"{sizing}.search.run_jobs", "size", "--revisit=60", "--workers=1")
     first, *others = until(file, direct)[1].values()
-    flown = f"{sizing}.trial.FlownPatrol"
-    world, policies, fleet, _, wind_m_s = stopped_at(flown, lambda: fly_mission(first))
+    flown = "hexpatrol.simulation.patrol.FlownPatrol.__init__"
+    _, world, policies, fleet, _, wind_m_s = stopped_at(flown, lambda: fly_mission(first))
     return _measured(world, policies, Team)[0], fleet, wind_m_s, len(others)
 
 
