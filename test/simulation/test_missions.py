@@ -14,8 +14,8 @@ from hexpatrol.simulation.referee import Violation
 
 # In 511, an autopilot restarts just as it is told to take off. In 769, a patrol resumes on the
 # very edge of the area, where a hold had left it.
-# In 1173, a retreat along the fence leads to a team-mate.
-@pytest.mark.parametrize("seed", [*range(20), 511, 769, 1173])
+# In the others, the fence blocks a retreat from a team-mate.
+@pytest.mark.parametrize("seed", [*range(20), 511, 769, 1173, 5074, 5994])
 def test_a_mission_with_random_faults_stays_safe(seed):
     outcome = Mission(seed).fly()
     assert not outcome.violations, outcome

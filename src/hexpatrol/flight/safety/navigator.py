@@ -26,6 +26,7 @@ from hexpatrol.flight.safety.team import Team
 
 _GAIN = 0.6  # m/s for each metre from a point or a height
 _RETREAT_M_S = 3.0
+_ESCAPE_M_S = 3.4  # a little over the fastest retreat
 _PUSHED_M_S = 1.0  # a fence that asks for a faster retreat has lost much of its margin
 _BRISK_M_S = 7.0  # below this, the margins cover what a turn takes from braking
 _VERTICAL_LOOKAHEAD_M = 8.0
@@ -207,7 +208,9 @@ class Navigator:
             wanted = self._sidestep(wanted, broken)
         if speed > _BRISK_M_S or math.hypot(*wanted) > _BRISK_M_S:
             wanted = braking_first(wanted, (vx, vy), limits)
-        return (*nearest_allowed(wanted, ranked, airframe.max_speed_m_s), climb)
+        # A retreat that the fence blocks could be met by racing along it, which is no safer.
+        most_m_s = min(airframe.max_speed_m_s, max(math.hypot(*wanted), _ESCAPE_M_S) + 0.1)
+        return (*nearest_allowed(wanted, ranked, most_m_s), climb)
 
     def _avoid(
         self,
