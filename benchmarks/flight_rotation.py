@@ -5,13 +5,12 @@ import argparse
 from harness import Scoreboard
 
 from hexpatrol.experiments.run import prepare
-from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.layout import made_up_fleet
-from hexpatrol.flight.measured import MeasuredWorld
+from hexpatrol.flight.multicopter import CALM
 from hexpatrol.policies.builtin.tour.itinerary import itinerary_of
 from hexpatrol.resources import config_dir
 from hexpatrol.simulation.patrol import FlownPatrol
-from hexpatrol.world.scenario import load_scenario, with_settings
+from hexpatrol.world.scenario import load_scenario
 
 DURATION_S = 2400  # two battery lives
 LAUNCH_LAPS = 2  # by then every cell has had its first visit
@@ -33,8 +32,8 @@ def fly(site: str, hex_m: float, stations: int, spares: int, seed: int) -> tuple
     run = prepare(load_scenario(site=path, hex_size_m=hex_m, agents=drones, policy="tour"))
     lap_s = itinerary_of(run.arena, stations).lap * run.arena.rules.step_s / stations
     fleet = made_up_fleet(run.arena.area, drones, spares)
-    world = MeasuredWorld(run.arena, with_settings(run.scenario, steps=DURATION_S, seed=seed))
-    patrol = FlownPatrol(world, run.policies, fleet, Airspace.of(run.arena.site, fleet))
+    patrol = FlownPatrol.of(run.arena, run.scenario, run.policies, fleet, DURATION_S, seed, CALM)
+    world = patrol.world
     patrol.crew.start()
     patrol.crew.stand_by(LAUNCH_LAPS * lap_s, lambda seconds: None)
     world.restart_idleness()

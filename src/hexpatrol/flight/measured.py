@@ -92,13 +92,17 @@ class Scorer:
         """`hear` takes the time, and gives the newest beacons with their ages."""
         self.world, self._hear = world, hear
         self._relieved: dict[int, int] = {}  # by relief, since the last step
-        self.started, self.started_s = False, math.nan
+        self.started_s = math.nan
+
+    @property
+    def started(self) -> bool:
+        return not math.isnan(self.started_s)
 
     def start(self, now_s: float) -> bool:
         """Begin if a drone is on station. Says whether one is."""
         positions_m = self._locate(now_s)
         if np.isfinite(positions_m).any():
-            self.started, self.started_s = True, now_s
+            self.started_s = now_s
             self.world.place(positions_m)
         return self.started
 

@@ -14,7 +14,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
-from hexpatrol.flight.motion import Point
+from hexpatrol.flight.motion import Point, clamp
 
 MAX_WAYPOINTS = 8
 _FARTHEST_M = 1e6
@@ -65,7 +65,7 @@ class Follower:
         here = complex(*position)
         if self._pending:
             self._take_route(here, complex(*velocity))
-        elapsed_s, self._moved_s = min(max(now_s - self._moved_s, 0.0), _MAX_INTERVAL_S), now_s
+        elapsed_s, self._moved_s = clamp(now_s - self._moved_s, 0.0, _MAX_INTERVAL_S), now_s
         if self.held_s > _PATIENCE_S:
             return self._go_round(here, speed_m_s, elapsed_s)
         window_m, at_m = self._window_m, self._progress_m
@@ -84,19 +84,19 @@ class Follower:
 
         slack_m = max(window_m / 4, _LEAST_SLACK_M)
         lag_m = (error * tangent.conjugate()).real / window_m
-        share = min(max(1 - lag_m / slack_m, 0.0), 1.5)
-        share *= min(max(2.5 - 1.5 * abs(error) / slack_m, 0.0), 1.0) if lag_m > -slack_m else 1.0
+        share = clamp(1 - lag_m / slack_m, 0.0, 1.5)
+        share *= clamp(2.5 - 1.5 * abs(error) / slack_m, 0.0, 1.0) if lag_m > -slack_m else 1.0
         self._progress_m = min(
             at_m + share * rate_m_s * elapsed_s, self._along_m[-1] + window_m / 2
         )
         self.held_s = self.held_s + elapsed_s if share < 0.3 else 0.0
 
-        wanted = course * rate_m_s * min(1.0, max(0.0, 2 - abs(error) / slack_m)) + _GAIN * error
+        wanted = course * rate_m_s * clamp(2 - abs(error) / slack_m, 0.0, 1.0) + _GAIN * error
         wanted *= min(1.0, speed_m_s / (abs(wanted) or 1.0))
         # Against drag, PX4 falls short of a velocity for many seconds. So ask for more meanwhile.
         if abs(course) > _STRAIGHT and (asked_m_s := abs(wanted)) > speed_m_s / 2:
             made_m_s = (complex(*velocity) * wanted.conjugate()).real / asked_m_s
-            wanted *= 1 + min(max(1 - made_m_s / asked_m_s, 0.0) * _URGE, _MOST_URGE)
+            wanted *= 1 + clamp((1 - made_m_s / asked_m_s) * _URGE, 0.0, _MOST_URGE)
         return wanted.real, wanted.imag
 
     def _go_round(self, here: complex, speed_m_s: float, elapsed_s: float) -> Point:
