@@ -57,6 +57,7 @@ setup(
         "pyogrio>=0.10",
         "pyproj>=3.6",
         "PyYAML>=6.0",
+        "rasterio>=1.3",
         "rich>=13.7",
         "rosbags>=0.10.7",
         "safetensors>=0.4",

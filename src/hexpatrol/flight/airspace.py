@@ -17,6 +17,7 @@ from hexpatrol.flight.motion import Point
 from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.sites.site import Site
 from hexpatrol.world.arena import Arena
+from hexpatrol.world.ground.relief import Relief
 from hexpatrol.world.routes import Router
 
 PAD_ROOM_M = 2.0  # beyond the separation between pads, and beyond the margin to a zone
@@ -51,7 +52,7 @@ class Airspace:
         names: Sequence[str] = (),
     ) -> None:
         self.pads: list[Point] = [(float(x), float(y)) for x, y in pads]
-        self.limits = limits
+        self.limits, self.relief = limits, Relief.flat()
         self._names = names or [f"vehicle {index}" for index in range(len(pads))]
         rings = [ring for part in shapely.get_parts(area) for ring in part.interiors]
         self.no_fly = shapely.union_all([no_fly, *map(shapely.Polygon, rings)])

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from hexpatrol.errors import UserError, unknown_name
 from hexpatrol.files import user_path
 from hexpatrol.settings import Settings, check_version, read_yaml, validate
+from hexpatrol.world.ground.camera import Camera
 from hexpatrol.world.scenario import DEFAULT_CEILING_M
 
 FLEET_VERSION = 1
@@ -40,6 +41,7 @@ class Airframe(Settings):
     )  # from a change in the world to full braking
     endurance_s: float = Field(default=1200.0, ge=60)  # on a full battery
     battery_cells: int | None = Field(default=None, ge=1, le=24)  # lets voltage overrule the gauge
+    camera: Camera = Camera()
 
 
 class Limits(Settings):

@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from hexpatrol.errors import UserError
 from hexpatrol.sites.geo import GeoFrame
+from hexpatrol.sites.terrain.heights import Terrain
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Zone:
     name: str
     shape: BaseGeometry
     priority: float = 1.0  # how many times as fast its cells decay
+    revisit_s: float | None = None  # the longest that its ground may wait to be seen
+    height_m: float | None = None  # of an obstacle's top, above the ground
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Site:
     left_out: tuple[str, ...] = ()  # a sentence for each thing in its files that is not used
     # Shapes without a role, outside the area. They matter only to a flight that leaves it.
     unclear: tuple[Zone, ...] = field(default=(), compare=False)
+    watched: tuple[Zone, ...] = ()  # areas, lines and points with a `revisit_s` of their own
+    revisit_s: float | None = None  # for the ground that lies in none of those
+    terrain: Terrain | None = field(default=None, compare=False)
 
     @cached_property
     def area(self) -> BaseGeometry:

@@ -13,6 +13,8 @@ from hexpatrol.errors import UserError
 from hexpatrol.sites.site import Site
 from hexpatrol.world.boundary import Boundary, index_boundary
 from hexpatrol.world.grid import COLUMN_PITCH, HexGrid, tile
+from hexpatrol.world.ground.lookout import Lookout
+from hexpatrol.world.ground.spots import Spots
 from hexpatrol.world.routes import Router
 from hexpatrol.world.rules import Rules
 from hexpatrol.world.scenario import Rectangle, Scenario
@@ -32,6 +34,12 @@ class Arena:
     area: shapely.Polygon
     grid: HexGrid
     rules: Rules
+    lookout: Lookout | None = None  # None where only the cells are scored, as in the papers
+
+    @cached_property
+    def spots(self) -> Spots | None:
+        """The ground that cameras are to see."""
+        return Spots.of(self.ground, self.area, self.lookout) if self.lookout else None
 
     @cached_property
     def ground(self) -> Site:

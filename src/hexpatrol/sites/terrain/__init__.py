@@ -1,0 +1,1 @@
+"""Elevation files in, the heights under a site out."""

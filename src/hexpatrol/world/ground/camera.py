@@ -1,0 +1,25 @@
+"""A camera that looks straight down."""
+
+import math
+
+from pydantic import Field
+
+from hexpatrol.settings import Settings
+
+
+class Camera(Settings):
+    """Only the largest disc in its image counts, so that the drone's heading does not matter."""
+
+    fov_deg: float = Field(default=60.0, ge=1, le=170)  # across the image's short side
+    pixels: int = Field(default=2160, ge=16, le=100_000)  # across the same side
+    resolution_m: float = Field(default=0.1, gt=0, le=100)  # the most ground to a pixel that counts
+
+    @property
+    def spread(self) -> float:
+        """The radius of its view for each metre of height."""
+        return math.tan(math.radians(self.fov_deg) / 2)
+
+    @property
+    def max_height_m(self) -> float:
+        """From further above the ground than this, it misses its resolution."""
+        return self.resolution_m * self.pixels / (2 * self.spread)
