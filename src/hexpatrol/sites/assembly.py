@@ -17,6 +17,7 @@ from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.sites.geometry.projection import join, polygons_of, project, rough_bounds
 from hexpatrol.sites.geometry.shapes import Role, Shape, clean_name
 from hexpatrol.sites.left_out import LeftOut, tell
+from hexpatrol.sites.limits import limited_shapes, split_limits, watched_zones
 from hexpatrol.sites.options import SiteOptions
 from hexpatrol.sites.roles import choose, listing, settle_site, settle_zones
 from hexpatrol.sites.site import Site, Zone
@@ -39,6 +40,9 @@ def read_site(options: SiteOptions) -> Site:
     bounds, files = _read_files(path, options)
     with _in_file(path):
         frame, outline = _outline(bounds)
+        revisit_s, limited_bounds = split_limits(bounds, options)
+    limited = [limited_shapes(file) for file in files]
+    limited[0] += limited_bounds
     no_fly: list[list[Zone]] = []
     for file in files:
         with _in_file(file.path):
@@ -53,16 +57,24 @@ def read_site(options: SiteOptions) -> Site:
         _check_vertices([site.area])
         zones.check_some_area(site, [shape for file in files for shape in file.shapes])
         site = _keep_part(site, options.part)
-    priority, unclear, left_out = [], [], list(site.left_out)
-    for file, own_no_fly in zip(files, no_fly, strict=True):
+    priority, watched, unclear, left_out = [], [], [], list(site.left_out)
+    for file, own_no_fly, own_limited in zip(files, no_fly, limited, strict=True):
         with _in_file(file.path):
+            watched += watched_zones(own_limited, file, site, frame, options)
             unclear += zones.unclear_zones(file, site, frame, options)
             zones.check_fences(file, site, frame)
             own_priority = zones.priority_zones(file, site, frame, options)
         priority += own_priority
-        is_used = file is files[0] or own_no_fly or own_priority
+        is_used = file is files[0] or own_no_fly or own_priority or own_limited
         left_out += file.left_out.sentences(nothing_used=not is_used)
-    return replace(site, priority=tuple(priority), left_out=tuple(left_out), unclear=tuple(unclear))
+    return replace(
+        site,
+        priority=tuple(priority),
+        left_out=tuple(left_out),
+        unclear=tuple(unclear),
+        watched=tuple(watched),
+        revisit_s=revisit_s,
+    )
 
 
 def _read_files(path: Path, options: SiteOptions) -> tuple[list[Shape], list[SiteFile]]:

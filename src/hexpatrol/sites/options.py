@@ -2,16 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # `--help` reads the limits below, and must stay quick
     from hexpatrol.arrays import Floats
 
 DEFAULT_PRIORITY = 3.0
 MAX_PRIORITY = 100
+MAX_REVISIT_S = 86_400
+
+
+def revisit_seconds(value: Any, what: str) -> float:
+    """Raises ValueError."""
+    try:
+        limit_s = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        limit_s = math.nan
+    if not 0 < limit_s <= MAX_REVISIT_S:
+        raise ValueError(
+            f"{what} must be a plain number of seconds, above 0 and up to {MAX_REVISIT_S}, "
+            f"not {value!r:.40}"
+        )
+    return limit_s
 
 
 @dataclass(frozen=True)
@@ -24,6 +40,8 @@ class SiteOptions:
     avoid: tuple[str, ...]
     ignore: tuple[str, ...]
     priority: tuple[tuple[str, float | None], ...]  # each with its factor, if one was given
+    revisit: tuple[tuple[str, float], ...]  # each with its limit in seconds
+    revisit_s: float | None  # for the rest of the ground
     part: int | None  # 1 is the largest
     clearance_m: float | None  # from a no-fly point or line that has no size
     top_m: float  # of the flight, above the ground

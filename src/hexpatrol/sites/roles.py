@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from hexpatrol.errors import UserError
 from hexpatrol.sites.geometry.shapes import (
     CORNERS_OR_PLACES,
@@ -61,7 +63,7 @@ def _chosen_by(name: str, site: Sequence[Shape], zones: Sequence[Shape]) -> list
 
 
 def choose(site: Sequence[Shape], zones: Sequence[Shape], options: SiteOptions) -> list[Shape]:
-    """The shapes of both lists, with the roles and factors that the options give."""
+    """The shapes of both lists, with the roles, factors and limits that the options give."""
     shapes = [*site, *zones]
     chosen: dict[int, Role] = {}
     for name, role in _choices(options):
@@ -75,11 +77,20 @@ def choose(site: Sequence[Shape], zones: Sequence[Shape], options: SiteOptions) 
             if index >= len(site) and role is Role.AREA:
                 raise UserError(f"'{shape.name}' is in a file of zones, so it is not the area")
     factors = {i: factor for name, factor in options.priority for i in named(shapes, name)}
+    limits_s: dict[int, float] = {}
+    for name, limit_s in options.revisit:
+        for index in _chosen_by(name, site, zones):
+            if chosen.get(index) is Role.IGNORE:
+                raise UserError(f"revisit: '{shapes[index].name}' is given a limit, and is ignored")
+            if limits_s.setdefault(index, limit_s) != limit_s:
+                raise UserError(f"revisit: '{shapes[index].name}' is given two limits")
     for index, shape in enumerate(shapes):
-        outranked = shape.role is Role.AREA and options.site_area
+        role = Role.SURVEY if shape.role is Role.AREA and options.site_area else shape.role
+        is_spare = role in (Role.IGNORE, Role.SURVEY) or (role is Role.AREA and index >= len(site))
         shapes[index] = replace(
             shape,
-            role=chosen.get(index, Role.SURVEY if outranked else shape.role),
+            role=chosen.get(index, Role.UNCLEAR if is_spare and index in limits_s else role),
+            revisit_s=limits_s.get(index, shape.revisit_s),
             priority=factors.get(index) or shape.priority,
             floor=GROUND if chosen.get(index) is Role.NO_FLY else shape.floor,
         )
@@ -118,6 +129,7 @@ def _closed(shape: Shape) -> Shape:
 
 def _lone_candidate(shapes: Sequence[Shape], roles: Sequence[Role]) -> int:
     unclear = [i for i, role in enumerate(roles) if role in _MAY_BE_THE_AREA]
+    unclear = _without_zones(shapes, unclear)
     pins = {i for i in unclear if shapes[i].is_bare and shapes[i].is_points}
     # A line may be a boundary or a stretch to patrol, and three pins may be corners.
     may_be_corners = sum(len(shapes[i].strokes) for i in pins) >= 3
@@ -141,6 +153,19 @@ def _lone_candidate(shapes: Sequence[Shape], roles: Sequence[Role]) -> int:
             "--area NAME joins its ends, and a 'width' in the file makes it a corridor."
         )
     return candidates[0]
+
+
+def _without_zones(shapes: Sequence[Shape], unclear: list[int]) -> list[int]:
+    """Less those that a limit marks as zones. The area may have one too, so size decides."""
+
+    def spread(index: int) -> float:
+        return float(np.ptp(shapes[index].points_deg, axis=0).prod())
+
+    unclear = [i for i in unclear if not (shapes[i].only_watched and shapes[i].is_bare)] or unclear
+    plain = [i for i in unclear if not shapes[i].only_watched and not shapes[i].is_bare]
+    # A perimeter fence may run a little outside the area.
+    room = 2 * max(map(spread, plain), default=0)
+    return [i for i in unclear if not (shapes[i].only_watched and spread(i) < room)]
 
 
 def settle_zones(shapes: Sequence[Shape], role: Role) -> list[Shape]:

@@ -63,13 +63,23 @@ class Site:
             "no_fly": zones(self.no_fly),
             "priority": zones(self.priority),
             "left_out": self.left_out,
+            "watched": zones(self.watched),
+            "revisit_s": self.revisit_s,
         }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Site":
         def zones(key: str) -> tuple[Zone, ...]:
-            return tuple(Zone(**zone | {"shape": shape(zone["shape"])}) for zone in data[key])
+            listed = data.get(key, ())
+            return tuple(Zone(**zone | {"shape": shape(zone["shape"])}) for zone in listed)
 
-        frame = GeoFrame(**data["frame"]) if data["frame"] else None
-        outline, left_out = shape(data["outline"]), tuple(data.get("left_out", ()))
-        return cls(data["name"], outline, frame, zones("no_fly"), zones("priority"), left_out)
+        return cls(
+            data["name"],
+            shape(data["outline"]),
+            GeoFrame(**data["frame"]) if data["frame"] else None,
+            zones("no_fly"),
+            zones("priority"),
+            tuple(data.get("left_out", ())),
+            watched=zones("watched"),
+            revisit_s=data.get("revisit_s"),
+        )

@@ -1,5 +1,6 @@
 """Decides which shapes bear on an outline. Each is used, refused by name, or named as left out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -59,9 +60,9 @@ def near_shapes(
 
 def _is_near(shape: Shape, frame: GeoFrame, outline: BaseGeometry, options: SiteOptions) -> bool:
     shape = shape.widened(options.clearance_m or UNCLEAR_REACH_M)
-    if _within(shape, frame, outline, ZONE_REACH_M):
+    if within(shape, frame, outline, ZONE_REACH_M):
         return True
-    if (swapped := _swapped(shape)) and _within(swapped, frame, outline, 0):
+    if (swapped := _swapped(shape)) and within(swapped, frame, outline, 0):
         raise UserError(
             f"'{shape.name}' lies far from the site, but on it with latitude and longitude "
             "swapped. One of the two has them in the wrong order."
@@ -69,7 +70,7 @@ def _is_near(shape: Shape, frame: GeoFrame, outline: BaseGeometry, options: Site
     return False
 
 
-def _within(shape: Shape, frame: GeoFrame, outline: BaseGeometry, reach_m: float) -> bool:
+def within(shape: Shape, frame: GeoFrame, outline: BaseGeometry, reach_m: float) -> bool:
     # The far side of the Earth projects to a ring around everything.
     if np.linalg.norm(frame.to_metres(*shape.points_deg.T), axis=1).min() > _FAR_SIDE_M:
         return False
@@ -88,7 +89,16 @@ def no_fly_zones(file: SiteFile, frame: GeoFrame, clearance_m: float | None) -> 
     shapes = [_filled(shape) for shape in file.shapes if shape.role is Role.NO_FLY]
     if clearance_m:
         shapes = [_with_paths(shape).widened(clearance_m) for shape in shapes]
-    zones = [Zone(s.name, project(s, frame, keep_out=True)) for s in shapes if not s.is_bare]
+    if unread := [shape for shape in shapes if math.isnan(shape.height_m or 0)]:
+        raise UserError(
+            f"the height of these no-fly zones is not a plain number above 0:{listing(unread)}"
+            "Give 'height_m' in metres above the ground, or leave it empty."
+        )
+    zones = [
+        Zone(shape.name, project(shape, frame, keep_out=True), height_m=shape.height_m)
+        for shape in shapes
+        if not shape.is_bare
+    ]
     if bare := _outside(zones, [shape for shape in shapes if shape.is_bare], frame, file.left_out):
         raise UserError(
             f"these no-fly points and lines have no size:{listing(bare)}"
@@ -140,7 +150,7 @@ def check_some_area(site: Site, shapes: Sequence[Shape]) -> None:
 
 def unclear_zones(file: SiteFile, site: Site, frame: GeoFrame, options: SiteOptions) -> list[Zone]:
     """A shape without a role is harmless only if it misses the area, or holds all of it."""
-    shapes = [shape for shape in file.shapes if shape.role in UNSETTLED]
+    shapes = [shape for shape in file.shapes if shape.role in UNSETTLED and not shape.only_watched]
     reach_m = max(options.clearance_m or 0, UNCLEAR_REACH_M)
     cutting, outside = [], []
     for shape in _outside(site.no_fly, shapes, frame, file.left_out):
@@ -170,7 +180,8 @@ def check_fences(file: SiteFile, site: Site, frame: GeoFrame) -> None:
                     f"the site reaches outside its inclusion fence '{shape.name}'. Put the fence "
                     "in the site file, or leave it out with --ignore NAME."
                 )
-            file.left_out.add(shape.name, "as it is a fence around the whole area")
+            if not shape.revisit_s:
+                file.left_out.add(shape.name, "as it is a fence around the whole area")
 
 
 def priority_zones(file: SiteFile, site: Site, frame: GeoFrame, options: SiteOptions) -> list[Zone]:

@@ -28,6 +28,7 @@ RUN_OPTIONS = {
     "ignore": RunOption("ignore", "NAME", repeats=True),
     "priority": RunOption("priority", "NAME[=FACTOR]", repeats=True),
     "priority_zones": RunOption("priority_zones", "FILE", repeats=True),
+    "revisit": RunOption("revisit", "[NAME=]S", repeats=True),
     "part": RunOption("part", "N"),
     "clearance": RunOption("clearance_m", "M"),
     "ceiling": RunOption("ceiling_m", "M"),

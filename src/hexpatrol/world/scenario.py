@@ -14,6 +14,7 @@ from hexpatrol.files import user_path
 from hexpatrol.resources import config_dir
 from hexpatrol.settings import Settings, check_version, read_yaml, validate
 from hexpatrol.sites.options import DEFAULT_PRIORITY, MAX_PRIORITY
+from hexpatrol.world.revisit import Revisits, ZoneLimit
 
 FORMAT_VERSION = 1
 DEFAULT_SCENARIO = "paper"
@@ -175,6 +176,11 @@ class Scenario(Settings):
         "not given).",
     )
     priority_zones: Files = Field((), description="File of priority zones.")
+    revisit: Revisits = Field(
+        (),
+        description="Seconds within which a camera must see all the ground again, or with NAME, "
+        "that shape of the site.",
+    )
     part: int | None = Field(
         None, ge=1, description="Which of a site's separate parts to patrol; 1 is the largest."
     )
@@ -289,7 +295,18 @@ class Scenario(Settings):
         for field in SITE_FIELDS:
             if getattr(self, field) and not self.site:
                 raise ValueError(f"{field} needs a site")
+        if self.zone_limits and not self.site:
+            raise ValueError(f"revisit: the zone {self.zone_limits[0].name!r:.60} needs a site")
         return self
+
+    @property
+    def revisit_s(self) -> float | None:
+        """The limit that names no zone. `Site.revisit_s` also knows the one in the site's file."""
+        return next((limit for limit in self.revisit if isinstance(limit, float)), None)
+
+    @property
+    def zone_limits(self) -> tuple[ZoneLimit, ...]:
+        return tuple(limit for limit in self.revisit if isinstance(limit, ZoneLimit))
 
     @property
     def site_paths(self) -> tuple[Path, ...]:

@@ -23,6 +23,8 @@ def site_options(scenario: Scenario) -> SiteOptions:
         avoid=scenario.avoid,
         ignore=scenario.ignore,
         priority=tuple((zone.name, zone.factor) for zone in scenario.priority),
+        revisit=tuple((zone.name, zone.limit_s) for zone in scenario.zone_limits),
+        revisit_s=scenario.revisit_s,
         part=scenario.part,
         clearance_m=scenario.clearance_m,
         top_m=scenario.top_m,

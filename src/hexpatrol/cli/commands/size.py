@@ -39,7 +39,7 @@ _WRITE = typer.Option(
 _PLOT = typer.Option(metavar="FILE", help="Draw the fleets that were flown (.png, .svg or .pdf).")
 
 
-@run_options(without=("agents", "steps", "level", *options_of(_NOT_FLOWN)))
+@run_options(without=("agents", "steps", "level", "revisit", *options_of(_NOT_FLOWN)))
 @settings_options(SizingSettings, "question", **_METAVARS, episodes="N")
 def command(
     question: dict[str, Any],

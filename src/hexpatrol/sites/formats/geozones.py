@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from hexpatrol.sites.geometry.drawing import label_key
-from hexpatrol.sites.geometry.shapes import GROUND, Floor, Role, Shape, clean_name
+from hexpatrol.sites.geometry.shapes import FOOT_M, GROUND, Floor, Role, Shape, clean_name
 from hexpatrol.sites.parsing.json_text import member
 
 _PROHIBITED = "prohibited"
 # ED-269 spells authorisation with an s, and ED-318 with a z.
 _BY_PERMIT = ("reqauthorisation", "reqauthorization", "conditional", "norestriction", "uspace")
-_METRES = {"m": 1.0, "ft": 0.3048}
+_METRES = {"m": 1.0, "ft": FOOT_M}
 
 
 def name_in(value: Any) -> str:

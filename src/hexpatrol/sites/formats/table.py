@@ -20,7 +20,8 @@ _AXES = {
     "latitude": re.compile(r"(gps)?lat(itude)?(dd|deg|degrees|decimal|wgs84|n|y)*"),
     "longitude": re.compile(r"(gps)?(lon|lng|long|longitude)(dd|deg|degrees|decimal|wgs84|e|x)*"),
 }
-_NUMBERS = ("latitude", "longitude", "radius", "width", "priority")  # how their names start
+# How the names of the columns of numbers start.
+_NUMBERS = ("latitude", "longitude", "radius", "width", "priority", "revisit", "heightm")
 
 
 class Header(NamedTuple):
@@ -110,7 +111,7 @@ def _add(rows: list[_Row], name: str, drawing: Drawing) -> None:
     for row, point in zip(rows, points, strict=True):
         degrees([point], row.where)
     labelled = _labelled_one_by_one(rows) and not name
-    labels = rows[0].cells
+    labels = _labels(rows)
     if len(rows) < 3 or gives_size(labels, "width"):
         shape = Shape(name, Role.UNCLEAR, strokes=[drawing.stroke(points, rows[0].where)])
     else:
@@ -121,6 +122,20 @@ def _add(rows: list[_Row], name: str, drawing: Drawing) -> None:
             raise UserError(f"{rows[0].where} and the next rows {CORNERS_OR_PLACES}")
         shape = Shape(name, Role.UNCLEAR, [[ring]], may_be_points=may_be_points, unclosed=is_open)
     drawing.add(shape, labels)
+
+
+def _labels(rows: list[_Row]) -> dict[str, str]:
+    """Those of the first row, but any row may give the limit or the height."""
+    labels = dict(rows[0].cells)
+    for key in dict.fromkeys(key for row in rows for key in row.cells):
+        values = list(dict.fromkeys(filter(None, (row.cells.get(key) for row in rows))))
+        if key.startswith("revisit") and values:
+            if len(values) > 1:
+                raise UserError(f"{rows[0].where} and the next rows give one shape two limits")
+            labels[key] = values[0]
+        elif "height" in key:  # a receiver logs the height of each position under such a name
+            labels[key] = values[0] if len(values) == 1 and key != "height" else ""
+    return labels
 
 
 def _labelled_one_by_one(rows: list[_Row]) -> bool:

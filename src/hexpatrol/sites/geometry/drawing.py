@@ -1,5 +1,6 @@
 """Collects the shapes of one file, and reads the attributes that any format may give them."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
 from hexpatrol.sites.geometry.shapes import (
     ELLIPSOID,
+    FOOT_M,
     MAX_FILE_POLYGONS,
     MAX_FILE_VERTICES,
     MAX_RADIUS_M,
@@ -25,12 +27,15 @@ from hexpatrol.sites.geometry.shapes import (
     number,
     point_or_line,
 )
-from hexpatrol.sites.options import MAX_PRIORITY
+from hexpatrol.sites.options import MAX_PRIORITY, revisit_seconds
 
 RING_GAP_SHARE = 0.05  # of the path's length
 _MIN_ROUNDNESS = 0.001  # area over length squared; below it, a path goes out and back
 _ON_THE_EDGE_DEG = 1e-6
 _BLANK = ("", "None", "nan")  # an empty attribute, as text, JSON and GDAL have it
+_METRES = "(?:m|met|met(?:e|er|r|re)s?)"  # a shapefile cuts "radius_meters" to "radius_met"
+_REVISIT = re.compile(r"revisit(time|limit|interval|period)?(in)?(s|se|secs?|seconds?)?")
+_HEIGHT = re.compile(f"(?:obstacle)?height(?:agl)?(?:in)?(?:({_METRES})|(ft|fee|feet))?(?:agl)?")
 _WORDS = {Role.NO_FLY: "exclusion", Role.UNCLEAR: "polygon"}
 _WRITTEN_ROLES = {
     role.value.replace("_", ""): role
@@ -93,7 +98,7 @@ class Drawing:
         return f"'{name}'" if name else f"feature {self._named.total() + 1}"
 
     def add(self, shape: Shape, labels: Mapping[str, Any], kind: str = "") -> None:
-        """Add a feature, with what its `role`, `priority`, `radius` and `width` attributes say.
+        """Add a feature, with what its attributes say of its role, size, limit and height.
 
         One without a name is numbered among its `kind`: polygon, line or point.
         """
@@ -107,7 +112,12 @@ class Drawing:
             (self.remarks if role is Role.IGNORE else self.placeless).append(name)
             return
         priority = _priority(labels, name) if role is Role.PRIORITY else None
-        shape = replace(shape, name=name, role=role, priority=priority)
+        # What a geozone or a flight area says of heights is a limit, and no obstacle's top.
+        height_m = _height_m(labels) if shape.role is Role.UNCLEAR else None
+        revisit_s = None if role is Role.IGNORE else _revisit_s(labels, name)
+        shape = replace(
+            shape, name=name, role=role, priority=priority, revisit_s=revisit_s, height_m=height_m
+        )
         sized, rings, bare = [], [], []
         for stroke in shape.strokes:
             if reach_m := stroke.reach_m or _reach_m(stroke, labels, name):
@@ -118,7 +128,8 @@ class Drawing:
                 bare.append(stroke)
         polygons = [*shape.polygons, *rings]
         if polygons or sized:
-            self.shapes.append(replace(shape, polygons=polygons, strokes=sized, traced=bool(rings)))
+            ground = replace(shape, polygons=polygons, strokes=sized)
+            self.shapes.append(replace(ground, traced=bool(rings), paths=len(rings)))
         if rest := _beyond(bare, polygons):
             self.shapes.append(replace(shape, polygons=(), strokes=rest))
 
@@ -158,6 +169,35 @@ def _priority(labels: Mapping[str, Any], name: str) -> float | None:
     return priority
 
 
+def _revisit_s(labels: Mapping[str, Any], name: str) -> float | None:
+    given = [key for key in labels if key.startswith("revisit") and key != "revisited"]
+    if unknown := [key for key in given if not _REVISIT.fullmatch(key)]:
+        raise UserError(
+            f"'{name}': give the limit in seconds, as 'revisit_s', not with '{unknown[0]}'"
+        )
+    try:
+        limits_s = {revisit_seconds(labels[key], f"'{name}': revisit_s") for key in given}
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    if len(limits_s) > 1:
+        raise UserError(f"'{name}': {' and '.join(given)} disagree")
+    return limits_s.pop() if limits_s else None
+
+
+def _height_m(labels: Mapping[str, Any]) -> float | None:
+    """The highest that is given. Zero is how many programs leave a number empty."""
+    heights_m = []
+    for key, value in labels.items():
+        if spelling := _HEIGHT.fullmatch(key):
+            in_metres, in_feet = spelling.groups()
+            unit = "ft" if in_feet else "m"
+            if written := re.fullmatch(rf"(\d{{1,5}}(\.\d*)?) ?({unit})?", str(value).strip()):
+                heights_m.append(float(written[1]) * (FOOT_M if in_feet else 1))
+            else:  # a plain "height" may be another program's, and mean anything
+                return math.nan if in_metres or in_feet else None
+    return max(heights_m, default=0) or None
+
+
 def gives_size(labels: Mapping[str, Any], *words: str) -> list[str]:
     """The attributes that start with one of the words, and are neither empty nor zero."""
     return [k for k, value in labels.items() if k.startswith(words) and str(value).strip("0., ")]
@@ -167,8 +207,7 @@ def _reach_m(stroke: Stroke, labels: Mapping[str, Any], name: str) -> float | No
     is_point = len(stroke.points_deg) == 1
     key, share = ("radius", 1.0) if is_point else ("width", 0.5)
     given = gives_size(labels, key, *["diameter"] * is_point)
-    # A shapefile cuts "radius_meters" to "radius_met".
-    in_metres = [k for k in given if re.fullmatch(f"{key}(in)?(m|met|met(e|er|r|re)s?)?", k)]
+    in_metres = [k for k in given if re.fullmatch(f"{key}(in)?{_METRES}?", k)]
     if unknown := [other for other in given if other not in in_metres]:
         raise UserError(f"'{name}': give the {key} in metres, as '{key}', not with '{unknown[0]}'")
     sizes_m = {size_m(labels[k], f"'{name}': the {key} in metres") for k in in_metres}

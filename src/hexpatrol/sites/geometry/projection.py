@@ -58,6 +58,18 @@ def sketch(shape: Shape, frame: GeoFrame) -> BaseGeometry:
     return shapely.GeometryCollection(list(map(point_or_line, paths_m)))
 
 
+def as_drawn(shape: Shape, frame: GeoFrame) -> BaseGeometry:
+    """The shape's ground, and its points and lines without a size. A closed path stays a line."""
+    filled = len(shape.polygons) - shape.paths
+    lines_deg = [rings[0] for rings in shape.polygons[filled:]]
+    lines_deg += [stroke.points_deg for stroke in shape.strokes if not stroke.reach_m]
+    paths_m = [_path_m(line_deg, frame) for line_deg in lines_deg]
+    for path_m in paths_m:
+        _check_line(path_m, shape.name)
+    ground = shape.made_of([*shape.polygons[:filled], *(s for s in shape.strokes if s.reach_m)])
+    return shapely.union_all([project(ground, frame, keep_out=True), *map(point_or_line, paths_m)])
+
+
 def rough_bounds(shape: Shape, frame: GeoFrame) -> BaseGeometry:
     """A box around the shape, whether or not it is valid."""
     outlines_m = [_ring_m(rings[0], frame) for rings in shape.polygons]

@@ -22,6 +22,7 @@ MAX_DEPTH = 32
 MAX_NAME_CHARACTERS = 120
 MAX_RADIUS_M = 500_000
 MAX_LISTED = 30
+FOOT_M = 0.3048
 RING_GAP_M = 30.0  # how far from its start a path around some ground may end
 CORNERS_OR_PLACES = (
     "may be corners or separate places. Give the corners of a zone one name in a column 'name', "
@@ -74,6 +75,9 @@ class Shape:
     unclosed: bool = False  # a list of corners whose last is not its first
     floor: Floor = GROUND
     optional: bool = False  # no-fly unless the user lifts it, as with a permit for a geozone
+    paths: int = 0  # how many of its last polygons were drawn as closed paths
+    revisit_s: float | None = None
+    height_m: float | None = None  # of its top, above the ground; NaN if it cannot be read
 
     @property
     def points_deg(self) -> Floats:
@@ -88,6 +92,11 @@ class Shape:
     @property
     def is_points(self) -> bool:
         return not self.polygons and all(len(stroke.points_deg) == 1 for stroke in self.strokes)
+
+    @property
+    def only_watched(self) -> bool:
+        """Whether a limit is all that says what it is for."""
+        return self.role is Role.UNCLEAR and self.revisit_s is not None
 
     def made_of(self, parts: Sequence[Rings | Stroke]) -> "Shape":
         strokes = [part for part in parts if isinstance(part, Stroke)]
