@@ -7,4 +7,3 @@ area:
   origin_m: [0, 0]
   columns: 8
   rows: 7
-hex_size_m: 15

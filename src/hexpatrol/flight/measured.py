@@ -3,24 +3,52 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from hexpatrol.arrays import Floats
+from hexpatrol.arrays import Bools, Floats
 from hexpatrol.flight.beacon import SILENCE_S, Beacon, State
 from hexpatrol.policies.intents import Intents
 from hexpatrol.world import kernels
 from hexpatrol.world.arena import Arena
+from hexpatrol.world.ground.watch import Watch
 from hexpatrol.world.scenario import Scenario
 from hexpatrol.world.world import World
 
 Heard = Sequence[tuple[Beacon, float]]
+_BEACON_S = 0.2  # looking more often would show nothing new
+
+
+class Looks(NamedTuple):
+    """Where the vehicles were at even intervals through a tick, the last at its end."""
+
+    positions_m: Floats  # shaped (looks, agents, 3); NaN for a stale pose
+    watching: Bools  # on station, with a camera that looks down
+
+    @classmethod
+    def of(cls, agents: int, heard: Sequence[Heard]) -> "Looks":
+        positions_m = np.full((len(heard), agents, 3), np.nan)
+        watching = np.zeros((len(heard), agents), bool)
+        for look, beacons in enumerate(heard):
+            for beacon in _fresh(beacons):
+                positions_m[look, beacon.agent] = beacon.position
+                watching[look, beacon.agent] = beacon.on_station
+        return cls(positions_m.round(2), watching)  # as a journal keeps them
+
+    @property
+    def eyes_m(self) -> Floats:
+        return np.where(self.watching[..., None], self.positions_m, np.nan)
+
+
+def _fresh(heard: Heard) -> list[Beacon]:
+    return [beacon for beacon, age_s in heard if beacon.pose_age_s + age_s <= SILENCE_S]
 
 
 def scoring_positions_m(agents: int, heard: Heard) -> Floats:
     """From beacons and their ages. NaN for a stale pose, and for a drone not on station."""
     positions_m = np.full((agents, 2), np.nan)
-    watching = [b for b, age_s in heard if b.on_station and b.pose_age_s + age_s <= SILENCE_S]
+    watching = [beacon for beacon in _fresh(heard) if beacon.on_station]
     # In the moment of a handover only the relief counts, so the team keeps its size.
     relieved = {beacon.relieves for beacon in watching}
     for beacon in watching:
@@ -64,10 +92,19 @@ class MeasuredWorld(World):
         self._step_start_m = self.positions_m[0]
         self._recent_hexes: deque[Floats] = deque(maxlen=kernels.STUCK_STEPS)
 
-    def measure(self, positions_m: Floats) -> bool:
-        """Score one tick. Says whether it ended a step."""
+    @property
+    def watch(self) -> Watch | None:
+        """None for ground robots, and for a record that holds no heights."""
+        return self.watches[0] if self.watches else None
+
+    def measure(self, positions_m: Floats, looks: Looks | None = None) -> bool:
+        """Score one tick. Without `looks`, no ground is seen. Says whether it ended a step."""
         self.place(positions_m)
         self.hold_tick()
+        if self.watch:
+            eyes_m = (looks or Looks.of(self.scenario.agents, [[]])).eyes_m
+            before = np.arange(len(eyes_m))[::-1] / len(eyes_m)
+            self.watch.follow(eyes_m, self.time_s - before * self.arena.rules.tick_s)
         if self.tick % self.arena.rules.ticks_per_step:
             return False
         self.step += 1
@@ -93,6 +130,10 @@ class Scorer:
         self.world, self._hear = world, hear
         self._relieved: dict[int, int] = {}  # by relief, since the last step
         self.started_s = math.nan
+        lookout, rules = world.arena.lookout, world.arena.rules
+        looks = lookout.looks_along(rules.speed_m_s * rules.tick_s) if lookout else 1
+        self._looks_a_tick = min(looks, math.ceil(rules.tick_s / _BEACON_S))
+        self._heard: list[Heard] = []  # at each look of this tick
 
     @property
     def started(self) -> bool:
@@ -106,16 +147,26 @@ class Scorer:
             self.world.place(positions_m)
         return self.started
 
-    def score_due_ticks(self, now_s: float) -> Iterator[Floats | None]:
-        """After each tick, yields the positions that it scored, or None if nobody saw them."""
-        world, tick_s = self.world, self.world.arena.rules.tick_s
-        while (late_s := now_s - self.started_s - (world.tick + 1) * tick_s) > -1e-6:
-            positions_m = self._locate(now_s).round(2)  # as a journal keeps them
+    def score_due_ticks(self, now_s: float) -> Iterator[tuple[Floats, Looks] | None]:
+        """After each tick, yields the positions and looks that it scored, or None if too late."""
+        world, agents = self.world, self.world.scenario.agents
+        while (late_s := now_s - self._next_look_s()) > -1e-6:
             held_up = late_s > SILENCE_S
+            self._heard.append([] if held_up else self._hear(now_s))
+            if len(self._heard) < self._looks_a_tick:
+                continue
+            looks, self._heard = Looks.of(agents, self._heard), []
+            positions_m = self._locate(now_s).round(2)  # as a journal keeps them
             if held_up:
-                positions_m[:] = np.nan
-            world.measure(positions_m)
-            yield None if held_up else positions_m
+                world.measure(np.full_like(positions_m, np.nan))
+                yield None
+            else:
+                world.measure(positions_m, looks)
+                yield positions_m, looks
+
+    def _next_look_s(self) -> float:
+        ticks = self.world.tick + (len(self._heard) + 1) / self._looks_a_tick
+        return self.started_s + ticks * self.world.arena.rules.tick_s
 
     def hand_on(self, intents: Mapping[int, Intents]) -> dict[int, Intents]:
         """The last step's intents. A new relief has that of the drone whose work it takes over."""

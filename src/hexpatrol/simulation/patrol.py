@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from hexpatrol.flight.airspace import Airspace
+from hexpatrol.flight.deployment import deploy
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.measured import Heard, MeasuredWorld, Scorer
 from hexpatrol.flight.motion import Point
@@ -16,6 +17,7 @@ from hexpatrol.simulation.point_mass_fleet import PointMassFleet
 from hexpatrol.team.channel import gather_intents
 from hexpatrol.team.runner import PolicyRunner
 from hexpatrol.world.arena import Arena
+from hexpatrol.world.ground.watch import Watch
 from hexpatrol.world.metrics import Tally
 from hexpatrol.world.scenario import Scenario, with_settings
 
@@ -42,7 +44,7 @@ def fly_patrol(
     `policies` has one for each vehicle, spares included. The patrol is scored for the whole steps
     in `duration_s`, from the first drone on station. The wind blows towards east and north, and
     `progress` gets the seconds patrolled since its last call. If no drone gets on station, this
-    raises a `UserError`.
+    raises a `UserError`. The `arena` gives the site and the hex size, and the fleet the cameras.
     """
     patrol = FlownPatrol.of(arena, scenario, policies, fleet, duration_s, seed, wind_m_s)
     patrol.fly(progress)
@@ -83,11 +85,14 @@ class FlownPatrol(PointMassFleet):
     ) -> "FlownPatrol":
         steps = max(1, math.floor(duration_s / arena.rules.step_s + 1e-6))
         # The wind blows on the vehicles, not on the world.
-        calm = with_settings(
-            scenario, agents=len(fleet.vehicles), steps=steps, seed=seed, wind_m_s=0
-        )
-        airspace = Airspace.of(arena.ground, fleet)
-        return cls(MeasuredWorld(arena, calm), policies, fleet, airspace, wind_m_s)
+        flown = deploy(with_settings(scenario, steps=steps, seed=seed, wind_m_s=0), fleet, arena)
+        world = MeasuredWorld(flown.arena, flown.scenario)
+        return cls(world, policies, flown.fleet, flown.airspace, wind_m_s)
+
+    @property
+    def watch(self) -> Watch:
+        """What the cameras have seen of the ground."""
+        return self.world.watches[0]
 
     def fly(self, progress: Callable[[float], object]) -> None:
         """Take off, and patrol until the world has had its steps. The drones stay up."""

@@ -13,7 +13,8 @@ from hexpatrol.errors import UserError
 from hexpatrol.sites.site import Site
 from hexpatrol.world.boundary import Boundary, index_boundary
 from hexpatrol.world.grid import COLUMN_PITCH, HexGrid, tile
-from hexpatrol.world.ground.lookout import Lookout
+from hexpatrol.world.ground.lookout import Lookout, ideal_lookout
+from hexpatrol.world.ground.patches import Patch, unseeable_patches
 from hexpatrol.world.ground.spots import Spots
 from hexpatrol.world.routes import Router
 from hexpatrol.world.rules import Rules
@@ -34,6 +35,7 @@ class Arena:
     area: shapely.Polygon
     grid: HexGrid
     rules: Rules
+    ground: Site  # the site, or the scenario's rectangle as one
     lookout: Lookout | None = None  # None where only the cells are scored, as in the papers
 
     @cached_property
@@ -42,9 +44,8 @@ class Arena:
         return Spots.of(self.ground, self.area, self.lookout) if self.lookout else None
 
     @cached_property
-    def ground(self) -> Site:
-        """The site, or the scenario's rectangle as one."""
-        return self.site or Site("area", self.area)
+    def unseeable(self) -> list[Patch]:
+        return unseeable_patches(self.spots) if self.spots else []
 
     @cached_property
     def boundary(self) -> Boundary:
@@ -141,9 +142,35 @@ def _tile_site(site: Site, size_m: float) -> tuple[shapely.Polygon, HexGrid]:
     return parts[0], grid
 
 
-def build_arena(scenario: Scenario, site: Site | None) -> Arena:
-    """Tile `site` or, without one, the scenario's rectangle."""
-    size_m = scenario.tile_size_m
+def rectangle_site(scenario: Scenario) -> Site:
+    area = shapely.box(0, 0, scenario.area.width_m, scenario.area.height_m)
+    return Site("area", area, revisit_s=scenario.revisit_s)
+
+
+def has_limits(site: Site) -> bool:
+    return bool(site.revisit_s or site.watched)
+
+
+def _lookout_for_limits(scenario: Scenario, ground: Site) -> Lookout | None:
+    if not has_limits(ground):
+        return None
+    lookout = ideal_lookout(scenario, ground)
+    [(camera, layer_m)] = lookout.views
+    if layer_m > camera.max_height_m:
+        raise UserError(
+            f"revisit: agents would fly {layer_m:.0f} m above the ground, and their camera "
+            f"resolves {camera.resolution_m:g} m only from {camera.max_height_m:.0f} m or less. "
+            f"Give a {'lower altitude' if scenario.altitude_m else 'smaller hex size'}."
+        )
+    return lookout
+
+
+def build_arena(scenario: Scenario, site: Site | None, lookout: Lookout | None = None) -> Arena:
+    """Tile `site` or, without one, the scenario's rectangle.
+
+    Without a `lookout`, a revisit limit brings that of ideal agents.
+    """
+    size_m, ground = scenario.tile_size_m, site or rectangle_site(scenario)
     if site is None:
         area, grid = _tile_rectangle(scenario.area, size_m)
         if not len(grid):
@@ -165,13 +192,17 @@ def build_arena(scenario: Scenario, site: Site | None) -> Arena:
         half_life_s=scenario.half_life_s or half_life_s,
     )
     shapely.prepare(area)
-    return Arena(site, area, grid, rules)
+    return Arena(site, area, grid, rules, ground, lookout or _lookout_for_limits(scenario, ground))
+
+
+def read_site(scenario: Scenario) -> Site | None:
+    if scenario.site is None:
+        return None
+    from hexpatrol.sites.assembly import load_site
+
+    return load_site(site_options(scenario))
 
 
 def load_arena(scenario: Scenario) -> Arena:
     """Read the scenario's site files, if it has any, and tile the area."""
-    if scenario.site is None:
-        return build_arena(scenario, None)
-    from hexpatrol.sites.assembly import load_site
-
-    return build_arena(scenario, load_site(site_options(scenario)))
+    return build_arena(scenario, read_site(scenario))

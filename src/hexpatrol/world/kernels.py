@@ -38,6 +38,7 @@ class Constants(NamedTuple):
     width_m: float
     height_m: float
     speed_m_s: float
+    may_slow: bool  # so that a step can end on a viewpoint
     tick_s: float
     step_m: float
     gain: float
@@ -159,7 +160,7 @@ def move(
 ) -> int:
     """Move through one step, and note each agent's hex after each tick.
 
-    Each velocity is set, in place, to full speed or to zero. Returns how many were not finite.
+    Each velocity is set, in place, to the one that is flown. Returns how many were not finite.
     """
     invalid = 0
     for episode in range(len(state.positions_m)):
@@ -168,8 +169,10 @@ def move(
             norm = math.sqrt(east * east + north * north)
             moving = state.present[agent] and 0 < norm < np.inf
             invalid += state.present[agent] and not norm < np.inf
-            east = east * (constants.speed_m_s / norm) if moving else 0.0
-            north = north * (constants.speed_m_s / norm) if moving else 0.0
+            slow = constants.may_slow and norm < (1 - 1e-6) * constants.speed_m_s
+            pace = norm / constants.speed_m_s if slow else 1.0
+            east = east * (pace * constants.speed_m_s / norm) if moving else 0.0
+            north = north * (pace * constants.speed_m_s / norm) if moving else 0.0
             velocities_m_s[episode, agent, 0], velocities_m_s[episode, agent, 1] = east, north
             if moving and len(wind_m_s):
                 east += wind_m_s[episode, agent, 0]
@@ -187,7 +190,7 @@ def move(
                         constants.lattice, x_m + east * gone_m, y_m + north * gone_m
                     )
                 x_m, y_m = x_m + east * free_m, y_m + north * free_m
-                stalled = moving and free_m < STALLED_SHARE * constants.step_m
+                stalled = moving and free_m < STALLED_SHARE * constants.step_m * pace
                 state.stalled_steps[episode, agent] += 1
                 state.stalled_steps[episode, agent] *= stalled
             else:

@@ -10,6 +10,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.world import failures, kernels
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.draws import Draws, Stream
+from hexpatrol.world.ground.watch import Watch
 from hexpatrol.world.rules import OBSERVATION_SIZE
 from hexpatrol.world.scenario import Scenario
 
@@ -32,6 +33,7 @@ def _constants(arena: Arena) -> kernels.Constants:
         width_m=arena.area.bounds[2],
         height_m=arena.area.bounds[3],
         speed_m_s=rules.speed_m_s,
+        may_slow=arena.lookout is not None,
         tick_s=rules.tick_s,
         step_m=rules.step_m,
         gain=rules.gain,
@@ -92,6 +94,8 @@ class World:
         )
         self._steps_present = np.zeros(shape[1], np.int64)
         kernels.locate(self._constants, self._state)
+        # One for each episode, where the ground is scored.
+        self.watches = [Watch(arena.spots, shape[1]) for _ in self.episodes] if arena.spots else []
 
     @property
     def present(self) -> Bools:
@@ -153,7 +157,11 @@ class World:
         return values.transpose(1, 2, 0)
 
     def advance(self, headings: ArrayLike) -> None:
-        """Hold each (east, north) heading for a step. A zero or non-finite one hovers."""
+        """Hold each (east, north) heading for a step. A zero or non-finite one hovers.
+
+        Where the ground is scored, a heading is a velocity, and may be below the full speed.
+        """
+        before_m = self.positions_m if self.watches else None
         self.velocities_m_s = np.array(headings, float, order="C").reshape(*self.stuck.shape, 2)
         wind_m_s = _NO_WIND
         if self.scenario.wind_m_s or self.scenario.gust_m_s:
@@ -167,6 +175,8 @@ class World:
             wind_m_s,
             self._tick_hexes,
         )
+        if before_m is not None:
+            self._look(before_m, self.velocities_m_s + (wind_m_s if len(wind_m_s) else 0))
         self._score(self._tick_hexes)
         kernels.find_stuck(self._state, self._tick_hexes, self.stuck)
         self._steps_present = (self._steps_present + 1) * self.present
@@ -175,6 +185,23 @@ class World:
         self.step += 1
         for agent, joins in self._roster.changes.get(self.step, ()):
             self.present[agent] = joins
+
+    def _look(self, before_m: Floats, velocities_m_s: Floats) -> None:
+        """Show the watches the ways of the step that is being made."""
+        lookout, rules = self.arena.lookout, self.arena.rules
+        assert lookout is not None
+        looks = lookout.looks_along(rules.step_m + self.scenario.wind_m_s * rules.step_s)
+        shares, ends_m = np.arange(1, looks + 1) / looks, self.positions_m
+        if self.arena.site is None:  # there an agent slides along the edge
+            moved = (ends_m != before_m).any(axis=-1, keepdims=True)
+            ends_m = before_m + velocities_m_s * rules.step_s * moved
+        ways_m = before_m[:, None] + shares[:, None, None] * (ends_m - before_m)[:, None]
+        ways_m = ways_m.clip(self.arena.area.bounds[:2], self.arena.area.bounds[2:])
+        heights_m = lookout.relief.floor.at(ways_m) + lookout.layers_m
+        eyes_m = np.concatenate([ways_m, heights_m[..., None]], axis=-1)
+        times_s = self.time_s + shares * rules.step_s
+        for watch, own_m in zip(self.watches, eyes_m, strict=True):
+            watch.follow(own_m, times_s)
 
     def place(self, positions_m: ArrayLike) -> None:
         """Put the agents at measured positions. One at NaN is absent, and scores nothing."""

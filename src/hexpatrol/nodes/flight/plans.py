@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from hexpatrol.experiments.run import Run
     from hexpatrol.flight.airspace import Airspace
     from hexpatrol.sites.site import Site
+    from hexpatrol.world.arena import Arena
 
 SIMULATED_FAULTS = dict.fromkeys(
     (
@@ -69,6 +70,7 @@ FLIGHT_PARAMETERS = {
 }
 FLIGHT_ARGUMENTS = FLIGHT_PARAMETERS | describe(FlightLayout)
 NO_SIMULATED_TIME = "use_sim_time: a flight runs in real time only"
+_NO_LATITUDES = "site: MAVLink vehicles need an area file with latitudes"
 
 
 @dataclass(frozen=True)
@@ -77,34 +79,33 @@ class Flight:
 
     scenario: Scenario
     fleet: Fleet
-    site: Site
+    arena: Arena
     airspace: Airspace
     backend: str
     out: Path
 
     @classmethod
-    def of(cls, scenario: Scenario, fleet: Fleet, backend: str, out: Path) -> Flight:
-        import shapely
+    def of(
+        cls, scenario: Scenario, fleet: Fleet, backend: str, out: Path, arena: Arena | None = None
+    ) -> Flight:
+        """`arena` is the one for which the fleet was made up."""
+        from hexpatrol.flight.deployment import check_speed, deploy
 
-        from hexpatrol.flight.airspace import Airspace
-        from hexpatrol.sites.assembly import load_site
-        from hexpatrol.sites.site import Site
-        from hexpatrol.world.scenario import reaching, with_settings
-        from hexpatrol.world.site_options import site_options
-
-        _check_flyable(scenario, fleet)
-        scenario = reaching(scenario, fleet.limits.ceiling_m)
-        scenario = with_settings(scenario, agents=len(fleet.vehicles))
-        rectangle = shapely.box(0, 0, scenario.area.width_m, scenario.area.height_m)
-        site = load_site(site_options(scenario)) if scenario.site else Site("area", rectangle)
+        _refuse_unused(scenario, fleet)
+        check_speed(scenario, fleet)
         if backend == "mavlink":
             require_extra("flight", "pymavlink", "serial")
-            if site.frame is None:
-                raise UserError("site: MAVLink vehicles need an area file with latitudes")
-        airspace = Airspace.of(site, fleet)
-        site.check_clear(airspace.region)
+            if scenario.site is None:
+                raise UserError(_NO_LATITUDES)
+        flown = deploy(scenario, fleet, arena)
+        if backend == "mavlink" and flown.site.frame is None:
+            raise UserError(_NO_LATITUDES)
         check_writable(out / "probe")
-        return cls(scenario, fleet, site, airspace, backend, out)
+        return cls(flown.scenario, flown.fleet, flown.arena, flown.airspace, backend, out)
+
+    @property
+    def site(self) -> Site:
+        return self.arena.ground
 
     @cached_property
     def fingerprint(self) -> str:
@@ -118,16 +119,14 @@ class Flight:
     def prepare(self) -> Run:
         from hexpatrol.experiments.run import prepare
 
-        return prepare(self.scenario)
+        return prepare(self.scenario, self.arena)
 
 
-def _check_flyable(scenario: Scenario, fleet: Fleet) -> None:
+def _refuse_unused(scenario: Scenario, fleet: Fleet) -> None:
     unused = SIMULATED_FAULTS | {"steps": "an operator ends it, or --duration a rehearsal"}
     if scenario.agents != len(fleet.vehicles):  # a scenario may count the spares too
         unused["agents"] = f"the fleet file keeps {fleet.on_station} on station"
     refuse_settings(scenario, "a flight", unused, agents=fleet.on_station)
-    check_speed(scenario, fleet)
-    check_ceiling(scenario, fleet)
 
 
 def check_ceiling(scenario: Scenario, fleet: Fleet) -> None:

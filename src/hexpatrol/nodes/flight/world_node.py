@@ -108,9 +108,9 @@ class FlightWorldNode(FlightNode):
 
     def _score_due_ticks(self, journal: CoverageJournal, now_s: float) -> None:
         step = self.world.step
-        for positions_m in self.scorer.score_due_ticks(now_s):
-            if positions_m is not None:
-                journal.add(self.world.tick, positions_m, self._end.ended)
+        for scored in self.scorer.score_due_ticks(now_s):
+            if scored is not None:
+                journal.add(self.world.tick, scored[0], self._end.ended)
             self._show()
         if self.world.step != step:
             self._ask()

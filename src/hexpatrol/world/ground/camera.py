@@ -23,3 +23,8 @@ class Camera(Settings):
     def max_height_m(self) -> float:
         """From further above the ground than this, it misses its resolution."""
         return self.resolution_m * self.pixels / (2 * self.spread)
+
+    def hex_share(self, overlap: float) -> float:
+        """The size of the hex that it covers, for each metre of height."""
+        # However small the overlap, a hex must fit in the image from corner to corner.
+        return 2 * self.spread * min(1 - overlap, math.sqrt(3) / 2)

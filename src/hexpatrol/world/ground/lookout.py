@@ -1,9 +1,19 @@
 """From where a team looks at the ground."""
 
+import math
 from dataclasses import dataclass
 
+import numpy as np
+
+from hexpatrol.sites.site import Site
 from hexpatrol.world.ground.camera import Camera
 from hexpatrol.world.ground.relief import Relief
+from hexpatrol.world.scenario import Scenario
+
+USUAL_LAYER_M = 30.0
+_LEAST_LAYER_M = 15.0
+_IDEAL_SLOPE = 0.25  # what the default airframe can descend at its full speed
+_STRIDE_SHARE = 0.3  # of a view's radius between two looks, so that a turn is within half of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,11 +22,53 @@ class Lookout:
 
     relief: Relief
     cameras: tuple[Camera, ...]  # one an agent, or one for all
-    layers_m: tuple[float, ...]  # over the floor, likewise
+    layers_m: tuple[float, ...]  # over the floor, likewise; 0 for a ground robot, which sees none
     margin_m: float = 0.0  # that drones keep from the edge of the area
+
+    @property
+    def views(self) -> list[tuple[Camera, float]]:
+        """Each camera and layer that flies, once."""
+        pairs = dict.fromkeys(zip(self.cameras, self.layers_m, strict=True))
+        return [(camera, layer_m) for camera, layer_m in pairs if layer_m > 0]
 
     @property
     def radius_m(self) -> float:
         """Of the narrowest view, on level ground."""
-        pairs = zip(self.cameras, self.layers_m, strict=True)
-        return min(camera.spread * layer_m for camera, layer_m in pairs)
+        return min(camera.spread * layer_m for camera, layer_m in self.views)
+
+    def looks_along(self, distance_m: float) -> int:
+        """How many looks it takes to see the whole swath of a way that long."""
+        return math.ceil(distance_m / (_STRIDE_SHARE * self.radius_m))
+
+
+def scenario_camera(scenario: Scenario) -> Camera:
+    """That of ideal agents and of made-up drones."""
+    return Camera(fov_deg=scenario.fov_deg) if scenario.fov_deg else Camera()
+
+
+def has_own_hex_size(scenario: Scenario) -> bool:
+    """If not, a flight's lowest layer sets it."""
+    given = "hex_size_m" in scenario.model_fields_set or scenario.altitude_m is not None
+    return given or scenario.site is None
+
+
+def _covering_height_m(scenario: Scenario) -> float:
+    return scenario.tile_size_m / scenario_camera(scenario).hex_share(scenario.overlap)
+
+
+def lowest_layer_m(scenario: Scenario) -> float:
+    """Of a made-up fleet."""
+    if not has_own_hex_size(scenario):
+        return USUAL_LAYER_M
+    covering_m = math.ceil(10 * _covering_height_m(scenario)) / 10
+    return scenario.altitude_m or max(covering_m, _LEAST_LAYER_M)
+
+
+def ideal_lookout(scenario: Scenario, site: Site) -> Lookout:
+    """Ideal agents share one layer, and keep no margin."""
+    relief = Relief.flat()
+    if terrain := site.terrain:
+        lowest_m = float(np.nanmin(terrain.surface.heights_m))
+        relief = Relief.of(terrain, site.outline, _IDEAL_SLOPE, lowest_m)
+    layer_m = scenario.altitude_m or _covering_height_m(scenario)
+    return Lookout(relief, (scenario_camera(scenario),), (layer_m,))

@@ -10,7 +10,9 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from hexpatrol.arrays import Bools, Floats, Ints
+from hexpatrol.errors import UserError
 from hexpatrol.sites.site import Site
+from hexpatrol.sites.terrain.heights import HeightMap
 from hexpatrol.world.ground.lookout import Lookout
 from hexpatrol.world.ground.sight import Scene, sees_each
 
@@ -18,6 +20,8 @@ MAX_SPOTS = 1_000_000
 REST = "the rest"
 SURE_SHARE = 0.85  # of a view's radius, on which a plan relies: no drone holds its line exactly
 _SPOTS_A_RADIUS = 6
+_FEWEST_SPOTS_A_RADIUS = 2
+_EAVES_M = 0.01  # a spot this near the side of an obstacle lies at its foot
 _AROUND = np.exp(1j * np.arange(8) * math.pi / 4).view(float).reshape(-1, 2)
 
 
@@ -32,33 +36,45 @@ class Spots:
     lookout: Lookout
     scene: Scene
     reach: BaseGeometry  # where a drone on patrol may be
-    points_m: Floats  # shaped (spots, 3), on the surface
+    pitch_m: float
+    points_m: Floats  # shaped (spots, 3), on the ground or on a roof; z is NaN where unknown
     areas_m2: Floats  # that each stands for: none, if it marks an edge, a line or a point
     zones: tuple[SpotZone, ...]  # the last is the ground that lies in no other
 
     @classmethod
     def of(cls, site: Site, area: BaseGeometry, lookout: Lookout) -> "Spots":
         """`area` is where the drones patrol."""
-        ground = shapely.union_all([site.area, *(zone.shape for zone in site.watched)])
-        pitch_m = max(lookout.radius_m / _SPOTS_A_RADIUS, math.sqrt(ground.area / MAX_SPOTS))
-        inner_m = _fill(ground, pitch_m)
         shapes = [site.area, *(zone.shape for zone in site.watched)]
-        outlines_m = [_trace(shape, pitch_m) for shape in shapes]
-        points_m = np.vstack([inner_m, *outlines_m])
+        ground = shapely.union_all(shapes)
+        pitch_m = max(lookout.radius_m / _SPOTS_A_RADIUS, math.sqrt(ground.area / MAX_SPOTS))
+        if pitch_m > (coarsest_m := lookout.radius_m / _FEWEST_SPOTS_A_RADIUS):
+            raise UserError(
+                f"{site.name}: a view {2 * lookout.radius_m:.3g} m wide can be followed over at "
+                f"most {MAX_SPOTS * coarsest_m**2 / 1e6:.3g} km². Fly higher, or use a wider fov."
+            )
+        groups_m = [_fill(ground, pitch_m), *(_trace(shape, pitch_m) for shape in shapes)]
+        points_m = np.vstack(groups_m)
         # Rounding puts a point of an outline on either side of it, so each remembers its shape.
-        traced = np.repeat(np.arange(-1, len(shapes)), list(map(len, [inner_m, *outlines_m])))
+        traced = np.repeat(np.arange(-1, len(shapes)), list(map(len, groups_m)))
         zones, in_none = [], np.ones(len(points_m), bool)
         for index, zone in enumerate(site.watched, start=1):
-            members = (traced == index) | shapely.intersects_xy(zone.shape, points_m)
-            zones.append(SpotZone(zone.name, zone.revisit_s or math.inf, np.flatnonzero(members)))
-            in_none &= ~members
+            members = np.union1d(np.flatnonzero(traced == index), _within(zone.shape, points_m))
+            zones.append(SpotZone(zone.name, zone.revisit_s or math.inf, members))
+            in_none[members] = False
         zones.append(SpotZone(REST, site.revisit_s or math.inf, np.flatnonzero(in_none)))
-        surface = lookout.relief.surface
+
+        surface, roofs_m = lookout.relief.surface, np.zeros(len(points_m))
+        obstacles = [zone for zone in site.no_fly if zone.height_m]
+        for zone in obstacles:
+            under = _within(zone.shape.buffer(-_EAVES_M), points_m)
+            roofs_m[under] = np.maximum(roofs_m[under], zone.height_m or 0)
+        parts = shapely.get_parts(area.buffer(-lookout.margin_m))
         return cls(
             lookout,
-            Scene.of(surface),
-            area.buffer(-lookout.margin_m),
-            np.column_stack([points_m, surface.at(points_m)]),
+            Scene.of(surface, obstacles),
+            max(parts, key=lambda part: part.area, default=shapely.Polygon()),
+            pitch_m,
+            np.column_stack([points_m, _known_heights_m(surface, points_m) + roofs_m]),
             np.where(traced < 0, pitch_m**2, 0.0),
             tuple(zones),
         )
@@ -76,41 +92,68 @@ class Spots:
 
     def surely_seen(self, viewpoints_m: Floats, spots: Ints) -> Bools:
         """Whether every drone would see each of these spots from its viewpoint, shaped (n, 2)."""
-        lookout, seen = self.lookout, np.ones(len(spots), bool)
-        floor_m = lookout.relief.floor.at(viewpoints_m)
-        for camera, layer_m in set(zip(lookout.cameras, lookout.layers_m, strict=True)):
+        seen, points_m = np.ones(len(spots), bool), self.points_m[spots]
+        floor_m = self.lookout.relief.floor.at(viewpoints_m)
+        for camera, layer_m in self.lookout.views:
             eyes_m = np.column_stack([viewpoints_m, floor_m + layer_m])
             view = SURE_SHARE * camera.spread, camera.max_height_m
-            seen &= sees_each(self.scene, eyes_m, self.points_m[spots], *view)
+            seen &= sees_each(self.scene, eyes_m, points_m, *view)
         return seen
+
+    def nearest_in_reach_m(self, points_m: Floats) -> Floats:
+        shapely.prepare(self.reach)
+        nearest_m, outside = points_m.copy(), ~shapely.contains_xy(self.reach, points_m)
+        ways = shapely.shortest_line(self.reach, shapely.points(points_m[outside]))
+        nearest_m[outside] = shapely.get_coordinates(ways)[::2]
+        return nearest_m
 
     @cached_property
     def viewpoints_m(self) -> Floats:
         """For each spot, a safe place to see it from, as near above it as may be, or else NaN."""
         viewpoints_m = np.full((len(self), 2), np.nan)
-        left, step_m = np.arange(len(self)), SURE_SHARE * self.lookout.radius_m / 2
+        left = np.flatnonzero(np.isfinite(self.points_m[:, 2]))
+        step_m = SURE_SHARE * self.lookout.radius_m / 2
         for offset_m in () if self.reach.is_empty else [0, *step_m * _AROUND]:
-            tried_m = self.points_m[left, :2] + offset_m
-            outside = ~shapely.contains_xy(self.reach, tried_m)
-            ways = shapely.shortest_line(self.reach, shapely.points(tried_m[outside]))
-            tried_m[outside] = shapely.get_coordinates(ways)[::2]
+            tried_m = self.nearest_in_reach_m(self.points_m[left, :2] + offset_m)
             seen = self.surely_seen(tried_m, left)
             viewpoints_m[left[seen]], left = tried_m[seen], left[~seen]
         return viewpoints_m
 
-    @property
+    @cached_property
     def seeable(self) -> Bools:
         return np.asarray(np.isfinite(self.viewpoints_m[:, 0]))
 
 
 def _fill(shape: BaseGeometry, pitch_m: float) -> Floats:
+    """The nodes of a square grid that lie in a shape, found a row at a time."""
     west, south, east, north = shape.bounds
-    axes = [
-        np.arange(low + pitch_m / 2, high, pitch_m) for low, high in ((west, east), (south, north))
-    ]
-    points_m = np.dstack(np.meshgrid(*axes)).reshape(-1, 2)
-    return np.asarray(points_m[shapely.contains_xy(shape, points_m)])
+    polygons = shapely.MultiPolygon([part for part in shapely.get_parts(shape) if part.area])
+    ys_m = np.arange(south + pitch_m / 2, north + pitch_m, pitch_m)
+    rows = shapely.linestrings([[(west, y_m), (east, y_m)] for y_m in ys_m])
+    chords = shapely.get_parts(shapely.intersection(rows, polygons))
+    from_m, y_m, to_m, _ = shapely.bounds(chords[shapely.length(chords) > 0]).T
+    first, end = np.ceil((np.array([from_m, to_m]) - west) / pitch_m - 0.5).astype(np.int64)
+    counts = end - first
+    columns = np.arange(counts.sum()) + np.repeat(end - counts.cumsum(), counts)
+    return np.column_stack([west + (columns + 0.5) * pitch_m, np.repeat(y_m, counts)])
 
 
 def _trace(shape: BaseGeometry, pitch_m: float) -> Floats:
     return np.unique(shapely.get_coordinates(shapely.segmentize(shape, pitch_m)), axis=0)
+
+
+def _within(shape: BaseGeometry, points_m: Floats) -> Ints:
+    (west, south, east, north), (x_m, y_m) = shape.bounds, points_m.T
+    near = np.flatnonzero((x_m >= west) & (x_m <= east))
+    near = near[(y_m[near] >= south) & (y_m[near] <= north)]
+    return near[shapely.intersects_xy(shape, points_m[near])]
+
+
+def _known_heights_m(surface: HeightMap, points_m: Floats) -> Floats:
+    """A map of real ground says nothing of what lies beyond its edge."""
+    heights_m = surface.at(points_m)
+    if surface.heights_m.shape != HeightMap.level().heights_m.shape:
+        places = (points_m - (surface.west_m, surface.south_m)) / surface.pitch_m
+        last = np.array(surface.heights_m.shape[::-1]) - 1
+        heights_m[((places < -0.5) | (places > last + 0.5)).any(axis=1)] = np.nan
+    return heights_m

@@ -1,18 +1,31 @@
 """How long the ground waits between two sightings, and the verdict for each zone."""
 
 import math
+from enum import Enum
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from hexpatrol.arrays import Floats, Ints
-from hexpatrol.world.ground.sight import Scene, sees
+from hexpatrol.arrays import Bools, Floats, Ints
+from hexpatrol.errors import UserError
+from hexpatrol.world.ground.sight import Buckets, Scene, sees, squares_near
 from hexpatrol.world.ground.spots import Spots
+
+_ROUNDING_S = 1e-6
+
+
+class Outcome(str, Enum):
+    KEPT = "kept"
+    LATE = "late"
+    PARTLY_UNSEEABLE = "partly_unseeable"  # and the rest of it was not late
+    UNSEEABLE = "unseeable"
+    NO_LIMIT = "no_limit"
 
 
 class ZoneVerdict(NamedTuple):
-    """Of the ground that can be seen. All of it counts as seen when the patrol starts."""
+    """Of the ground that can be seen. Every wait begins when the patrol does."""
 
     name: str
     limit_s: float | None
@@ -20,106 +33,167 @@ class ZoneVerdict(NamedTuple):
     times_late: int  # separate spells in which some of it was overdue
     unseeable_share: float
 
+    @property
+    def outcome(self) -> Outcome:
+        if self.times_late:
+            return Outcome.LATE
+        if self.unseeable_share:
+            return Outcome.UNSEEABLE if self.unseeable_share == 1 else Outcome.PARTLY_UNSEEABLE
+        return Outcome.KEPT if self.limit_s else Outcome.NO_LIMIT
 
-class Buckets(NamedTuple):
-    """Square b of a grid holds `spots[starts[b]:starts[b + 1]]`."""
 
-    west_m: float
-    south_m: float
-    side_m: float
-    columns: int
-    rows: int
-    starts: Ints
-    spots: Ints
+class _Ground(NamedTuple):
+    """The spots, for kernels. Zone z's seeable ones are `members[starts[z]:starts[z + 1]]`."""
+
+    points_m: Floats
     lowest_m: float
-
-    @classmethod
-    def of(cls, points_m: Floats, side_m: float) -> "Buckets":
-        west_m, south_m, lowest_m = np.nanmin(points_m, axis=0).tolist()
-        column, row = ((points_m[:, :2] - (west_m, south_m)) // side_m).astype(np.int64).T
-        columns, rows = int(column.max()) + 1, int(row.max()) + 1
-        squares = row * columns + column
-        starts = np.append(0, np.bincount(squares, minlength=columns * rows).cumsum())
-        order = squares.argsort(kind="stable")
-        return cls(west_m, south_m, side_m, columns, rows, starts, order, lowest_m)
+    buckets: Buckets
+    starts: Ints
+    members: Ints
+    limits_s: Floats
 
 
-@njit(cache=True)
-def credit(
-    scene: Scene,
-    buckets: Buckets,
-    points_m: Floats,
-    eyes_m: Floats,
-    views: Floats,
-    time_s: float,
-    seen_s: Floats,
-    longest_s: Floats,
-) -> None:
-    """Note the spots that each eye sees. `views` has each one's spread and greatest height."""
-    for agent in range(len(eyes_m)):
-        eye_m, spread, max_height_m = eyes_m[agent], views[agent, 0], views[agent, 1]
-        if not np.isfinite(eye_m.sum()):
+class _State(NamedTuple):
+    seen_s: Floats  # by spot: when it was last seen
+    longest_s: Floats  # of its waits that are over
+    waited_s2: Floats  # the integral of those waits over time
+    oldest_s: Floats  # by zone: none of its spots was last seen before this
+    witnesses: Ints  # one of its spots that is overdue, or -1
+    times_late: Ints
+
+
+@lru_cache(maxsize=2)  # the episodes of a batch share it
+def _ground_of(spots: Spots) -> _Ground:
+    if not spots.seeable.any():
+        raise UserError("no ground can be seen from a safe place: `hexpatrol site` says why")
+    watched = [zone.spots[spots.seeable[zone.spots]] for zone in spots.zones]
+    return _Ground(
+        spots.points_m,
+        float(np.fmin.reduce(spots.points_m[:, 2])),
+        Buckets.of(spots.points_m[:, :2], spots.lookout.radius_m / 3),
+        np.cumsum([0, *map(len, watched)]),
+        np.concatenate(watched),
+        np.array([zone.limit_s for zone in spots.zones], float),
+    )
+
+
+@njit(cache=True, _nrt=False)
+def _note_lateness(ground: _Ground, state: _State, time_s: float) -> None:
+    """A zone's spots are searched only when neither its oldest nor its witness settles it."""
+    for zone in range(len(ground.limits_s)):
+        due_s, witness = time_s - ground.limits_s[zone] - _ROUNDING_S, state.witnesses[zone]
+        if state.oldest_s[zone] >= due_s or (witness >= 0 and state.seen_s[witness] < due_s):
             continue
-        reach = spread * min(eye_m[2] - buckets.lowest_m, max_height_m) / buckets.side_m
-        east = (eye_m[0] - buckets.west_m) / buckets.side_m
-        north = (eye_m[1] - buckets.south_m) / buckets.side_m
-        first, last = max(int(east - reach), 0), min(int(east + reach), buckets.columns - 1)
-        for row in range(max(int(north - reach), 0), min(int(north + reach) + 1, buckets.rows)):
-            if first > last:
-                break
-            square = row * buckets.columns
-            for place in range(buckets.starts[square + first], buckets.starts[square + last + 1]):
-                spot = buckets.spots[place]
-                if sees(scene, eye_m, points_m[spot], spread, max_height_m):
-                    longest_s[spot] = max(longest_s[spot], time_s - seen_s[spot])
-                    seen_s[spot] = time_s
+        oldest_s, youngest_s, found = time_s, -1.0, -1
+        for place in range(ground.starts[zone], ground.starts[zone + 1]):
+            seen_s = state.seen_s[ground.members[place]]
+            oldest_s = min(oldest_s, seen_s)
+            if youngest_s < seen_s < due_s:  # a tour comes to that one last
+                youngest_s, found = seen_s, ground.members[place]
+        state.times_late[zone] += witness < 0 <= found
+        state.oldest_s[zone], state.witnesses[zone] = oldest_s, found
+
+
+@njit(cache=True, _nrt=False)
+def _follow(
+    scene: Scene, ground: _Ground, state: _State, views: Floats, eyes_m: Floats, times_s: Floats
+) -> None:
+    """`views` has each agent's spread and greatest height."""
+    buckets, seen_s, longest_s = ground.buckets, state.seen_s, state.longest_s
+    for look, time_s in enumerate(times_s):
+        _note_lateness(ground, state, time_s)
+        for agent in range(len(views)):
+            eye_m, spread, max_height_m = eyes_m[look, agent], views[agent, 0], views[agent, 1]
+            reach_m = spread * min(eye_m[2] - ground.lowest_m, max_height_m)
+            if not (math.isfinite(eye_m[0] + eye_m[1] + eye_m[2]) and reach_m > 0):
+                continue
+            first, end, first_row, end_row = squares_near(buckets, eye_m[0], eye_m[1], reach_m)
+            for row in range(first_row, end_row):
+                square = row * buckets.columns
+                for place in range(buckets.starts[square + first], buckets.starts[square + end]):
+                    spot = buckets.members[place]
+                    if sees(scene, eye_m, ground.points_m[spot], spread, max_height_m):
+                        wait_s, seen_s[spot] = time_s - seen_s[spot], time_s
+                        longest_s[spot] = max(longest_s[spot], wait_s)
+                        state.waited_s2[spot] += wait_s**2 / 2
 
 
 class Watch:
     """Follows one patrol. Call `look` whenever the drones have moved a fraction of a view."""
 
+    BYTES_A_SPOT = 24
+
     def __init__(self, spots: Spots, agents: int) -> None:
         self.spots, self.time_s = spots, 0.0
-        cameras = spots.lookout.cameras
-        self._views = np.resize([(c.spread, c.max_height_m) for c in cameras], (agents, 2))
-        self._buckets = Buckets.of(spots.points_m, spots.lookout.radius_m / 2)
-        self._watched = [zone.spots[spots.seeable[zone.spots]] for zone in spots.zones]
-        self._seen_s, self._longest_s = np.zeros((2, len(spots)))
-        self._late, self._times_late = np.zeros((2, len(spots.zones)), np.int64)
+        views = [
+            (camera.spread, camera.max_height_m * (layer_m > 0))
+            for camera, layer_m in zip(spots.lookout.cameras, spots.lookout.layers_m, strict=True)
+        ]
+        self._views, self._ground = np.resize(views, (agents, 2)), _ground_of(spots)
+        zones, (seen_s, longest_s, waited_s2) = len(spots.zones), np.zeros((3, len(spots)))
+        by_zone = np.zeros(zones), np.full(zones, -1), np.zeros(zones, np.int64)
+        self._state = _State(seen_s, longest_s, waited_s2, *by_zone)
 
     def look(self, eyes_m: Floats, time_s: float) -> None:
         """`eyes_m` is shaped (agents, 3), with NaN for a drone that is not on station."""
-        self.time_s = time_s
-        late = [
-            time_s - self._seen_s[watched].min(initial=time_s) > zone.limit_s
-            for zone, watched in zip(self.spots.zones, self._watched, strict=True)
-        ]
-        self._times_late += late > self._late
-        self._late[:] = late
-        spots, state = self.spots, (self._seen_s, self._longest_s)
-        credit(spots.scene, self._buckets, spots.points_m, eyes_m, self._views, time_s, *state)
+        self.follow(eyes_m[None], np.array([time_s], float))
+
+    def follow(self, eyes_m: Floats, times_s: Floats) -> None:
+        """Several looks, in their order."""
+        eyes_m, self.time_s = np.ascontiguousarray(eyes_m, float), float(times_s[-1])
+        _follow(self.spots.scene, self._ground, self._state, self._views, eyes_m, times_s)
+
+    def forget_longest_waits(self) -> None:
+        """Count them from now on. A wait that is under way keeps its length."""
+        self._state.longest_s[:] = 0
 
     @property
     def waits_s(self) -> Floats:
         """How long ago each spot was last seen."""
-        return self.time_s - self._seen_s
+        return self.time_s - self._state.seen_s
 
     @property
     def longest_waits_s(self) -> Floats:
-        return np.maximum(self._longest_s, self.waits_s)
+        return np.maximum(self._state.longest_s, self.waits_s)
+
+    @property
+    def seen(self) -> Bools:
+        """Whether each spot has ever been."""
+        return self._state.seen_s > 0
+
+    @property
+    def seen_share(self) -> float:
+        """Of the spots that can be seen."""
+        return float(self.seen[self.spots.seeable].mean())
+
+    @property
+    def mean_idleness_s(self) -> float:
+        """Over the spots that can be seen, and the whole patrol."""
+        waited_s2 = self._state.waited_s2 + self.waits_s**2 / 2
+        return float(waited_s2[self.spots.seeable].mean() / (self.time_s or 1))
+
+    @property
+    def late(self) -> list[str]:
+        """The names of the zones that were overdue at the last look."""
+        return [self.spots.zones[zone].name for zone in np.flatnonzero(self._state.witnesses >= 0)]
+
+    @property
+    def ever_late(self) -> bool:
+        return bool(self._state.times_late.any())
 
     def verdicts(self) -> list[ZoneVerdict]:
-        longest_s = self.longest_waits_s
+        longest_s, ground = self.longest_waits_s, self._ground
+        watched = np.split(ground.members, ground.starts[1:-1])
         return [
             ZoneVerdict(
                 zone.name,
                 zone.limit_s if math.isfinite(zone.limit_s) else None,
-                float(longest_s[watched].max(initial=0.0)),
+                float(longest_s[seeable].max(initial=0.0)),
                 int(times_late),
-                1 - len(watched) / len(zone.spots),
+                1 - len(seeable) / len(zone.spots),
             )
-            for zone, watched, times_late in zip(
-                self.spots.zones, self._watched, self._times_late, strict=True
+            for zone, seeable, times_late in zip(
+                self.spots.zones, watched, self._state.times_late, strict=True
             )
             if len(zone.spots)
         ]
