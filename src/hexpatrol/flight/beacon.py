@@ -83,3 +83,4 @@ class Beacon(NamedTuple):
     code: Code = Code.UNORDERED  # of `reason`
     waits_for: str = ""
     alert: str = ""  # what an operator should look at now
+    looks_away: bool = False  # it has a gimbal, which is not known to point down

@@ -80,6 +80,9 @@ class Code(Enum):
     THROTTLE_DOWN = "the pilot's throttle stick is down: centre it, or a takeover will descend"
     # Anywhere
     NOT_RECORDING = "its records are held up: {}"
+    GIMBAL_ASTRAY = "its gimbal {}"
+    CAMERA_FAILS = "its camera {}"
+    CAMERA_WORSE = "its camera is worse than the fleet file says: {}"
     AUTOPILOT_WARNS = "{}"
     FAILSAFE_REPORTED = "the autopilot reports a failsafe, in {}"
     # An order is accepted
