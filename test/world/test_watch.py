@@ -57,7 +57,7 @@ def test_a_wall_hides_the_ground_in_its_shadow():
 
 def test_the_floor_clears_the_ground_and_keeps_its_slope():
     terrain = wall(20)
-    floor_m = Relief.of(terrain, FIELD.area, 0.25, 0.0).floor.heights_m
+    floor_m = Relief.of(terrain, FIELD.area, 0.25, 0.0).floor.at(terrain.surface.nodes_m)
     assert (floor_m >= terrain.peaks_m).all()
     assert np.abs(np.diff(floor_m)).max() == pytest.approx(0.25)
 

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 
 import numpy as np
 import shapely
@@ -14,6 +15,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.fence import Boundary
 from hexpatrol.flight.fleet import Fleet, Limits, Vehicle
 from hexpatrol.flight.motion import Point
+from hexpatrol.flight.terrain import PAD_ZONE_M, fit_relief, overflying
 from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.sites.site import Site
 from hexpatrol.world.arena import Arena
@@ -53,6 +55,8 @@ class Airspace:
     ) -> None:
         self.pads: list[Point] = [(float(x), float(y)) for x, y in pads]
         self.limits, self.relief = limits, Relief.flat()
+        self.heights_from_file = [False] * len(pads)  # of each pad: nobody has measured it
+        self._pad_heights_m: list[float] = []
         self._names = names or [f"vehicle {index}" for index in range(len(pads))]
         rings = [ring for part in shapely.get_parts(area) for ring in part.interiors]
         self.no_fly = shapely.union_all([no_fly, *map(shapely.Polygon, rings)])
@@ -77,9 +81,33 @@ class Airspace:
     @classmethod
     def of(cls, site: Site, fleet: Fleet) -> "Airspace":
         pads = [_pad_position(vehicle, site.frame) for vehicle in fleet.vehicles]
+        site = overflying(site, fleet.lowest_layer_m)
         no_fly = shapely.union_all([zone.shape for zone in site.no_fly])
         names = [vehicle.name for vehicle in fleet.vehicles]
-        return cls(site.outline, no_fly, pads, fleet.limits, names)
+        return cls(site.outline, no_fly, pads, fleet.limits, names).over(site, fleet)
+
+    def over(self, site: Site, fleet: Fleet) -> "Airspace":
+        """The same ways, over a site's terrain and the obstacles that are overflown."""
+        room_m = max(PAD_ZONE_M, self.limits.fence_margin_m + PAD_ROOM_M)
+        for (name, pad), zone in product(zip(self._names, self.pads, strict=True), site.overflown):
+            if zone.shape.distance(shapely.Point(pad)) < room_m:
+                raise UserError(f"{name}: its pad is within {room_m:g} m of '{zone.name}'")
+        airspace = copy(self)
+        airspace.relief, airspace._pad_heights_m = fit_relief(site, self.region, fleet, self.pads)
+        if site.terrain:
+            airspace.heights_from_file = [not vehicle.pad.surveyed for vehicle in fleet.vehicles]
+        return airspace
+
+    def settled(self, fleet: Fleet) -> Fleet:
+        """The fleet, with the datum and the pads' heights that it leaves to the terrain."""
+        if self.relief.datum_amsl_m is None:
+            return fleet
+        vehicles = tuple(
+            vehicle.model_copy(update={"pad": vehicle.pad.model_copy(update={"height_m": m})})
+            for vehicle, m in zip(fleet.vehicles, self._pad_heights_m, strict=True)
+        )
+        changes = {"vehicles": vehicles, "datum_amsl_m": self.relief.datum_amsl_m}
+        return fleet.model_copy(update=changes)
 
     def prepare(self) -> None:
         """Do the slow part of routing now, not between two set-points."""

@@ -15,7 +15,8 @@ from hexpatrol.world.scenario import DEFAULT_CEILING_M
 
 FLEET_VERSION = 1
 MAX_VEHICLES = 30
-MIN_CLEARANCE_M = 10.0  # of the lowest layer over the highest pad
+MIN_CLEARANCE_M = 10.0  # of the lowest layer, over the ground, the pads and the obstacles
+LEAST_SPACING_M = 7.0  # between layers
 _CONNECTION = re.compile(
     r"(udpin|udpout|tcp):[^:\s\0]+:(?P<port>\d{1,5})|serial:[^\s\0]+:\d{4,7}", re.ASCII
 )
@@ -46,7 +47,7 @@ class Airframe(Settings):
 
 class Limits(Settings):
     ceiling_m: float = Field(default=DEFAULT_CEILING_M, gt=0, le=1000)
-    layer_spacing_m: float = Field(default=8.0, ge=7)
+    layer_spacing_m: float = Field(default=8.0, ge=LEAST_SPACING_M)
     separation_m: float = Field(default=10.0, ge=8, le=100)  # horizontal
     fence_margin_m: float = Field(
         default=4.0, ge=2, le=100
@@ -66,6 +67,7 @@ class Limits(Settings):
     takeoff_battery: float = Field(default=0.6, gt=0, le=1)
     landing_battery: float = Field(default=0.15, ge=0.05, le=0.5)  # left at touch-down
     onboard_returns: bool = True  # where they are proved safe; otherwise a failsafe lands
+    level_ground_m: float = Field(default=10.0, ge=0)  # over less relief, the layers are level
 
     @model_validator(mode="after")
     def _check_batteries(self) -> "Limits":
@@ -101,10 +103,15 @@ class Pad(Settings):
             raise ValueError("give either lat and lon, or x and y")
         return self
 
+    @property
+    def surveyed(self) -> bool:
+        """Whether its height is given. If not, it is the terrain's, or 0 on flat ground."""
+        return "height_m" in self.model_fields_set
+
 
 class Vehicle(Settings):
     name: str
-    altitude_m: float = Field(ge=0)  # its layer, above the datum; 0 for a ground robot
+    altitude_m: float = Field(ge=0)  # its layer, above the floor; 0 for a ground robot
     pad: Pad
     connection: str | None = None  # these three are needed for MAVLink only
     system_id: int | None = Field(default=None, ge=1, le=250)
@@ -138,13 +145,13 @@ class Vehicle(Settings):
 
     @property
     def return_height_m(self) -> float:
-        """The autopilot's return altitude, above the pad. Each vehicle returns on its own layer."""
+        """Of its layer above its pad, where the floor is at the datum."""
         return self.altitude_m - self.pad.height_m
 
 
 class Fleet(Settings):
     version: Literal[1] = 1
-    datum_amsl_m: float | None = Field(default=None, ge=-500, le=9000)  # needed for MAVLink only
+    datum_amsl_m: float | None = Field(default=None, ge=-500, le=9000)  # for MAVLink on flat ground
     airframes: dict[str, Airframe] = Field(default_factory=dict)
     limits: Limits = Limits()
     vehicles: tuple[Vehicle, ...] = Field(min_length=1, max_length=MAX_VEHICLES)
@@ -177,22 +184,10 @@ class Fleet(Settings):
 
     @model_validator(mode="after")
     def _check_layers(self) -> "Fleet":
-        spacing_m, ceiling_m = self.limits.layer_spacing_m, self.limits.ceiling_m
+        spacing_m = self.limits.layer_spacing_m
         stack = sorted((v for v in self.vehicles if v.flies), key=lambda v: v.altitude_m)
-        if not stack:
-            return self
-        pad_heights_m = [vehicle.pad.height_m for vehicle in self.vehicles]
-        top_m = stack[-1].altitude_m - min(0.0, *pad_heights_m)
-        if top_m > ceiling_m:
-            raise ValueError(
-                f"the fleet does not fit under the ceiling of {ceiling_m:g} m: "
-                f"{stack[-1].name} would fly {top_m:g} m above the lowest ground"
-            )
-        if stack[0].altitude_m < max(0.0, *pad_heights_m) + MIN_CLEARANCE_M:
-            raise ValueError(
-                f"{stack[0].name}: altitude_m must be at least {MIN_CLEARANCE_M:g} m above "
-                "the datum and the highest pad"
-            )
+        if problem := self._misfit([0.0]):
+            raise ValueError(problem)
         for lower, upper in combinations(stack, 2):
             if upper.altitude_m - lower.altitude_m < spacing_m - 1e-9:
                 raise ValueError(
@@ -200,6 +195,31 @@ class Fleet(Settings):
                     f"{upper.altitude_m:g} m: layers must be {spacing_m:g} m apart"
                 )
         return self
+
+    def check_over_flat_ground(self) -> None:
+        """With no terrain, the pads are all that is known of the ground."""
+        if problem := self._misfit([0.0, *(vehicle.pad.height_m for vehicle in self.vehicles)]):
+            raise UserError(f"fleet: {problem}")
+
+    def _misfit(self, grounds_m: list[float]) -> str:
+        """Why level layers do not fit between ground of these heights and the ceiling."""
+        stack = sorted((v for v in self.vehicles if v.flies), key=lambda v: v.altitude_m)
+        if stack and (top_m := stack[-1].altitude_m - min(grounds_m)) > self.limits.ceiling_m:
+            return (
+                f"the fleet does not fit under the ceiling of {self.limits.ceiling_m:g} m: "
+                f"{stack[-1].name} would fly {top_m:g} m above the lowest ground"
+            )
+        if stack and stack[0].altitude_m < max(grounds_m) + MIN_CLEARANCE_M:
+            return (
+                f"{stack[0].name}: altitude_m must be at least {MIN_CLEARANCE_M:g} m above "
+                "the ground and the highest pad"
+            )
+        return ""
+
+    @property
+    def lowest_layer_m(self) -> float:
+        """0 if any vehicle is a ground robot, which passes over nothing."""
+        return min(vehicle.altitude_m for vehicle in self.vehicles)
 
     @property
     def on_station(self) -> int:
@@ -219,9 +239,9 @@ class Fleet(Settings):
             raise UserError(unknown_name("vehicle", name, names))
         return names.index(name)
 
-    def require_mavlink(self) -> None:
-        """Name what the file lacks for flying through autopilots."""
-        if self.datum_amsl_m is None:
+    def require_mavlink(self, terrain: bool = False) -> None:
+        """Name what the file lacks for flying through autopilots. Terrain can give the datum."""
+        if self.datum_amsl_m is None and not terrain:
             raise UserError("fleet: datum_amsl_m, the ground's height above sea level, is needed")
         for vehicle in self.vehicles:
             if not vehicle.flies:

@@ -35,6 +35,7 @@ class Site:
     watched: tuple[Zone, ...] = ()  # areas, lines and points with a `revisit_s` of their own
     revisit_s: float | None = None  # for the ground that lies in none of those
     terrain: Terrain | None = field(default=None, compare=False)
+    overflown: tuple[Zone, ...] = ()  # obstacles that a flight's lowest layer clears
 
     @cached_property
     def area(self) -> BaseGeometry:
@@ -65,6 +66,7 @@ class Site:
             "left_out": self.left_out,
             "watched": zones(self.watched),
             "revisit_s": self.revisit_s,
+            "overflown": zones(self.overflown),
         }
 
     @classmethod
@@ -82,4 +84,5 @@ class Site:
             tuple(data.get("left_out", ())),
             watched=zones("watched"),
             revisit_s=data.get("revisit_s"),
+            overflown=zones("overflown"),
         )
