@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hexpatrol.errors import UserError
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.fleet import Airframe, Fleet, Vehicle
+from hexpatrol.flight.terrain import overflying
 from hexpatrol.sites.site import Site
 from hexpatrol.world.arena import (
     Arena,
@@ -38,6 +39,7 @@ def deploy(scenario: Scenario, fleet: Fleet, arena: Arena | None = None) -> Depl
     scenario = reaching(scenario, fleet.limits.ceiling_m)
     scenario = with_settings(scenario, agents=len(fleet.vehicles), hex_size_m=size_m)
     site = arena.site if arena else read_site(scenario)
+    site = site and overflying(site, fleet.lowest_layer_m)
     ground = site or rectangle_site(scenario)
     airspace = Airspace.of(ground, fleet)
     ground.check_clear(airspace.region)

@@ -64,7 +64,7 @@ class Spots:
         zones.append(SpotZone(REST, site.revisit_s or math.inf, np.flatnonzero(in_none)))
 
         surface, roofs_m = lookout.relief.surface, np.zeros(len(points_m))
-        obstacles = [zone for zone in site.no_fly if zone.height_m]
+        obstacles = [zone for zone in (*site.no_fly, *site.overflown) if zone.height_m]
         for zone in obstacles:
             under = _within(zone.shape.buffer(-_EAVES_M), points_m)
             roofs_m[under] = np.maximum(roofs_m[under], zone.height_m or 0)
