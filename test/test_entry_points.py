@@ -287,10 +287,14 @@ def test_a_speed_or_a_ceiling_that_the_fleet_would_not_keep_is_refused(name):
     assert "25 m is below drone1's layer at 30 m" in ask(entry, site | {"ceiling_m": 25})
 
 
-def test_a_file_with_a_hex_size_and_a_camera_is_refused():
-    Path("both.yaml").write_text("{site: example, hex_size_m: 30, fov_deg: 60, altitude_m: 40}")
-    with pytest.raises(UserError, match="hex_size_m or a camera"):
-        load_scenario("both.yaml")
+def test_a_hex_size_that_is_given_wins_over_the_cameras():
+    Path("both.yaml").write_text("{site: example, hex_size_m: 30, fov_deg: 90, altitude_m: 40}")
+    assert load_scenario("both.yaml").tile_size_m == 30
+    assert load_scenario("both.yaml", hex_size_m=15).altitude_m == 40
+    assert load_scenario("both.yaml", fov_deg=90, altitude_m=50).tile_size_m == pytest.approx(80)
+    assert load_scenario(site="example", fov_deg=90).tile_size_m == pytest.approx(48)
+    Path("old.yaml").write_text("{site: example, hex_size_m: 15, fov_deg: 90, altitude_m: 40}")
+    assert load_scenario("old.yaml").tile_size_m == pytest.approx(64)
 
 
 def test_no_help_shows_a_default_that_is_missing(hexpatrol):

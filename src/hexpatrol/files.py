@@ -50,6 +50,14 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
     return content
 
 
+def file_stamps(paths: Iterable[Path]) -> tuple[tuple[int, int, int], ...]:
+    """Changes when one of the files does. For those that are too large to read for a digest."""
+    try:
+        return tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, paths))
+    except OSError as error:
+        raise UserError(f"{error.filename}: {error.strerror}") from None
+
+
 def read_text(path: Path, limit_bytes: int) -> str:
     try:
         return read_bytes(path, limit_bytes).decode("utf-8-sig")

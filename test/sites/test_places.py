@@ -111,12 +111,10 @@ def test_a_camera_sets_the_hex_size(overlap, size_m):
 @pytest.mark.parametrize(
     ("choices", "message"),
     [
-        ({"fov_deg": 60}, "both fov and altitude"),
-        ({"overlap": 0.5}, "needs a camera"),
+        ({"overlap": 0.5, "hex_size_m": 10}, "overlap sets the hex size"),
         ({"fov_deg": 60, "altitude_m": 30, "overlap": 30}, "overlap"),
-        ({"fov_deg": 60, "altitude_m": 30, "hex_size_m": 10}, "not both"),
     ],
 )
-def test_a_camera_half_given(choices, message):
+def test_an_overlap_that_cannot_be_used(choices, message):
     with pytest.raises(UserError, match=message):
         load_scenario(site="example", **choices)

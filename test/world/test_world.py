@@ -30,7 +30,7 @@ def test_every_rule_and_metric_agrees_with_the_oracle(name, agents, seed):
     steps = 41
     world = paper_world(name, agents=agents, seed=seed, steps=steps, level=100)
     scenario, tally, rng = world.scenario, Tally(world), np.random.default_rng(seed)
-    plain = PlainPatrol(world.positions_m[0], scenario.hex_size_m, scenario.area.origin_m)
+    plain = PlainPatrol(world.positions_m[0], scenario.tile_size_m, scenario.area.origin_m)
     totals, stuck = [], []
     for _ in range(steps):
         np.testing.assert_allclose(world.observe()[0], plain.observe(), atol=1e-9)

@@ -67,7 +67,7 @@ def read_site(options: SiteOptions) -> Site:
         priority += own_priority
         is_used = file is files[0] or own_no_fly or own_priority or own_limited
         left_out += file.left_out.sentences(nothing_used=not is_used)
-    return replace(
+    site = replace(
         site,
         priority=tuple(priority),
         left_out=tuple(left_out),
@@ -75,6 +75,11 @@ def read_site(options: SiteOptions) -> Site:
         watched=tuple(watched),
         revisit_s=revisit_s,
     )
+    if not options.terrain:
+        return site
+    from hexpatrol.sites.terrain.reading import with_terrain  # rasterio is slow to import
+
+    return with_terrain(site, options.terrain, options.terrain_error_m)
 
 
 def _read_files(path: Path, options: SiteOptions) -> tuple[list[Shape], list[SiteFile]]:

@@ -35,6 +35,8 @@ class SiteOptions:
     path: Path
     no_fly: tuple[Path, ...]
     priority_zones: tuple[Path, ...]
+    terrain: tuple[Path, ...]
+    terrain_error_m: float | None
     # Shapes, by name.
     site_area: tuple[str, ...]
     avoid: tuple[str, ...]

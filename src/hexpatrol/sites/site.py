@@ -1,6 +1,6 @@
 """A place to patrol, in metres."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -44,6 +44,12 @@ class Site:
             return self.outline
         return self.outline.difference(shapely.union_all([zone.shape for zone in self.no_fly]))
 
+    def covering(self, shape: BaseGeometry) -> "Site":
+        """With terrain under this shape too. Refuses unknown ground there, by its place."""
+        if self.terrain is None or self.terrain.widened is None or shape.is_empty:
+            return self
+        return replace(self, terrain=self.terrain.widened(shape))
+
     def check_clear(self, airspace: BaseGeometry) -> None:
         """Refuse a flight whose ways to its pads cross something that may be an obstacle."""
         ways = airspace.difference(self.outline.buffer(0.1)) if self.unclear else None
@@ -54,6 +60,8 @@ class Site:
             )
 
     def to_json(self) -> dict[str, Any]:
+        """Without the terrain, which is large."""
+
         def zones(group: tuple[Zone, ...]) -> list[dict[str, Any]]:
             return [vars(zone) | {"shape": mapping(zone.shape)} for zone in group]
 

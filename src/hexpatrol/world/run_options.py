@@ -32,6 +32,8 @@ RUN_OPTIONS = {
     "part": RunOption("part", "N"),
     "clearance": RunOption("clearance_m", "M"),
     "ceiling": RunOption("ceiling_m", "M"),
+    "terrain": RunOption("terrain", "FILE|flat", repeats=True),
+    "terrain_error": RunOption("terrain_error_m", "M"),
     "hex_size": RunOption("hex_size_m", "M"),
     "fov": RunOption("fov_deg", "DEG"),
     "altitude": RunOption("altitude_m", "M"),

@@ -1,6 +1,5 @@
 """The scenario schema: every setting of a run, and the one home of its default."""
 
-import math
 import os
 import re
 from collections.abc import Mapping
@@ -14,6 +13,7 @@ from hexpatrol.files import user_path
 from hexpatrol.resources import config_dir
 from hexpatrol.settings import Settings, check_version, read_yaml, validate
 from hexpatrol.sites.options import DEFAULT_PRIORITY, MAX_PRIORITY
+from hexpatrol.world.ground.camera import Camera
 from hexpatrol.world.revisit import Revisits, ZoneLimit
 
 FORMAT_VERSION = 1
@@ -25,6 +25,11 @@ MAX_STEPS = 10_000_000
 MAX_EPISODES = 1_000_000
 EXAMPLE_SITE = "example"
 DEFAULT_CEILING_M = 120.0
+DEFAULT_HEX_SIZE_M = 15.0
+DEFAULT_ALTITUDE_M = 30.0
+DEFAULT_OVERLAP = 0.2
+FLAT = "flat"
+MAX_TERRAIN_FILES = 200
 
 Noise = Literal["none", "action", "state", "both"]
 
@@ -85,6 +90,23 @@ def _priority(text: Any) -> Any:
 
 def _site_path(value: Any) -> Any:
     return config_dir() / "sites" / f"{value}.geojson" if value == EXAMPLE_SITE else value
+
+
+def _is_flat(value: Any) -> bool:
+    return isinstance(value, str) and value.strip().lower() == FLAT
+
+
+def _terrain(value: Any) -> Any:
+    items = [] if value is None else listed(value)
+    if items and all(map(_is_flat, items)):
+        return FLAT
+    if any(map(_is_flat, items)):
+        raise ValueError(f"give files or '{FLAT}', not both")
+    if not all(item and isinstance(item, str | Path) for item in items):
+        raise ValueError(f"give the names of files, or '{FLAT}'")
+    if len(items) > MAX_TERRAIN_FILES:
+        raise ValueError(f"more than the limit of {MAX_TERRAIN_FILES} files")
+    return tuple(dict.fromkeys(user_path(item).absolute() for item in items))
 
 
 def _policy_source(name: str) -> str:
@@ -156,6 +178,7 @@ SITE_FIELDS = (
     "clearance_m",
     "ceiling_m",
     "fov_deg",
+    "altitude_m",
 )
 
 
@@ -197,6 +220,16 @@ class Scenario(Settings):
         description="Greatest height of the flight above the ground, in metres. Geozones well "
         f"above it are left out. Default: {DEFAULT_CEILING_M:g}; a fleet file can raise it.",
     )
+    terrain: Annotated[Literal["flat"] | tuple[Path, ...], BeforeValidator(_terrain)] = Field(
+        (), description=f"GeoTIFF or SRTM .hgt file of the ground's heights, or '{FLAT}'."
+    )
+    terrain_error_m: float | None = Field(
+        None,
+        ge=0,
+        le=100,
+        description="Metres by which the terrain's heights may be off, relative to the pads. "
+        "Default: a fifth of a pixel, from 1 to 10.",
+    )
     fov_deg: float | None = Field(
         None,
         ge=1,
@@ -208,10 +241,17 @@ class Scenario(Settings):
         None, ge=1, le=1_000, description="Height of the camera above the ground, in metres."
     )
     overlap: float = Field(
-        0.2, ge=0, le=0.95, description="Share of an image that the next cell's image repeats."
+        DEFAULT_OVERLAP,
+        ge=0,
+        le=0.95,
+        description="Share of an image that the next cell's image repeats.",
     )
-    hex_size_m: float = Field(
-        15.0, ge=0.01, le=10_000, description="Height of a hex in metres, flat edge to flat edge."
+    hex_size_m: float | None = Field(
+        None,
+        ge=0.01,
+        le=10_000,
+        description="Height of a hex in metres, flat edge to flat edge. "
+        f"Default: what the camera sees or, without one, {DEFAULT_HEX_SIZE_M:g}.",
     )
 
     speed_m_s: float = Field(5.0, ge=0.001, le=1_000, description="Speed of an agent in m/s.")
@@ -274,12 +314,13 @@ class Scenario(Settings):
 
     @property
     def tile_size_m(self) -> float:
-        """The hex size in force: the camera's, if there is one."""
-        if self.fov_deg is None or self.altitude_m is None:
-            return self.hex_size_m
-        footprint_m = 2 * self.altitude_m * math.tan(math.radians(self.fov_deg) / 2)
-        # However small the overlap, a hex must fit in the image from corner to corner.
-        return footprint_m * min(1 - self.overlap, math.sqrt(3) / 2)
+        """The hex size in force: the one given, or else the camera's if anything is said of it."""
+        if self.hex_size_m or not (
+            self.fov_deg or self.altitude_m or self.overlap != DEFAULT_OVERLAP
+        ):
+            return self.hex_size_m or DEFAULT_HEX_SIZE_M
+        camera = Camera(fov_deg=self.fov_deg) if self.fov_deg else Camera()
+        return (self.altitude_m or DEFAULT_ALTITUDE_M) * camera.hex_share(self.overlap)
 
     @property
     def top_m(self) -> float:
@@ -288,10 +329,12 @@ class Scenario(Settings):
 
     @model_validator(mode="after")
     def _fits_site(self) -> "Scenario":
-        if (self.fov_deg is None) != (self.altitude_m is None):
-            raise ValueError("a camera needs both fov and altitude")
-        if self.fov_deg is None and self.overlap != Scenario.model_fields["overlap"].default:
-            raise ValueError("overlap needs a camera: give fov and altitude")
+        if self.overlap != DEFAULT_OVERLAP and (self.hex_size_m or not self.site):
+            raise ValueError("overlap sets the hex size on a site, where none is given")
+        if self.terrain_files and not self.site:
+            raise ValueError("terrain needs a site")
+        if self.terrain_error_m is not None and not self.terrain_files:
+            raise ValueError("terrain_error_m needs a terrain file")
         for field in SITE_FIELDS:
             if getattr(self, field) and not self.site:
                 raise ValueError(f"{field} needs a site")
@@ -309,8 +352,22 @@ class Scenario(Settings):
         return tuple(limit for limit in self.revisit if isinstance(limit, ZoneLimit))
 
     @property
-    def site_paths(self) -> tuple[Path, ...]:
+    def states_ground(self) -> bool:
+        """Whether the user has said what the ground is like: a file, or flat."""
+        return bool(self.terrain)
+
+    @property
+    def terrain_files(self) -> tuple[Path, ...]:
+        return () if isinstance(self.terrain, str) else self.terrain
+
+    @property
+    def drawing_paths(self) -> tuple[Path, ...]:
         return (self.site, *self.no_fly, *self.priority_zones) if self.site else ()
+
+    @property
+    def site_paths(self) -> tuple[Path, ...]:
+        """The terrain's may be far too large to read whole."""
+        return *self.drawing_paths, *self.terrain_files
 
     @property
     def policy_names(self) -> tuple[str, ...]:
@@ -333,7 +390,7 @@ class Scenario(Settings):
         return self
 
 
-FILE_FIELDS = ("site", "no_fly", "priority_zones", "policy")
+FILE_FIELDS = ("site", "no_fly", "priority_zones", "terrain", "policy")
 
 
 def is_file_name(text: str) -> bool:
@@ -357,6 +414,8 @@ def anchor_files(data: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     def anchored(field: str, value: Any) -> Any:
         if not isinstance(value, str) or (field == "policy" and not is_file_name(value)):
             return value
+        if field == "terrain" and _is_flat(value):
+            return value
         return str(folder.absolute() / user_path(value))
 
     result = dict(data)
@@ -369,20 +428,27 @@ def anchor_files(data: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _overlaid(data: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    """`settings` win. A hex size among them replaces the data's camera too."""
-    if settings.get("hex_size_m") is None:
-        return data | settings
-    if settings.get("fov_deg") is not None:
-        raise UserError("give a hex size or a camera (fov and altitude), not both")
-    camera = ("fov_deg", "altitude_m", "overlap")
-    return {key: value for key, value in data.items() if key not in camera} | settings
+    """`settings` win. They also replace what the data says of the same thing in another way."""
+    outdated = {
+        "overlap": settings.get("hex_size_m"),
+        "hex_size_m": settings.get("fov_deg") and settings.get("altitude_m"),
+        "terrain_error_m": any(map(_is_flat, listed(settings.get("terrain")))),
+    }
+    return {key: value for key, value in data.items() if not outdated.get(key)} | settings
+
+
+def as_saved(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Files have long listed the default hex size beside a whole camera, which then sets it."""
+    has_camera = data.get("fov_deg") and data.get("altitude_m")
+    is_default = data.get("hex_size_m") == DEFAULT_HEX_SIZE_M
+    return dict(data) | ({"hex_size_m": None} if has_camera and is_default else {})
 
 
 def with_settings(scenario: Scenario, **settings: Any) -> Scenario:
     """A validated copy with some fields replaced."""
     data = scenario.model_dump(exclude_unset=True, exclude_none=True)
     changed = validate(Scenario, _overlaid(data, settings))
-    if changed.hex_size_m == scenario.hex_size_m or "area" in settings:
+    if changed.site or changed.tile_size_m == scenario.tile_size_m or "area" in settings:
         return changed
     # An origin and a count of columns and rows hold for one hex size only.
     area = Rectangle(width_m=scenario.area.width_m, height_m=scenario.area.height_m)
@@ -400,10 +466,7 @@ def load_scenario(name_or_file: str | None = None, **settings: Any) -> Scenario:
     path = _scenario_path(name_or_file or DEFAULT_SCENARIO)
     data = read_yaml(path)
     check_version(data, FORMAT_VERSION, path)
-    data = anchor_files(data, path.parent)
-    usual_size_m = Scenario.model_fields["hex_size_m"].default
-    if data.get("fov_deg") and data.get("hex_size_m", usual_size_m) != usual_size_m:
-        raise UserError(f"{path}: give hex_size_m or a camera (fov_deg and altitude_m), not both")
+    data = anchor_files(as_saved(data), path.parent)
     # The file may lean on the settings, as when it lists failures but leaves the team size open.
     try:
         return with_settings(validate(Scenario, data, str(path)), **settings)

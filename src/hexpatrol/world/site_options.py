@@ -19,6 +19,8 @@ def site_options(scenario: Scenario) -> SiteOptions:
         path=scenario.site,
         no_fly=scenario.no_fly,
         priority_zones=scenario.priority_zones,
+        terrain=scenario.terrain_files,
+        terrain_error_m=scenario.terrain_error_m,
         site_area=scenario.site_area,
         avoid=scenario.avoid,
         ignore=scenario.ignore,

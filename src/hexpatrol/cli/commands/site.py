@@ -15,7 +15,15 @@ from hexpatrol.world.scenario import SITE_FIELDS
 if TYPE_CHECKING:
     from hexpatrol.sites.site import Site
 
-_FIELDS = (*SITE_FIELDS, "revisit", "altitude_m", "overlap", "hex_size_m", "speed_m_s", "agents")
+_FIELDS = (
+    *SITE_FIELDS,
+    "revisit",
+    "terrain",
+    "terrain_error_m",
+    "hex_size_m",
+    "speed_m_s",
+    "agents",
+)
 _SKETCH_COLUMNS, _SKETCH_ROWS = 72, 20
 _MAX_ZONE_ROWS = 20
 

@@ -63,7 +63,7 @@ def prepare_one_of_many(scenario: Scenario) -> Run:
     """Like `prepare`, but scenarios that differ only in their team share a map."""
     defaults = {name: Scenario.model_fields[name].default for name in _NOT_OF_THE_MAP}
     plain = scenario.model_copy(update=defaults)
-    return prepare(scenario, _arena(plain, digest(plain.site_paths)))
+    return prepare(scenario, _arena(plain, digest(plain.drawing_paths)))
 
 
 def _companions(scenarios: Sequence[Scenario]) -> tuple[Path, ...]:

@@ -1,16 +1,19 @@
 """Stated coordinate systems. A definition may not name a file, and no grid is fetched."""
 
 import re
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import shapely
 from pyproj import CRS, Transformer
+from pyproj.aoi import AreaOfInterest
 from pyproj.exceptions import ProjError
 from pyproj.network import is_network_enabled, set_network_enabled  # type: ignore[attr-defined]
+from pyproj.transformer import TransformerGroup
 
 from hexpatrol.errors import UserError
 from hexpatrol.sites.geometry.shapes import clean_name, positions
@@ -19,6 +22,7 @@ _WGS_84 = re.compile(r"(CRS:?84h?|EPSG\b.*\b(4326|4979)|^WGS ?84)$", re.IGNORECA
 _CODE = re.compile(r"\b(EPSG|ESRI)[:/]+(?:[\d.]+[:/])?(\d{1,6})$", re.IGNORECASE)
 # The ways in which well-known text carries a PROJ string or the name of a grid.
 _NAMES_A_FILE = re.compile(r'EXTENSION|PARAMETERFILE|MODEL\s*[\[(]|["“]\s*PROJ\d?\b|=', re.I)
+_NAMES_A_GRID = re.compile(r"PARAMETERFILE|(grids|init|file|model)\s*=", re.I)
 _MAX_DEFINITION_CHARACTERS = 20_000
 _EDGE_M = 1_000
 _MAX_NEW_VERTICES = 64
@@ -88,6 +92,26 @@ def named_system(name: str) -> System:
         return System(CRS.from_authority(code[1].upper(), code[2]))
     except ProjError:
         raise _unknown(name) from None
+
+
+@lru_cache(maxsize=16)
+def fixed_way(crs: CRS, latitude_deg: float, longitude_deg: float) -> Transformer:
+    """From WGS 84 at this place. It uses no grid, since computers differ in those they have."""
+    if not (crs.is_projected or crs.is_geographic):
+        raise UserError(f"its coordinate system has no place on the Earth. {EXPORT}")
+    if _NAMES_A_GRID.search(crs.to_wkt()):
+        raise UserError(f"its coordinate system may refer to other files. {EXPORT}")
+    here = AreaOfInterest(longitude_deg, latitude_deg, longitude_deg, latitude_deg)
+    with _offline(), warnings.catch_warnings(), suppress(ProjError):
+        warnings.simplefilter("ignore")  # of the grids that are missing
+        for area in (here, None):  # the file may be of another country, which is told later
+            group = TransformerGroup(
+                "EPSG:4326", crs.to_2d(), True, area_of_interest=area, allow_ballpark=False
+            )
+            for way in group.transformers:
+                if "grids=" not in way.definition:
+                    return Transformer.from_pipeline(way.definition)
+    raise _unknown(crs.name)
 
 
 def defined_system(text: str) -> System:

@@ -1,10 +1,12 @@
 """The ground's heights on a square grid of the map frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from shapely.geometry.base import BaseGeometry
 
 from hexpatrol.arrays import Floats
 
@@ -49,4 +51,5 @@ class Terrain:
     peaks_m: Floats  # shaped as the surface: the files' highest in the square around each node
     lows_m: Floats  # and their lowest
     coarseness_m: float  # the longer side of the files' largest pixel
-    error_m: float  # how far their heights may be off
+    error_m: float  # how far their heights may be off, relative to one another
+    widened: Callable[[BaseGeometry], "Terrain"] | None = None  # reads its files again
