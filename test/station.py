@@ -34,6 +34,8 @@ class Station:
             try:
                 while True:
                     for message in self.mav.parse_buffer(self.socket.recv(4096)):
+                        if message.get_srcComponent() != 1:  # its camera
+                            continue
                         self.last[message.get_type()] = message
                         self.counts[message.get_type()] += 1
                         if message.get_type() == "STATUSTEXT":

@@ -159,6 +159,7 @@ def test_a_second_rehearsal_with_no_patrol_is_not_safe_and_shows_no_old_report(
         "mine.tlog",
         "drone0.tlog",
         "drone0.decisions.jsonl",
+        "drone0.footage.jsonl",
     }
 
 

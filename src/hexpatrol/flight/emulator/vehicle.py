@@ -15,6 +15,13 @@ from hexpatrol.flight.emulator.onboard.autopilot import Autopilot
 from hexpatrol.flight.emulator.onboard.board import Board
 from hexpatrol.flight.emulator.onboard.missions import MissionStore
 from hexpatrol.flight.emulator.onboard.px4 import Px4
+from hexpatrol.flight.emulator.payload import (
+    CAMERA_COMPONENT,
+    Camera,
+    Gimbal,
+    MavlinkCamera,
+    MountCamera,
+)
 from hexpatrol.flight.emulator.radios import Radio
 
 FIRMWARE: dict[str, type[Px4 | ArduCopter]] = {"px4": Px4, "arducopter": ArduCopter}
@@ -70,6 +77,9 @@ class EmulatedVehicle:
         self._booting_s = 0.0
         self._pilot_moved_throttle = False
         self.autopilot: Autopilot = self._firmware(self._board, self._random.uniform(60, 600))
+        self._camera_codec = mavlink.MAVLink(None, system_id, CAMERA_COMPONENT)
+        px4 = self._firmware is Px4
+        self._carry(Gimbal(strict=px4), MavlinkCamera() if px4 else MountCamera())
 
     @property
     def position(self) -> Point:
@@ -181,6 +191,12 @@ class EmulatedVehicle:
         self.aircraft.motors_on, self.aircraft.charge_used = False, 0.0
         self._booting_s = BOOT_S
         self.autopilot = self._firmware(self._board, BOOT_S)
+        self._carry(self.gimbal, self.camera)
+
+    def refit(self, gimbal: Gimbal | None, camera: Camera | None) -> None:
+        """Give it another payload, which takes a restart."""
+        self.gimbal, self.camera = gimbal, camera
+        self.reboot()
 
     def pilot_takes_over(self, velocity: Point = (0.0, 0.0, 0.0), mode: str = "") -> None:
         """Move the mode switch, by default to position hold, and hold the sticks there.
@@ -211,7 +227,7 @@ class EmulatedVehicle:
             if (
                 message.get_msgId() < 0
                 or getattr(message, "target_system", 0) not in (0, self.system_id)
-                or getattr(message, "target_component", 0) not in (0, 1)
+                or getattr(message, "target_component", 0) not in (0, 1, CAMERA_COMPONENT)
             ):
                 continue
             self.link_bytes += len(message.get_msgbuf())
@@ -227,9 +243,22 @@ class EmulatedVehicle:
             self.aircraft.advance(dt, Demand())
             return
         while self._inbox and self._inbox[0][0] <= now_s - dt + 1e-6:
-            self.autopilot.hear(self._inbox.popleft()[1])
+            message = self._inbox.popleft()[1]
+            if getattr(message, "target_component", 0) != CAMERA_COMPONENT:
+                self.autopilot.hear(message)
+            elif isinstance(self.camera, MavlinkCamera):
+                self.camera.hear(message)
+        for part in filter(None, (self.gimbal, self.camera)):
+            part.advance(dt)
         self.aircraft.advance(dt, self.autopilot.advance(dt))
         self._flush()
+
+    def _carry(self, gimbal: Gimbal | None, camera: Camera | None) -> None:
+        self.gimbal, self.camera = gimbal, camera
+        for part in filter(None, (gimbal, camera)):
+            part.attach(self.autopilot)
+        if isinstance(camera, MavlinkCamera):
+            camera.connect(lambda message: self._send(message, self._camera_codec))
 
     def _note(self, message: Any, now_s: float) -> None:
         name = message.get_type()
@@ -245,9 +274,10 @@ class EmulatedVehicle:
             self.orders += 1
             self._setpoint_s = None
 
-    def _send(self, message: Any) -> None:
-        frame = message.pack(self._codec)
-        self._codec.seq = (self._codec.seq + 1) % 256
+    def _send(self, message: Any, codec: Any = None) -> None:
+        codec = codec or self._codec
+        frame = message.pack(codec)
+        codec.seq = (codec.seq + 1) % 256
         self.link_bytes += len(frame)
         if self.garbage:
             # Noise, then a torn frame whose length field reaches into the real one.

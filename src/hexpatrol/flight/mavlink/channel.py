@@ -21,6 +21,9 @@ _USED = frozenset(
     | {108, 115}  # a simulator's true state
     | {193, 230, 242, 245}  # estimators, home, landed state
 )
+# A camera's pictures, information, settings, status and view, and a gimbal's manager and attitude.
+PAYLOAD_IDS = frozenset({180, 263, 259, 260, 262, 271, 280, 285})
+_PAYLOAD_TYPES = frozenset({mavlink.MAV_TYPE_CAMERA, mavlink.MAV_TYPE_GIMBAL})
 
 
 class Channel:
@@ -30,6 +33,7 @@ class Channel:
         self.rejected_frames = 0  # for want of our signature
         self.vehicle_signs = False
         self.ids_heard: set[int] = set()  # of the autopilot's messages, used or not
+        self.payload_messages: list[Any] = []  # of or about a gimbal or camera, last received
         self.codec = Codec(self.own_id, key)
         self.tlog = tlog
         self._inbox = port.subscribe(system_id, self.own_id)
@@ -49,7 +53,7 @@ class Channel:
     def receive(self, now_s: float) -> list[Any]:
         """The autopilot's new messages."""
         self.port.pump()
-        messages = []
+        messages, self.payload_messages = [], []
         while self._inbox:
             frame = self._inbox.popleft()
             if frame.system_id == self.own_id or frame.message_id in SETPOINT_IDS:
@@ -59,8 +63,13 @@ class Channel:
                 self.tlog.add(frame.data)
             if frame.component_id == self.component_id:
                 self.ids_heard.add(frame.message_id)
-            if frame.message_id in _USED and (message := self._accept(frame, now_s)):
+            if self._is_of_payload(frame):
+                if frame.address == self._address and (message := self.codec.decode(frame.data)):
+                    self.payload_messages.append(message)
+            elif frame.message_id in _USED and (message := self._accept(frame, now_s)):
                 messages.append(message)
+                if frame.message_id == mavlink.MAVLINK_MSG_ID_COMMAND_ACK:
+                    self.payload_messages.append(message)  # the autopilot may drive them
         return messages
 
     def send(self, message: Any) -> None:
@@ -69,10 +78,14 @@ class Channel:
         if self.tlog:
             self.tlog.add(frame)
 
-    def send_command(self, command: int, *parameters: float, attempt: int = 0) -> None:
+    def send_command(
+        self, command: int, *parameters: float, attempt: int = 0, component: int | None = None
+    ) -> None:
+        """For the autopilot, unless another `component` of the vehicle is named."""
+        target = self.system_id, component or self.component_id
         padded = *parameters, *[0.0] * (7 - len(parameters))
         self.send(
-            mavlink.MAVLink_command_long_message(*self.target, command, min(attempt, 255), *padded)
+            mavlink.MAVLink_command_long_message(*target, command, min(attempt, 255), *padded)
         )
 
     def send_heartbeat(self, posing_as: int = mavlink.MAV_TYPE_ONBOARD_CONTROLLER) -> None:
@@ -90,6 +103,14 @@ class Channel:
         if self.tlog:
             self.tlog.close()
 
+    def _is_of_payload(self, frame: Frame) -> bool:
+        """Such a frame says nothing of the autopilot, not even that it is alive."""
+        if frame.message_id == 0:
+            at = (10 if frame.data[0] == 0xFD else 6) + 4  # its type follows its custom_mode
+            return not _PAYLOAD_TYPES.isdisjoint(frame.data[at : at + 1])
+        answer = frame.message_id == mavlink.MAVLINK_MSG_ID_COMMAND_ACK
+        return frame.message_id in PAYLOAD_IDS or (answer and frame.component_id != self.target[1])
+
     def _accept(self, frame: Frame, now_s: float) -> Any:
         if frame.message_id != 0 and frame.component_id != self.component_id:
             return None
@@ -99,7 +120,7 @@ class Channel:
             return None
         if frame.message_id == 0:
             if message.autopilot == mavlink.MAV_AUTOPILOT_INVALID:
-                return None  # a camera or a gimbal on the same vehicle
+                return None  # another computer on the same vehicle
             self.component_id = frame.component_id
             self.vehicle_signs = frame.data[0] == 0xFD and bool(frame.data[2])
         if frame.address != self._address and now_s - self._address_s < MOVE_AFTER_S:

@@ -52,6 +52,11 @@ class MavlinkLink:
     def thin(self) -> bool:
         return self.streams.thin
 
+    @property
+    def busy(self) -> bool:
+        """A request is under way."""
+        return self._pending is not None
+
     def poll(self) -> Telemetry:
         self.now_s, status = self._clock(), self.status
         self._mode_known = self.in_touch

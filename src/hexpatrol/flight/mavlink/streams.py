@@ -7,7 +7,7 @@ from typing import Any
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from hexpatrol.flight.link import NEVER
-from hexpatrol.flight.mavlink.channel import Channel
+from hexpatrol.flight.mavlink.channel import PAYLOAD_IDS, Channel
 from hexpatrol.flight.mavlink.status import Status
 
 THIN_BUDGET_B_S = 900  # for one vehicle, both ways together, signed or not
@@ -28,6 +28,7 @@ _RATES_HZ = {  # on a fast link, and on a thin one
 _ESTIMATOR_RATES_HZ = 2.0, 1.0
 # Heartbeats, parameters, missions, acknowledgements, radios, text and events are no streams.
 _NOT_STREAMS = frozenset({0, 22, 40, 44, 47, 51, 73, 77, 109, 253, 410, 411})
+_ANSWERS = PAYLOAD_IDS - {mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS}  # nor are these
 _WINDOW_S = 2.0
 _MAX_BACKOFF = 16
 _STOP_ATTEMPTS, _STOPS_AT_ONCE, _SWEEP_S = 4, 16, 1.0
@@ -90,7 +91,7 @@ class Streams:
             self.restart()
         if self.thin and now_s - self._swept_s >= _SWEEP_S:
             self._swept_s = now_s
-            self._stop_all_but({*wanted, *_NOT_STREAMS})
+            self._stop_all_but({*wanted, *_NOT_STREAMS, *_ANSWERS})
 
     def _keep_one(self, message_id: int, rate_hz: float, now_s: float) -> None:
         elapsed_s = now_s - self._began_s.get(message_id, NEVER)

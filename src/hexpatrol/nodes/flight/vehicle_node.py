@@ -4,7 +4,7 @@ import gc
 import secrets
 import time
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from geometry_msgs.msg import PoseStamped, TwistStamped
 from nav_msgs.msg import Path
@@ -15,6 +15,7 @@ from std_srvs.srv import Trigger
 from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, Call, State
 from hexpatrol.flight.link import NEVER, Preflight, Vector, VehicleLink
+from hexpatrol.flight.payload.log import FootageLog
 from hexpatrol.flight.reasons import Answer, Code, Event, Reason, refuse
 from hexpatrol.flight.records import DECISIONS, Journal
 from hexpatrol.flight.safety.drone import Decision
@@ -31,6 +32,9 @@ from hexpatrol.nodes.messages import cloud_points, set_pose, stamp_ns
 from hexpatrol.nodes.names import MAP_FRAME, split_agent_namespace
 from hexpatrol.nodes.patrol import clouds
 from hexpatrol.nodes.patrol.paths import path_points_m
+
+if TYPE_CHECKING:  # it needs the flight extra
+    from hexpatrol.flight.payload.recorder import Recorder
 
 _BEACON_S = 0.18  # 5 Hz, on the next tick
 _LISTEN_S = 1.5  # for another node of this vehicle, before speaking for it
@@ -83,6 +87,7 @@ class VehicleNode(FlightNode):
             self._log,
             self._obstacles,
         )
+        self._recorder = self._start_recorder() if self._pose else None
         self.born_s = self._readiness_s = self.now_s()
 
         self._beacons = protocol.BEACONS.publisher(self, team)
@@ -111,6 +116,15 @@ class VehicleNode(FlightNode):
         self.records.append(link.channel.tlog.file)
         return link, inspector
 
+    def _start_recorder(self) -> "Recorder":
+        from hexpatrol.flight.mavlink.link import MavlinkLink
+        from hexpatrol.flight.payload.recorder import Recorder
+
+        assert isinstance(self._link, MavlinkLink)
+        log = FootageLog(self.flight.out, self.name, self._agent, self.now_s)
+        self.records.append(log)
+        return Recorder(self.machine, self._link, self.flight.fleet, log)
+
     def _open_topics(self) -> tuple[VehicleLink, Preflight]:
         vehicle, pad = (
             self.flight.fleet.vehicles[self._agent],
@@ -129,6 +143,8 @@ class VehicleNode(FlightNode):
             machine.alert(Reason(Code.NOT_RECORDING, trouble))
         before = machine.beacon
         beacon = machine.tick()
+        if self._recorder:
+            self._recorder.tick()
         if self._pose is not None:
             if machine.setpoint is not None:
                 self._publish_velocity(machine.setpoint)
@@ -162,6 +178,8 @@ class VehicleNode(FlightNode):
         self._link.close()
         _open_ports.pop(self.flight.fleet.vehicles[self._agent].connection or "", None)
         self._journal.close()
+        if self._recorder:
+            self._recorder.log.close()
         super().close()
 
     def health(self) -> list[Health]:
@@ -196,6 +214,8 @@ class VehicleNode(FlightNode):
 
     def _announce(self) -> None:
         beacon = self.machine.beacon
+        if self._recorder and self._recorder.looks_away:
+            beacon = beacon._replace(looks_away=True)
         if beacon.code is Code.UNORDERED:
             readiness = self._tell_readiness()
             beacon = beacon._replace(code=readiness.code, reason=str(readiness))

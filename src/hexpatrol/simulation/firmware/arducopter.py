@@ -10,6 +10,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from hexpatrol.flight.emulator.aircraft import cell_volts
 from hexpatrol.flight.mavlink.profiles import ARDUCOPTER
 from hexpatrol.simulation.firmware.instance import TICK_S
+from hexpatrol.simulation.firmware.payload import SERVO_PAYLOAD
 from hexpatrol.simulation.firmware.process import LINK_PORT, STATION_PORT, Launch
 from hexpatrol.simulation.firmware.vehicle import SPEEDUP, FirmwareVehicle
 
@@ -77,6 +78,7 @@ class ArduCopterVehicle(FirmwareVehicle):
         east_m_s, north_m_s = setup.wind_m_s
         defaults = {
             **_BUILD,
+            **SERVO_PAYLOAD,
             **{f"FLTMODE{slot}": numbers[mode] for slot, mode in enumerate(self.SWITCH, 1)},
             "BATT_CAPACITY": self._capacity_mah,
             "MOT_BAT_VOLT_MIN": 3.2 * cells,

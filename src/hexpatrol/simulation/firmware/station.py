@@ -40,6 +40,7 @@ class Station(MutableMapping[str, float]):
         self._bytewise_integers = bytewise_integers
         self._endpoint, self._run_until = endpoint, run_until
         self._codec = mavlink.MAVLink(None)
+        self.listeners: list[Callable[[Any], None]] = []  # each is given every message
         self._kinds: dict[str, int] = {}
         self._values: dict[str, float] = {}
 
@@ -59,6 +60,8 @@ class Station(MutableMapping[str, float]):
         signing.secret_key, signing.sign_outgoing, signing.timestamp = key, True, stamp
 
     def hear(self, message: Any) -> None:
+        for listener in self.listeners:
+            listener(message)
         if message.get_header().incompat_flags & mavlink.MAVLINK_IFLAG_SIGNED:
             # A firmware refuses a new sender whose stamps are a minute behind its own.
             stamp = int.from_bytes(message.get_msgbuf()[-12:-6], "little")

@@ -1,0 +1,1 @@
+"""A drone's gimbal and camera, driven through MAVLink's protocols, and the log of its footage."""
