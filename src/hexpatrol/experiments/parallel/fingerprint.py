@@ -17,7 +17,15 @@ import hexpatrol
 
 PACKAGE = Path(hexpatrol.__file__).resolve().parent
 # Those that compute, or read a site. The rest only parse settings, draw and print.
-LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "shapely", "pyproj", "pyogrio")
+LIBRARIES = (
+    "numpy",
+    "scipy",
+    "numba",
+    "llvmlite",
+    "shapely",
+    "pyproj",
+    "pyogrio",
+)  # terrain travels as heights
 
 _listeners: list[set[str]] = []
 

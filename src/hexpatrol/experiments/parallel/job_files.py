@@ -24,6 +24,8 @@ def moved(scenario: Scenario, move: Mover) -> Scenario:
     zones = {
         name: tuple(map(move, getattr(scenario, name))) for name in ("no_fly", "priority_zones")
     }
+    if scenario.terrain_files:
+        zones["terrain"] = tuple(map(move, scenario.terrain_files))
     site = scenario.site and move(scenario.site)
     return scenario.model_copy(update={"site": site, "policy": policy, **zones})
 

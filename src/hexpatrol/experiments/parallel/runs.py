@@ -1,6 +1,8 @@
 """Many scenarios at once, cut into jobs for the pool. No result depends on where a job runs."""
 
+import hashlib
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
@@ -17,10 +19,12 @@ from hexpatrol.experiments.parallel.fingerprint import code_digest, imported_lib
 from hexpatrol.experiments.parallel.job_files import moved, unpacked
 from hexpatrol.experiments.parallel.pool import Arrays, Store, digest, run_jobs
 from hexpatrol.experiments.run import Run, prepare
-from hexpatrol.files import user_path
+from hexpatrol.files import file_stamps, user_path, writing
 from hexpatrol.policies.model_file import SUFFIX
 from hexpatrol.resources import models_dir
-from hexpatrol.world.arena import Arena, load_arena
+from hexpatrol.sites.terrain.heights import Terrain
+from hexpatrol.sites.terrain.packing import packed, unpacked_terrain
+from hexpatrol.world.arena import Arena, build_arena, load_arena, read_site
 from hexpatrol.world.scenario import Scenario, is_file_name
 
 # Decisions in a job: a second or so of work, which is what an interruption may lose.
@@ -36,6 +40,7 @@ class _Job:
     curves: bool
     companions: tuple[Path, ...]  # what users' Python policies read from their own folders
     files_digest: str
+    terrain: Path | None  # the site's, packed: its own files may be far too large to send
 
 
 def _policy_files(scenario: Scenario) -> list[Path]:
@@ -47,23 +52,35 @@ def _python_files(scenario: Scenario) -> list[Path]:
 
 
 def input_files(scenario: Scenario) -> list[Path]:
-    """The site files, policy files and shipped models that a scenario reads."""
+    """The site files, policy files and shipped models that a scenario reads. Not the terrain."""
     names = [name.strip().lower() for name in scenario.policy_names if not is_file_name(name)]
     shipped = [models_dir() / f"{name}{SUFFIX}" for name in names]
-    return [*scenario.site_paths, *_policy_files(scenario), *filter(Path.is_file, shipped)]
+    return [*scenario.drawing_paths, *_policy_files(scenario), *filter(Path.is_file, shipped)]
 
 
 @lru_cache(maxsize=4)
-def _arena(scenario: Scenario, files_digest: str) -> Arena:
-    """The digest only keeps an edited site out of the cache."""
-    return load_arena(scenario)
+def _arena(scenario: Scenario, terrain: Path | None, marks: object) -> Arena:
+    """The marks only keep an edited site out of the cache."""
+    if terrain is None:
+        return load_arena(scenario)
+    site = read_site(scenario.model_copy(update={"terrain": ()}))
+    assert site is not None
+    return build_arena(scenario, replace(site, terrain=unpacked_terrain(terrain.read_bytes())))
 
 
-def prepare_one_of_many(scenario: Scenario) -> Run:
+@lru_cache(maxsize=1)
+def _packed(terrain: Terrain) -> tuple[Path, bytes]:
+    """With a name that changes whenever the heights do."""
+    content = packed(terrain)
+    return Path(hashlib.sha256(content).hexdigest()), content
+
+
+def prepare_one_of_many(scenario: Scenario, terrain: Path | None = None) -> Run:
     """Like `prepare`, but scenarios that differ only in their team share a map."""
     defaults = {name: Scenario.model_fields[name].default for name in _NOT_OF_THE_MAP}
     plain = scenario.model_copy(update=defaults)
-    return prepare(scenario, _arena(plain, digest(plain.drawing_paths)))
+    marks = digest(plain.drawing_paths), terrain or file_stamps(plain.terrain_files)
+    return prepare(scenario, _arena(plain, terrain, marks))
 
 
 def _companions(scenarios: Sequence[Scenario]) -> tuple[Path, ...]:
@@ -80,7 +97,7 @@ def _companions(scenarios: Sequence[Scenario]) -> tuple[Path, ...]:
         with noting_reads(path.parent, read), redirect_stdout(sys.stderr):
             run = prepare_one_of_many(alone)
             evaluate(replace(run, scenario=alone.model_copy(update={"steps": 1})), [0])
-        found |= read - set(input_files(alone))
+        found |= read - {*input_files(alone), *alone.terrain_files}
     return tuple(sorted(found))
 
 
@@ -88,13 +105,14 @@ def _work(job: _Job) -> Arrays:
     files = [*input_files(job.scenario), *job.companions]
     if digest(files) != job.files_digest:
         raise UserError(f"{', '.join(map(str, files))}: not the same as when this run started")
-    results = evaluate(prepare_one_of_many(job.scenario), job.episodes)
+    results = evaluate(prepare_one_of_many(job.scenario, job.terrain), job.episodes)
     curves = {"total_curves": results.total_curves, "stuck_curves": results.stuck_curves}
     return results.metrics | (curves if job.curves else {})
 
 
 def _luggage(job: _Job) -> list[Path]:
-    return [*job.scenario.site_paths, *_policy_files(job.scenario), *job.companions]
+    terrain = [job.terrain] if job.terrain else []
+    return [*job.scenario.drawing_paths, *_policy_files(job.scenario), *job.companions, *terrain]
 
 
 def _work_on_node(home: Path, job: _Job, contents: Sequence[bytes]) -> Arrays:
@@ -106,18 +124,23 @@ def _work_on_node(home: Path, job: _Job, contents: Sequence[bytes]) -> Arrays:
             raise UserError(f"{path} differs from the sweep's. Update it or remove it there.")
     with unpacked(files, home, [path.parent for path in _python_files(job.scenario)]) as copy_of:
         scenario, companions = moved(job.scenario, copy_of), tuple(map(copy_of, job.companions))
-        return _work(replace(job, scenario=scenario, companions=companions))
+        terrain = job.terrain and copy_of(job.terrain)
+        return _work(replace(job, scenario=scenario, companions=companions, terrain=terrain))
 
 
-def _jobs_of(run: Run, curves: bool, companions: tuple[Path, ...], code: str) -> dict[str, _Job]:
+def _jobs_of(
+    run: Run, curves: bool, companions: tuple[Path, ...], code: str, terrain: Path | None
+) -> dict[str, _Job]:
     scenario = run.scenario
     decisions = min(DECISIONS_PER_JOB[spec.sees] for spec in run.policies)
     size = max(1, decisions // (scenario.agents * run.steps))
     files = digest([*input_files(scenario), *companions])
     settings = scenario.model_dump_json(exclude={"episodes"})
     blocks = [range(scenario.episodes)[i : i + size] for i in range(0, scenario.episodes, size)]
-    job = partial(_Job, scenario, curves=curves, companions=companions, files_digest=files)
-    return {f"{settings} {block} {curves} {files} {code}": job(block) for block in blocks}
+    job = partial(
+        _Job, scenario, curves=curves, companions=companions, files_digest=files, terrain=terrain
+    )
+    return {f"{settings} {block} {curves} {files} {terrain} {code}": job(block) for block in blocks}
 
 
 class Campaign:
@@ -127,18 +150,24 @@ class Campaign:
         self._jobs: dict[str, _Job] = {}
         self._keys: list[list[str]] = []
         self._users_keys: list[str] = []
+        self._terrains: dict[Path, bytes] = {}
         self.omissions: list[dict[str, Any]] = []  # of each scenario's arena
         companions = _companions(scenarios)
         self.inputs = {*companions, *(path for s in scenarios for path in input_files(s))}
+        self.inputs |= {path for scenario in scenarios for path in scenario.terrain_files}
         self._libraries = imported_libraries(self.inputs)
         code, users_code = code_digest(), code_digest(self._libraries)
         for scenario in scenarios:
             run = prepare_one_of_many(scenario)
+            terrain = None
+            if heights := run.arena.ground.terrain:
+                terrain, content = _packed(heights)
+                self._terrains[terrain] = content
             if any(spec.is_users_code for spec in run.policies):
-                jobs = _jobs_of(run, curves, companions, users_code)
+                jobs = _jobs_of(run, curves, companions, users_code, terrain)
                 self._users_keys += jobs
             else:
-                jobs = _jobs_of(run, curves, (), code)
+                jobs = _jobs_of(run, curves, (), code, terrain)
             self._jobs |= jobs
             self.omissions.append(run.arena.omissions())
             self._keys.append(list(jobs))
@@ -169,9 +198,17 @@ class Campaign:
             elsewhere = partial(
                 on_ray, work, address=cluster, files_of=_luggage, libraries=self._libraries
             )
-        done = run_jobs(
-            _work, self._jobs, store=store, workers=workers, elsewhere=elsewhere, progress=count
-        )
+        with tempfile.TemporaryDirectory(prefix="hexpatrol-") as folder:
+            for name, content in self._terrains.items():
+                with writing(folder / name):
+                    (folder / name).write_bytes(content)
+            jobs = {
+                key: replace(job, terrain=folder / job.terrain) if job.terrain else job
+                for key, job in self._jobs.items()
+            }
+            done = run_jobs(
+                _work, jobs, store=store, workers=workers, elsewhere=elsewhere, progress=count
+            )
         if store:
             # A user's policy may read files that we know nothing of, so it is only ever resumed.
             store.discard(self._users_keys)
