@@ -5,21 +5,53 @@ import shapely
 
 from hexpatrol.flight import fence
 from hexpatrol.flight.airspace import Airspace
-from hexpatrol.flight.fleet import Limits
+from hexpatrol.flight.beacon import Order, State
+from hexpatrol.flight.fleet import Fleet, Limits
 from hexpatrol.flight.safety import separation
 from hexpatrol.flight.safety.battery import Battery, Reserve
 from hexpatrol.simulation.missions import Batch, Mission, fly_batch
+from hexpatrol.simulation.point_mass_fleet import PointMassFleet
 from hexpatrol.simulation.referee import Violation
 
 
 # In 511, an autopilot restarts just as it is told to take off. In 769, a patrol resumes on the
 # very edge of the area, where a hold had left it.
+# In 4416 and 5087, a drone that is cut off from its team is near others' pads.
 # In the others, the fence blocks a retreat from a team-mate.
-@pytest.mark.parametrize("seed", [*range(20), 511, 769, 1173, 5074, 5994])
+@pytest.mark.parametrize("seed", [*range(20), 511, 769, 1173, 4416, 5074, 5087, 5994])
 def test_a_mission_with_random_faults_stays_safe(seed):
     outcome = Mission(seed).fly()
     assert not outcome.violations, outcome
     assert outcome.flown_s > 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_drone_that_is_cut_off_holds_its_spot_and_then_its_pad(seed):
+    pads = [(20 + 15 * k, 10) for k in range(4)]
+    fleet = Fleet(
+        vehicles=[
+            {"name": f"drone{k}", "altitude_m": 15 + 8 * k, "pad": {"x": x, "y": y}}
+            for k, (x, y) in enumerate(pads)
+        ]
+    )
+    airspace = Airspace(shapely.box(0, 0, 90, 60), shapely.Polygon(), pads, fleet.limits)
+    flight, cut = PointMassFleet(fleet, airspace, seed), seed
+    for _ in range(10):
+        flight.tick()
+    flight.order_all(Order.START)
+    places = {State.HOLD: [], State.DESCEND: []}
+    while flight.now_s < 300:
+        if flight.now_s > 80:
+            flight.unheard.add(cut)
+        for index in flight.machines.keys() - flight.unheard:
+            flight.machines[index].propose(0.0, 1.0)
+        flight.tick()
+        if flight.unheard:
+            places.get(flight.machines[cut].state, []).append(flight.vehicles[cut].position[:2])
+    held, descended = places[State.HOLD][10:], places[State.DESCEND][25:]
+    assert max(math.dist(place, held[0]) for place in held) < 2
+    assert max(math.dist(place, pads[cut]) for place in descended) < 2
+    assert not flight.referee.violations
 
 
 # In 123, lost poses hide how near an edge is.

@@ -1,4 +1,8 @@
-"""Turns where a vehicle wants to go into a velocity that the fence and its team-mates allow."""
+"""Turns where a vehicle wants to go into a velocity that the fence and its team-mates allow.
+
+A vehicle that hears nobody is most likely unheard too. The others then keep clear of its spot, its
+straight way home and its pad, so it keeps to those, and does not dodge where they once were.
+"""
 
 import math
 from collections.abc import Sequence
@@ -40,11 +44,12 @@ _SQUEEZE_S = 12.0
 _NEAR_FENCE = Reason(Code.NEAR_FENCE)
 _HELD_S = 1.0
 _TRAPPED_STALLS = 25  # by then, a guess at where a silent team-mate is has little worth
+_CUT_OFF_STALLS = 2  # the others keep its way home clear for only so long
 
 
 def _approaches_first(limits: list[SpeedLimit]) -> list[SpeedLimit]:
     """A retreat from one team-mate must not run into another, as it would along a fence."""
-    if len(limits) < 2 or limits[0].speed >= 0:
+    if len(limits) < 2 or min(limits).speed >= 0:
         return limits
     approaches = [limit._replace(speed=max(limit.speed, 0.0)) for limit in limits]
     return approaches + [limit for limit in limits if limit.speed < 0]
@@ -58,7 +63,7 @@ class Navigator:
         limits = fleet.limits
         self._airframe = airframe = fleet.airframe_of(fleet.vehicles[index])
         self._flies = fleet.vehicles[index].flies
-        self._airspace = airspace
+        self._airspace, self._team = airspace, team
         reaction_s = airframe.reaction_s + lag_s
         self._brakes = brakes = Brakes(airframe.braking_m_s2, reaction_s, limits.coast_s)
         speed = airframe.max_speed_m_s
@@ -106,7 +111,7 @@ class Navigator:
         wanted = capped(
             (_GAIN * (spot[0] - x), _GAIN * (spot[1] - y)), self._airframe.max_speed_m_s / 2
         )
-        return self._steer(seen, wanted, level_m, now_s, self.region, berths=berths)
+        return self._steer(seen, wanted, level_m, now_s, self.region, berths=berths, staying=True)
 
     def keep_clear(self, seen: Telemetry, now_s: float) -> Vector:
         """Stand still on a position that is in doubt, but not near the fence or a team-mate."""
@@ -167,6 +172,7 @@ class Navigator:
         fence: Fence,
         *,
         berths: bool,
+        staying: bool = False,
     ) -> Vector:
         (x, y, z), (vx, vy, _) = seen.position, seen.velocity
         # One tick's age is in the reaction time. Lost messages can make a pose far older.
@@ -185,14 +191,20 @@ class Navigator:
         zones = self.separation.keep_outs(seen.position, now_s)
         ranked = limits
         if zones:
-            if self.urgent or self.stalls > _TRAPPED_STALLS:
+            # On patrol it still hears the world, so the silence is its team-mates' own.
+            cut_off = fence is not self.area and self._team.all_silent(now_s)
+            if self.urgent or self.stalls > (_CUT_OFF_STALLS if cut_off else _TRAPPED_STALLS):
                 zones = [
                     replace(zone, radius_m=min(zone.radius_m, _TIGHT_RADIUS_M))
                     for zone in zones
                     if not zone.guessed
                 ]
             climb = self._gate(seen.position, climb, zones)
-            cores, wide = self._avoid((x, y, z), (vx, vy), rise_m, zones, top_speed, berths=berths)
+            if cut_off:
+                zones = [zone for zone in zones if zone.core and not staying]
+            cores, wide = self._avoid(
+                (x, y, z), (vx, vy), rise_m, zones, top_speed, berths=berths, dodging=not cut_off
+            )
             ranked, limits = limits + _approaches_first(cores) + wide, limits + cores + wide
         if not limits:
             self.limited_by = None
@@ -221,12 +233,13 @@ class Navigator:
         top_speed: float,
         *,
         berths: bool,
+        dodging: bool,
     ) -> tuple[list[SpeedLimit], list[SpeedLimit]]:
-        """The limits under `top_speed`: those of cores and those of berths, each tightest first."""
+        """The limits under `top_speed`: of cores and of berths, each the weightiest first."""
         (x, y, z), (vx, vy) = position, velocity
         soon_m = z + clamp(rise_m, -_VERTICAL_LOOKAHEAD_M, _VERTICAL_LOOKAHEAD_M)
         low_m, high_m = (z, soon_m) if z < soon_m else (soon_m, z)
-        of_cores, of_berths = [], []
+        of_cores, of_guesses, of_berths = [], [], []
         for zone in zones:
             core = zone.core and not (zone.high_m <= low_m or zone.low_m >= high_m)
             berth = berths and zone.berth
@@ -236,19 +249,22 @@ class Navigator:
             distance = math.hypot(dx, dy)
             dx, dy = (dx / distance, dy / distance) if distance > 0.05 else self._escape
             gap_m, closing = distance - zone.radius_m, vx * dx + vy * dy
+            repels = dodging and zone.repels(z)
+            if not repels and gap_m < -_OVERHEAD_M:
+                continue
             if zone.yields:  # each of the two may use half the gap
                 gap_m /= 2
                 closing = max(
                     closing, (closing - zone.velocity[0] * dx - zone.velocity[1] * dy) / 2
                 )
-            speed = self._brakes.allowed(gap_m, closing, _RETREAT_M_S)
+            speed = self._brakes.allowed(gap_m, closing, _RETREAT_M_S if repels else 0.0)
             if speed < top_speed:
                 limit = SpeedLimit(speed, dx, dy, zone.owner)
                 if core:
-                    of_cores.append(limit)
+                    (of_cores if zone.sure else of_guesses).append(limit)
                 if berth:
                     of_berths.append(limit)
-        return sorted(of_cores), sorted(of_berths)
+        return sorted(of_cores) + sorted(of_guesses), sorted(of_berths)
 
     def _gate(self, position: Vector, climb: float, zones: Sequence[KeepOut]) -> float:
         """Stop short of a core that is straight above or below, until we are out of its way."""

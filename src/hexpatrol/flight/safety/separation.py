@@ -43,6 +43,11 @@ class KeepOut:
     core: bool = True
     berth: bool = False  # at all heights
     guessed: bool = False  # its owner is silent
+    sure: bool = True  # its owner is in it, or will come down through it
+
+    def repels(self, height_m: float) -> bool:
+        """Under or over a mere guess a vehicle waits where it is, as it is expected to."""
+        return self.sure or self.low_m + _HEIGHT_ERROR_M < height_m < self.high_m - _HEIGHT_ERROR_M
 
 
 class Separation:
@@ -122,12 +127,12 @@ class Separation:
         if beacon.mode is Mode.MANUAL:  # no failsafe brings a pilot down
             aloft_s = self._fleet.airframe_of(vehicle).endurance_s
         if acting_s < aloft_s or not vehicle.flies:
-            yield KeepOut(name, here, ahead, radius_m, high_m=high_m, guessed=True)
+            yield KeepOut(name, here, ahead, radius_m, high_m=high_m, guessed=True, sure=False)
             grown_m = self._grown_m(age_s)
             yield KeepOut(name, here, ahead, grown_m, core=False, berth=True, guessed=True)
         if acting_s < math.dist(ahead, pad) / RETURN_M_S and vehicle.flies:
             low_m = vehicle.altitude_m - self._depth_m
-            yield KeepOut(name, ahead, pad, radius_m, low_m, high_m, guessed=True)
+            yield KeepOut(name, ahead, pad, radius_m, low_m, high_m, guessed=True, sure=False)
 
     def _pad_column(self, beacon: Beacon, *, guessed: bool = True) -> KeepOut:
         vehicle, pad = self._fleet.vehicles[beacon.agent], self._pads[beacon.agent]

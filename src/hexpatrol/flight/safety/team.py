@@ -59,5 +59,8 @@ class Team:
     def heard(self, now_s: float, within_s: float = 3 * SILENCE_S) -> list[Beacon]:
         return [peer.beacon for peer in self.peers.values() if now_s - peer.heard_s <= within_s]
 
+    def all_silent(self, now_s: float) -> bool:
+        return all(now_s - peer.heard_s > SILENCE_S for peer in self.peers.values())
+
     def never_heard(self) -> list[int]:
         return sorted(self._others - self.peers.keys())
