@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from hexpatrol.experiments.wording import extent, metric_rows, warnings
+from hexpatrol.experiments.wording import ZONE_HEADINGS, extent, metric_rows, warnings, zone_rows
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -52,6 +52,17 @@ def new_table(first_column: str, *number_columns: str) -> Table:
     return table
 
 
+def print_zones(headings: Sequence[str], summaries: Iterable[tuple[Sequence[str], Any]]) -> None:
+    """The verdicts of some summaries, each after its own cells under `headings`."""
+    table = new_table(*headings, *ZONE_HEADINGS)
+    table.columns[len(headings)].justify = table.columns[-1].justify = "left"
+    for cells, summary in summaries:
+        for row in zone_rows(summary):
+            table.add_row(*cells, *row)
+    if table.row_count:
+        console().print(table)
+
+
 def print_summary(title: str, summary: Mapping[str, Any]) -> None:
     many = summary["episodes"] > 1
     table = new_table("", *(("Mean", "95% interval") if many else ("Value",)))
@@ -61,6 +72,7 @@ def print_summary(title: str, summary: Mapping[str, Any]) -> None:
     output.print(title, style="bold")
     output.print(extent(summary))
     output.print(table)
+    print_zones((), [((), summary)])
     if many:
         output.print(
             f"The longest wait of all was {summary['longest_wait_s']:,.0f} s, in episode "

@@ -9,6 +9,7 @@ from hexpatrol.experiments.run import Run
 from hexpatrol.experiments.trace import Trace, step_rows
 from hexpatrol.team.team import Team
 from hexpatrol.world import failures
+from hexpatrol.world.ground.watch import Watch
 from hexpatrol.world.metrics import Tally, curve_steps
 from hexpatrol.world.recording import Recording
 from hexpatrol.world.world import World
@@ -31,6 +32,7 @@ def _episodes_per_batch(run: Run, tracing: bool) -> int:
     episode_bytes = 16 * copies * len(run.arena.grid) + tracing * 40 * run.steps * scenario.agents
     if any(spec.sees == "position" for spec in run.policies):  # its notes of visited cells
         episode_bytes += 8 * scenario.agents * min(3 * run.steps, len(run.arena.grid))
+    episode_bytes += Watch.BYTES_A_SPOT * len(run.arena.spots or ())
     return max(1, min(BATCH_ROWS // scenario.agents, BATCH_BYTES // episode_bytes))
 
 
@@ -62,6 +64,7 @@ def evaluate(
     progress: Progress = lambda steps: None,
 ) -> Results:
     """Run the given episode numbers, or all of the scenario's."""
+    run.check_ideal()
     episodes = range(run.scenario.episodes) if episodes is None else episodes
     limit = MAX_CURVE_VALUES // len(curve_steps(run.steps))
     if len(episodes) > limit:

@@ -2,8 +2,8 @@
 
 import html
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,31 @@ import numpy as np
 from hexpatrol.arrays import Floats
 from hexpatrol.experiments.run import Run
 from hexpatrol.experiments.statistics import estimate
-from hexpatrol.experiments.wording import extent, metric_rows, warnings
+from hexpatrol.experiments.wording import ZONE_HEADINGS, extent, metric_rows, warnings, zone_lines, zone_rows
+from hexpatrol.world.arena import Arena
+from hexpatrol.world.ground.watch import Outcome, zone_verdicts
 from hexpatrol.world.metrics import Tally, curve_steps, target_level
 
 SUMMARY_VERSION = 1
+GROUND_SUMMARY_VERSION = 2  # its longest wait is the ground's, and not a cell's
 
 
 def _number(value: float) -> float | None:
     return None if math.isnan(value) else value
+
+
+def zone_summary(arena: Arena, arrays: Mapping[str, Floats]) -> dict[str, Any]:
+    """Each zone's verdict over all episodes. `arrays` holds those of `Results.by_zone`."""
+    if arena.spots is None:
+        return {}
+    verdicts = zone_verdicts(arena.spots, arrays["zone_waits_s"], arrays["zone_times_late"])
+    kept = [verdict.outcome is Outcome.KEPT for verdict in verdicts if verdict.limit_s]
+    zones = [verdict.to_json() for verdict in verdicts]
+    return {"zones": zones, "limits_kept": all(kept) if kept else None}
+
+
+def _joined(parts: Sequence[dict[str, Floats]]) -> dict[str, Floats]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +49,8 @@ class Results:
         total_curves: The total score at `curve_times_s`, shaped (episodes, points).
         stuck_curves: The share of agents stuck together then, shaped (episodes, points).
         missed_actions: How often an agent hovered for want of a finite action.
+        by_zone: With a revisit limit, "zone_waits_s" and "zone_times_late", each shaped
+            (episodes, zones), in the order of the summary's "zones".
     """
 
     run: Run
@@ -39,21 +58,24 @@ class Results:
     total_curves: Floats
     stuck_curves: Floats
     missed_actions: int = 0
+    by_zone: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, run: Run, tally: Tally, missed_actions: int = 0) -> "Results":
         """From the tally of a world whose episodes have ended."""
-        return cls(run, tally.metrics(), tally.total_curves, tally.stuck_curves, missed_actions)
+        curves = tally.total_curves, tally.stuck_curves
+        return cls(run, tally.metrics(), *curves, missed_actions, tally.by_zone())
 
     @classmethod
     def join(cls, parts: Sequence["Results"]) -> "Results":
         """The episodes of several parts of one run, one after another."""
         return cls(
             parts[0].run,
-            {name: np.concatenate([p.metrics[name] for p in parts]) for name in parts[0].metrics},
+            _joined([part.metrics for part in parts]),
             np.concatenate([part.total_curves for part in parts]),
             np.concatenate([part.stuck_curves for part in parts]),
             sum(part.missed_actions for part in parts),
+            _joined([part.by_zone for part in parts]),
         )
 
     @property
@@ -63,8 +85,13 @@ class Results:
 
     @property
     def worst_episode(self) -> int:
-        """The place in `metrics` of the episode in which a cell waited longest."""
-        return int(self.metrics["run_worst_idleness_s"].argmax())
+        """The place in `metrics` of the episode with the longest wait."""
+        return int(self._longest_waits_s.argmax())
+
+    @property
+    def _longest_waits_s(self) -> Floats:
+        """Of the ground where it is scored, and otherwise of a cell."""
+        return self.metrics.get("ground_wait_s", self.metrics["run_worst_idleness_s"])
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints: the settings, each metric's mean, and its interval under "ci95"."""
@@ -72,7 +99,7 @@ class Results:
         estimates = {name: estimate(values) for name, values in self.metrics.items()}
         episodes = len(self.total_curves)
         return {
-            "version": SUMMARY_VERSION,
+            "version": GROUND_SUMMARY_VERSION if self.by_zone else SUMMARY_VERSION,
             "policy": run.policy_label,
             "noise": run.noise_label,
             "agents": run.scenario.agents,
@@ -85,8 +112,9 @@ class Results:
             "cells": len(run.arena.grid),
             "max_total": len(run.arena.grid) * rules.max_score,
             **{name: _number(value.mean) for name, value in estimates.items()},
-            "longest_wait_s": float(self.metrics["run_worst_idleness_s"].max()),
+            "longest_wait_s": float(self._longest_waits_s.max()),
             "worst_episode": self.worst_episode,
+            **zone_summary(run.arena, self.by_zone),
             **run.arena.omissions(),
             "level": target_level(run.arena, run.scenario),
             "level_reached_share": estimates["time_to_level_s"].samples / episodes,
@@ -99,6 +127,7 @@ class Results:
         rows = metric_rows(summary)
         width = max(len(label) for label, _, _ in rows)
         table = [f"{label:{width}} {mean:>9} {ci95}".rstrip() for label, mean, ci95 in rows]
+        table += zone_lines(summary)
         return "\n".join([self.run.title, extent(summary), *table, *warnings(summary)])
 
     def _repr_html_(self) -> str:
@@ -107,9 +136,13 @@ class Results:
         def each(tag: str, texts: Sequence[str]) -> str:
             return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
 
-        rows = "".join(f"<tr>{each('td', row)}</tr>" for row in metric_rows(summary))
+        def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+            body = "".join(f"<tr>{each('td', row)}</tr>" for row in rows)
+            return f"<table><tr>{each('th', headings)}</tr>{body}</table>" if rows else ""
+
         return (
             f"{each('b', [self.run.title])}{each('p', [extent(summary)])}"
-            f"<table><tr>{each('th', ['', 'Mean', '95% interval'])}</tr>{rows}</table>"
+            f"{table(['', 'Mean', '95% interval'], metric_rows(summary))}"
+            f"{table(ZONE_HEADINGS, zone_rows(summary))}"
             f"{each('p', warnings(summary))}"
         )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hexpatrol.errors import UserError
 from hexpatrol.policies.catalogue import PolicySpec, team_policies
 from hexpatrol.world.arena import Arena, load_arena
 from hexpatrol.world.scenario import Scenario
@@ -33,6 +34,13 @@ class Run:
         agents = f"{self.scenario.agents} agent{'s' * (self.scenario.agents > 1)}"
         place = f" on {self.arena.site.name}" if self.arena.site else ""
         return f"{self.policy_label}, {agents}, {noise} noise{place}"
+
+    def check_ideal(self) -> None:
+        if self.scenario.terrain_files and self.arena.lookout is None:
+            raise UserError(
+                "terrain: has no effect in an ideal run without a revisit limit, which scores "
+                "cells alone. Give one, as in --revisit 600."
+            )
 
 
 def prepare(

@@ -1,7 +1,93 @@
 """What the terminal, the pages and the pictures all say of a summary, in the same words."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
+
+ZONE_HEADINGS = ("Zone", "Limit (s)", "Longest wait (s)", "Times late", "Verdict")
+CAUSES = {
+    "no_terrain": "the terrain has no height there",
+    "too_far": "no drone may come near enough",
+    "too_deep": "it lies too far below for the camera's resolution",
+    "hidden": "a slope or an obstacle hides it",
+}
+_LISTED_PATCHES = 5
+
+
+def percent(share: float) -> str:
+    """Never rounded to all or to none."""
+    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
+
+
+def _verdict(zone: Mapping[str, Any]) -> str:
+    unseeable = f"{percent(zone['unseeable_share'])} CANNOT BE SEEN"
+    return {
+        "late": f"LATE, and {unseeable}" if zone["unseeable_share"] else "LATE",
+        "unseeable": "CANNOT BE SEEN",
+        "partly_unseeable": f"{unseeable}; the rest is in time" if zone["limit_s"] else unseeable,
+        "kept": "in time",
+        "no_limit": "no limit",
+    }[zone["outcome"]]
+
+
+def zone_rows(summary: Mapping[str, Any]) -> list[tuple[str, ...]]:
+    """Under `ZONE_HEADINGS`. There are none without a limit."""
+    if summary.get("limits_kept") is None:
+        return []
+    return [
+        (
+            zone["name"],
+            f"{zone['limit_s']:,.10g}" if zone["limit_s"] else "none",
+            # Rounded up, so that a late wait never looks like its limit.
+            "unknown"
+            if zone["longest_wait_s"] is None
+            else f"{math.ceil(zone['longest_wait_s'] - 1e-6):,}",
+            f"{zone['times_late']:,}",
+            _verdict(zone),
+        )
+        for zone in summary["zones"]
+    ]
+
+
+def zone_lines(summary: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{name}: {verdict}. Limit (s): {limit}; longest wait (s): {wait}; times late: {late}."
+        for name, limit, wait, late, verdict in zone_rows(summary)
+    ]
+
+
+def patch_extent(patch: Mapping[str, Any]) -> str:
+    return f"{max(patch['area_m2'], 1):,.0f} m²" if patch["area_m2"] else "an edge or a point"
+
+
+def patch_place(patch: Mapping[str, Any]) -> str:
+    if "lat" in patch:
+        return f"{patch['lat']:.5f}, {patch['lon']:.5f}"
+    return f"x {patch['x']:.0f}, y {patch['y']:.0f}"
+
+
+def unseeable_lines(summary: Mapping[str, Any]) -> list[str]:
+    """The share of the ground that no safe viewpoint can see, and its largest patches."""
+    if not (patches := summary.get("unseeable")):
+        return []
+    lines = [
+        f"{percent(summary['unseeable_share'])} of the ground cannot be seen from any safe place, "
+        "and is in no figure."
+    ]
+    lines += [
+        f"  In {patch['zone']}, {patch_extent(patch)} at {patch_place(patch)}: "
+        f"{CAUSES[patch['cause']]}."
+        for patch in patches[:_LISTED_PATCHES]
+    ]
+    more = len(patches) - _LISTED_PATCHES
+    return lines + [f"  Smaller patches, which --json lists: {more:,}."] * (more > 0)
+
+
+def omitted_ground(summary: Mapping[str, Any]) -> list[str]:
+    """What cannot be seen or, where only cells are scored, what lies in none."""
+    if "unseeable" in summary:
+        return unseeable_lines(summary)
+    return list(filter(None, [ground_left_out(summary["uncovered_share"])]))
 
 
 def ground_left_out(uncovered_share: float) -> str:
@@ -21,10 +107,13 @@ def extent(summary: Mapping[str, Any]) -> str:
 
 def metric_rows(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     """Each metric's label, mean and 95% interval."""
-    from hexpatrol.world.metrics import FLIGHT_METRICS, METRICS
+    from hexpatrol.world.metrics import FLIGHT_METRICS, GROUND_METRICS, METRICS
 
-    rows = []
-    for name, label in (FLIGHT_METRICS if "flight" in summary else METRICS).items():
+    rows, labels = [], FLIGHT_METRICS if "flight" in summary else METRICS
+    if "zones" in summary:
+        of_cells = {key: text.replace("idleness", "cell idleness") for key, text in labels.items()}
+        labels = GROUND_METRICS | of_cells
+    for name, label in labels.items():
         shape = ".1%" if name.endswith("share") else ",.1f"
         mean, ci95 = summary[name], summary["ci95"][name]
         if name == "time_to_level_s":
@@ -32,16 +121,23 @@ def metric_rows(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:
             if 0 < summary["level_reached_share"] < 1:
                 label += f", in the {summary['level_reached_share']:.0%} that got there"
         value = "never" if mean is None else format(mean, shape)
+        if name == "seen_share":
+            value = percent(mean)
         rows.append((label, value, "" if ci95 is None else f"± {ci95:{shape}}"))
     return rows
 
 
 def warnings(summary: Mapping[str, Any]) -> list[str]:
     """What a reader of the figures must also know."""
-    lines = [ground_left_out(summary["uncovered_share"])]
+    lines = omitted_ground(summary)
     if summary["missed_actions"]:
         lines.append(f"{summary['missed_actions']:,} actions were missing or not finite: hovered.")
     if flight := summary.get("flight"):
+        if not flight["heights_recorded"]:
+            lines.append(
+                "The record holds no heights, so what the cameras saw of the ground is unknown. "
+                "These figures are of the cells that the drones were over."
+            )
         if flight["unwatched_s"]:
             unrecorded = f", of which {flight['unrecorded_s']:,.0f} s have no record"
             lines.append(
@@ -50,4 +146,4 @@ def warnings(summary: Mapping[str, Any]) -> list[str]:
             )
         if not flight["ended_by_operator"]:
             lines.append("No end of the patrol is on record, so it counts to the last record.")
-    return [line for line in lines if line]
+    return lines

@@ -1,5 +1,6 @@
 """A fleet on a site: where it may fly, its cells, and the ground that its cameras are to see."""
 
+import math
 from dataclasses import dataclass
 
 from hexpatrol.errors import UserError
@@ -15,8 +16,8 @@ from hexpatrol.world.arena import (
     read_site,
     rectangle_site,
 )
-from hexpatrol.world.ground.lookout import USUAL_LAYER_M, Lookout, has_own_hex_size, scenario_camera
-from hexpatrol.world.scenario import Scenario, reaching, with_settings
+from hexpatrol.world.ground.lookout import Lookout, has_own_hex_size, scenario_camera
+from hexpatrol.world.scenario import DEFAULT_ALTITUDE_M, Scenario, reaching, with_settings
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ def deploy(scenario: Scenario, fleet: Fleet, arena: Arena | None = None) -> Depl
     """Raises a `UserError` if the two do not fit. An `arena` lends its site and its hex size."""
     fleet = _with_field_of_view(fleet, scenario.fov_deg)
     _check_layers(scenario, fleet)
+    if scenario.terrain_files and (scenario.ceiling_m or math.inf) < fleet.limits.ceiling_m:
+        # Over a slope, low layers do not suffice: the floor must be fitted under it.
+        limits = fleet.limits.model_copy(update={"ceiling_m": scenario.ceiling_m})
+        fleet = fleet.model_copy(update={"limits": limits})
     size_m = arena.rules.hex_size_m if arena else _hex_size_m(scenario, fleet)
     scenario = reaching(scenario, fleet.limits.ceiling_m)
     scenario = with_settings(scenario, agents=len(fleet.vehicles), hex_size_m=size_m)
@@ -51,7 +56,7 @@ def made_up_arena(scenario: Scenario) -> Arena:
     """The cells of a fleet that is yet to be made up for this scenario."""
     if has_own_hex_size(scenario):
         return load_arena(scenario)
-    size_m = USUAL_LAYER_M * scenario_camera(scenario).hex_share(scenario.overlap)
+    size_m = DEFAULT_ALTITUDE_M * scenario_camera(scenario).hex_share(scenario.overlap)
     return load_arena(with_settings(scenario, hex_size_m=size_m))
 
 
@@ -103,7 +108,7 @@ def _check_layers(scenario: Scenario, fleet: Fleet) -> None:
 
 def _hex_size_m(scenario: Scenario, fleet: Fleet) -> float:
     """What the narrowest view covers. A given altitude stands for every drone's layer."""
-    if scenario.site is None or "hex_size_m" in scenario.model_fields_set:
+    if scenario.site is None or scenario.hex_size_m:
         return scenario.tile_size_m
     sizes_m = (
         (scenario.altitude_m or drone.altitude_m)

@@ -33,7 +33,7 @@ class Looks(NamedTuple):
         for look, beacons in enumerate(heard):
             for beacon in _fresh(beacons):
                 positions_m[look, beacon.agent] = beacon.position
-                watching[look, beacon.agent] = beacon.on_station
+                watching[look, beacon.agent] = beacon.on_station and not beacon.looks_away
         return cls(positions_m.round(2), watching)  # as a journal keeps them
 
     @property

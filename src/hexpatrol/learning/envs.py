@@ -17,8 +17,7 @@ from pettingzoo import ParallelEnv
 
 from hexpatrol.arrays import Bools, Floats
 from hexpatrol.errors import UserError, unknown_name
-from hexpatrol.learning.episodes import Episodes, check_learnable
-from hexpatrol.world.arena import load_arena
+from hexpatrol.learning.episodes import Episodes, check_learnable, learning_arena
 from hexpatrol.world.rules import OBSERVATION_SIZE
 from hexpatrol.world.scenario import Scenario, load_scenario, with_settings
 
@@ -58,7 +57,7 @@ class _Series:
             raise UserError(unknown_name("reward", reward, get_args(Reward)))
         # The paper's reward pays every agent in a hex for the same gain, so a team would huddle.
         self._reward = reward or ("paper" if scenario.agents == 1 else "team")
-        self.scenario, self.arena, self._width = scenario, load_arena(scenario), width
+        self.scenario, self.arena, self._width = scenario, learning_arena(scenario), width
         self._episodes: Episodes | None = None
         self._next_number = 0
         if "seed" not in scenario.model_fields_set:  # or unseeded copies would all be the same

@@ -10,11 +10,10 @@ from hexpatrol.arrays import Ints
 from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.parallel.pool import digest
 from hexpatrol.experiments.run import Run
-from hexpatrol.learning.episodes import Episodes, check_learnable
+from hexpatrol.learning.episodes import Episodes, check_learnable, learning_arena
 from hexpatrol.policies.base import ModelPolicy
 from hexpatrol.policies.catalogue import PolicySpec
 from hexpatrol.policies.model_file import Model
-from hexpatrol.world.arena import load_arena
 from hexpatrol.world.scenario import Scenario, with_settings
 
 # `eval` counts its episodes from 0, so under no seed does it meet one of these.
@@ -28,7 +27,7 @@ class SoloTask:
     def __init__(self, scenario: Scenario) -> None:
         check_learnable(scenario)
         self.scenario = with_settings(scenario, agents=1, policy=(), noise=scenario.noise or "none")
-        self.arena = load_arena(self.scenario)
+        self.arena = learning_arena(self.scenario)
 
     def recipe(self) -> Mapping[str, Any]:
         """The seed and the scenario, with files by name alone, since models get passed on."""

@@ -1,13 +1,15 @@
 """The coverage journal: where each drone scored on every tick of a flight.
 
+Version 3 holds the ground and the cameras, and each drone's place and height at every look.
 Version 2 numbers its ticks, and marks those after the operator has ended the patrol. For version 1,
 and after a crash, both come from the lines' time stamps and the vehicles' own journals.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import shapely
@@ -15,24 +17,27 @@ import shapely
 from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.run import Run
+from hexpatrol.flight.fleet import Fleet
+from hexpatrol.flight.measured import Looks
 from hexpatrol.flight.operator.history import NodeHistory, node_histories, patrol_end_s
 from hexpatrol.flight.records import TORN, Journal, read_journal, written_s
 from hexpatrol.policies.catalogue import PolicySpec
 from hexpatrol.settings import validate
 from hexpatrol.sites.site import Site
 from hexpatrol.world.arena import build_arena
-from hexpatrol.world.scenario import Scenario, with_settings
+from hexpatrol.world.ground.packing import pack_lookout, unpack_lookout
+from hexpatrol.world.scenario import Scenario, as_saved, with_settings
 
 COVERAGE = "coverage"
-COVERAGE_VERSION = 2
+COVERAGE_VERSION = 3
 MAX_FLIGHT_DAYS = 31
 _LONGEST_PAUSE_S = 12 * 3600
 _LEAVING_S = 3.0  # from an order to leave, to the last tick on station
-_SETUP = ("scenario", "site", "policies")
+_SETUP = ("scenario", "site", "policies", "lookout")
 
 
 class CoverageJournal(Journal):
-    def __init__(self, folder: Path, run: Run, rehearsed: bool) -> None:
+    def __init__(self, folder: Path, run: Run, fleet: Fleet, rehearsed: bool) -> None:
         super().__init__(
             folder,
             COVERAGE,
@@ -41,16 +46,21 @@ class CoverageJournal(Journal):
             scenario=run.scenario.model_dump(mode="json", exclude_unset=True, exclude_none=True),
             site=run.arena.site.to_json() if run.arena.site else None,
             policies=[[spec.name, spec.sees, spec.default_noise] for spec in run.policies],
+            names=[vehicle.name for vehicle in fleet.vehicles],
+            ceiling_m=min(fleet.limits.ceiling_m, run.scenario.ceiling_m or math.inf),
+            lookout=pack_lookout(run.arena.lookout),
         )
         self._agents = run.scenario.agents
 
-    def add(self, tick: int, positions_m: Floats, ended: bool) -> None:
+    def add(self, tick: int, positions_m: Floats, looks: Looks, ended: bool) -> None:
         """`tick` counts from 1. `ended` says that the operator has ended the patrol."""
         xy = [None if math.isnan(x) else [x, y] for x, y in positions_m.tolist()]
-        self.write(tick=tick, xy=xy, **({"ended": True} if ended else {}))
+        rows = np.dstack(looks).tolist()  # x, y, z, and 1 if it watches
+        seen = [[None if math.isnan(row[0]) else [*row[:3], int(row[3])] for row in r] for r in rows]
+        self.write(tick=tick, xy=xy, looks=seen, **({"ended": True} if ended else {}))
 
     def end(self, tick: int, ended: bool) -> None:
-        self.add(tick, np.full((self._agents, 2), np.nan), ended)
+        self.add(tick, np.full((self._agents, 2), np.nan), Looks.of(self._agents, [[]]), ended)
         self.close()
 
 
@@ -70,6 +80,7 @@ class Stretch:
     ticks: Ints
     written_s: Floats
     positions_m: Floats
+    looks: list[Looks]  # none before version 3
     ended: Bools
 
     @property
@@ -79,6 +90,15 @@ class Stretch:
     @property
     def last_s(self) -> float:
         return float(self.written_s.max(initial=self.first_s))
+
+
+class Track(NamedTuple):
+    """Where the drones were at each look that is on record."""
+
+    times_s: Floats  # of the patrol
+    utc_s: Floats  # since 1970
+    positions_m: Floats  # shaped (looks, agents, 3); NaN without a fresh pose
+    watching: Bools  # shaped (looks, agents)
 
 
 @dataclass(frozen=True)
@@ -92,6 +112,29 @@ class FlightRecord:
     ended_by_operator: bool
     ticks: Ints  # those that have a record, from 1
     positions_m: Floats  # (ticks, agents, 2); NaN for a drone that is not on station
+    written_s: Floats  # when each tick was, since 1970
+    looks: list[Looks]  # of each tick. There are none in a record without heights
+    names: list[str]  # of the vehicles, likewise
+    ceiling_m: float | None
+
+    @cached_property
+    def track(self) -> Track | None:
+        if not self.looks:
+            return None
+        tick_s = self.run.arena.rules.tick_s
+        counts = np.array([len(looks.watching) for looks in self.looks])
+        before = (np.repeat(counts.cumsum(), counts) - np.arange(1, counts.sum() + 1)) / np.repeat(
+            counts, counts
+        )
+        # A rehearsal's ticks are shorter than they claim.
+        paces_s = np.diff(self.written_s, prepend=-np.inf).clip(0, tick_s)
+        paces_s[0] = paces_s[min(1, len(paces_s) - 1)]
+        return Track(
+            (np.repeat(self.ticks, counts) - before) * tick_s,
+            np.repeat(self.written_s, counts) - before * np.repeat(paces_s, counts),
+            np.concatenate([looks.positions_m for looks in self.looks]),
+            np.concatenate([looks.watching for looks in self.looks]),
+        )
 
 
 def _never_run(briefing: object) -> NoReturn:
@@ -112,11 +155,20 @@ def _number_ticks(elapsed_s: Floats, after_tear: Bools, tick_s: float) -> Ints:
     return np.asarray(np.cumsum(np.maximum(missing, after_tear) + 1), np.int64)
 
 
+def _read_looks(rows: list[Any], agents: int) -> Looks:
+    filled = [[each or [math.nan] * 4 for each in row] for row in rows]
+    values = np.array(filled, float).reshape(max(len(rows), 1), agents, 4)
+    return Looks(values[..., :3], values[..., 3] == 1)
+
+
 def _read_stretch(path: Path) -> Stretch:
     try:
         header, *entries = read_journal(path, COVERAGE_VERSION)
-        scenario = validate(Scenario, header["scenario"], str(path))
-        arena = build_arena(scenario, Site.from_json(header["site"]) if header["site"] else None)
+        has_heights, settings = header["version"] >= 3, header["scenario"]
+        scenario = validate(Scenario, settings if has_heights else as_saved(settings), str(path))
+        site = Site.from_json(header["site"]) if header["site"] else None
+        lookout = unpack_lookout(header["lookout"], site) if has_heights else None
+        arena = build_arena(scenario, site, lookout)
         policies = [
             PolicySpec(name, name, sees, noise, _never_run)
             for name, sees, noise in header["policies"]
@@ -125,6 +177,9 @@ def _read_stretch(path: Path) -> Stretch:
         lines = [entry for entry in entries if entry is not TORN]
         rows = [[xy or [math.nan] * 2 for xy in line["xy"]] for line in lines]
         positions_m = np.array(rows, float).reshape(len(lines), scenario.agents, 2)
+        looks = [_read_looks(line["looks"], scenario.agents) for line in lines if has_heights]
+        if has_heights and not (len(header["names"]) == scenario.agents and header["ceiling_m"] > 0):
+            raise ValueError
         times_s, first_s = np.array([written_s(line) for line in lines]), written_s(header)
         if header["version"] == 1:
             ticks = _number_ticks(times_s - first_s, torn[:-1][~torn[1:]], arena.rules.tick_s)
@@ -140,7 +195,8 @@ def _read_stretch(path: Path) -> Stretch:
     ):
         raise UserError(f"{path}: not the coverage journal of a flight") from None
     ended = np.array([bool(line.get("ended")) for line in lines], bool)
-    return Stretch(path, header, Run(scenario, arena, policies), ticks, times_s, positions_m, ended)
+    run = Run(scenario, arena, policies)
+    return Stretch(path, header, run, ticks, times_s, positions_m, looks, ended)
 
 
 def _during(histories: list[NodeHistory], first_s: float, last_s: float) -> list[NodeHistory]:
@@ -149,7 +205,7 @@ def _during(histories: list[NodeHistory], first_s: float, last_s: float) -> list
 
 def _continues(earlier: Stretch, later: Stretch, histories: list[NodeHistory]) -> bool:
     """Whether the world node was restarted in a patrol that nobody had ended."""
-    alike = all(earlier.header[key] == later.header[key] for key in _SETUP)
+    alike = all(earlier.header.get(key) == later.header.get(key) for key in _SETUP)
     spanned = any(h.first_s < earlier.last_s < later.first_s < h.last_s for h in histories)
     # Version 1 marks no end, so there only the vehicles' journals can tell.
     marks_ends = earlier.header["version"] > 1 and later.first_s - earlier.last_s < _LONGEST_PAUSE_S
@@ -195,6 +251,10 @@ def _join(stretches: list[Stretch], histories: list[NodeHistory]) -> FlightRecor
         by_operator,
         ticks[kept],
         positions_m[kept],
+        np.concatenate([stretch.written_s for stretch in stretches])[kept],
+        [looks for stretch in stretches for looks in stretch.looks][: kept.sum()],
+        list(map(str, first.header.get("names", ()))),
+        first.header.get("ceiling_m"),
     )
 
 

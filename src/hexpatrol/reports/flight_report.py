@@ -37,6 +37,7 @@ def _timeline(record: FlightRecord) -> dict[str, Any]:
         "unwatched_s": int((kinds != _WATCHED).sum()) * rules.tick_s,
         "unrecorded_s": int((kinds == _UNRECORDED).sum()) * rules.tick_s,
         "ended_by_operator": record.ended_by_operator,
+        "heights_recorded": bool(record.names),
         "gaps": gaps,
     }
 
@@ -51,9 +52,10 @@ def write_report(record: FlightRecord, replace: bool = False) -> tuple[dict[str,
     world = MeasuredWorld(run.arena, run.scenario)
     tally, recording = Tally(world), Recording(world)
     recorded_m = dict(zip(record.ticks.tolist(), record.positions_m, strict=True))
+    looks = dict(zip(record.ticks.tolist(), record.looks, strict=False))
     nobody_m = np.full((run.scenario.agents, 2), np.nan)
     while world.step < run.steps:
-        if world.measure(recorded_m.get(world.tick + 1, nobody_m)):
+        if world.measure(recorded_m.get(world.tick + 1, nobody_m), looks.get(world.tick + 1)):
             tally.add()
             recording.add()
     summary = Results.of(run, tally).summary() | {"flight": _timeline(record)}

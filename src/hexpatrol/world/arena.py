@@ -65,7 +65,7 @@ class Arena:
 
     @cached_property
     def uncovered_share(self) -> float:
-        """Of the ground to be watched, how much lies in no cell, and so in no figure."""
+        """Of the area, how much lies in no cell, and so in no figure of the cells."""
         ground, size_m = self.ground.area, self.rules.hex_size_m
         inner = shapely.contains_xy(self.area.buffer(-size_m), self.grid.centres_m)
         edge_hexes = shapely.union_all(shapely.polygons(self.grid.corners_m[~inner]))
@@ -91,7 +91,11 @@ class Arena:
     def omissions(self) -> dict[str, Any]:
         """What no figure of a run here counts. Every summary says it."""
         left_out = list(self.site.left_out) if self.site else []
-        return {"uncovered_share": self.uncovered_share, "left_out": left_out}
+        omitted = {"uncovered_share": self.uncovered_share, "left_out": left_out}
+        if self.spots:
+            omitted["unseeable_share"] = float((~self.spots.seeable).mean())
+            omitted["unseeable"] = [patch.to_json(self.ground.frame) for patch in self.unseeable]
+        return omitted
 
     def episode_steps(self, scenario: Scenario) -> int:
         lap_steps = len(self.grid) / scenario.agents if self.site else 0

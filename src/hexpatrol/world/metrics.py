@@ -22,6 +22,12 @@ METRICS = {
     "stuck_share": "Share of agents stuck together, second half",
     "run_worst_idleness_s": "Worst idleness, whole run (s)",
 }
+# Where the ground is scored. They count the whole run, and the ground that can be seen.
+GROUND_METRICS = {
+    "ground_wait_s": "Longest wait of the ground (s)",
+    "ground_idleness_s": "Mean idleness of the ground (s)",
+    "seen_share": "Share seen, of the ground that can be",
+}
 # Nothing is left out of a flight's figures.
 FLIGHT_METRICS = {
     name: label.replace(", second half", "").replace("Steady", "Mean")
@@ -85,7 +91,10 @@ class Tally:
         self.stuck_curves[:, point[offset == 0]] = stuck[offset == 0].T
 
     def metrics(self) -> dict[str, Floats]:
-        """Each of `METRICS` for each finished episode. A level never reached gives NaN."""
+        """Each of `METRICS` and `GROUND_METRICS` for each finished episode.
+
+        A level never reached gives NaN.
+        """
         world = self._world
         late_steps = world.steps - self._settled_step
         level_step = np.where(np.isfinite(self._level_step), self._level_step, np.nan)
@@ -100,4 +109,18 @@ class Tally:
             "never_visited": world.never_visited(),
             "stuck_share": self._stuck_sum / late_steps,
             "run_worst_idleness_s": world.worst_idleness_s(whole_run=True),
-        }
+        } | self._ground_metrics()
+
+    def _ground_metrics(self) -> dict[str, Floats]:
+        rows = [
+            (watch.by_zone()[0].max(), watch.mean_idleness_s, watch.seen_share)
+            for watch in self._world.watches
+        ]
+        return dict(zip(GROUND_METRICS, np.transpose(rows), strict=True)) if rows else {}
+
+    def by_zone(self) -> dict[str, Floats]:
+        """Longest waits and late spells, shaped (episodes, zones), where the ground is scored."""
+        if not self._world.watches:
+            return {}
+        waits_s, times_late = np.stack([watch.by_zone() for watch in self._world.watches], axis=1)
+        return {"zone_waits_s": waits_s, "zone_times_late": times_late}

@@ -11,7 +11,7 @@ from hexpatrol.cli.display import console, print_json, print_summary, progress_b
 from hexpatrol.cli.options import JsonFlag, run_options, settings_options
 from hexpatrol.errors import UserError, require_extra
 from hexpatrol.files import user_path
-from hexpatrol.flight.fleet import MAX_VEHICLES, Autopilot, Fleet, load_fleet
+from hexpatrol.flight.fleet import MAX_VEHICLES, Autopilot, load_fleet
 from hexpatrol.nodes.flight.plans import SIMULATION_OPTIONS, Flight
 from hexpatrol.settings import Settings, validate
 from hexpatrol.world.run_options import scenario_from_options
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from hexpatrol.nodes.flight.rehearsal import Rehearsal
 
 _MANUAL = typer.Option("--manual", help="Give no orders: practise with `hexpatrol fleet`.")
+_UNTIL_LATE = typer.Option("--until-late", help="End the patrol as soon as a zone is late.")
 _SITL = typer.Option(
     "--sitl",
     metavar="PATH",
@@ -39,28 +40,47 @@ class Script(Settings):
     out: Path = Field(Path("rehearsal"), description="Folder of the .tlog files and other records.")
 
 
-def _fleet(scenario: Scenario, script: Script, agents_given: bool, sitl: list[Path]) -> Fleet:
+def _flight(scenario: Scenario, script: Script, agents_given: bool, sitl: list[Path]) -> Flight:
+    from hexpatrol.flight.deployment import made_up_arena
     from hexpatrol.flight.layout import made_up_fleet
     from hexpatrol.simulation.firmware import find_programs
-    from hexpatrol.world.arena import load_arena
+    from hexpatrol.world.ground.lookout import lowest_layer_m, scenario_camera
 
     autopilots = list(find_programs(sitl)) if sitl else [script.autopilot]
     if "autopilot" in script.model_fields_set and autopilots != [script.autopilot]:
         raise UserError(f"--sitl gives {' and '.join(autopilots)}: leave out --autopilot")
+    calm = with_settings(scenario, wind_m_s=0.0)  # the wind blows on the vehicles, not the world
+    out = user_path(script.out).absolute()
     if script.fleet is None:
-        vehicles = scenario.agents + script.spares
-        return made_up_fleet(load_arena(scenario).area, vehicles, script.spares, autopilots)
+        arena = made_up_arena(scenario)
+        fleet = made_up_fleet(
+            arena.area,
+            scenario.agents + script.spares,
+            script.spares,
+            autopilots,
+            site=arena.ground,
+            lowest_m=lowest_layer_m(scenario),
+            camera=scenario_camera(scenario),
+        )
+        return Flight.of(calm, fleet, "mavlink", out, arena)
     if agents_given or script.model_fields_set & {"autopilot", "spares"}:
         raise UserError("--fleet sets the vehicles: leave out --agents, --autopilot and --spares")
-    return load_fleet(script.fleet)
+    return Flight.of(calm, load_fleet(script.fleet), "mavlink", out)
 
 
-def _fly(rehearsal: "Rehearsal", script: Script, manual: bool) -> None:
-    duration_s = max(script.duration, rehearsal.world.run.arena.rules.step_s)
+def _fly(rehearsal: "Rehearsal", script: Script, manual: bool, until_late: bool) -> None:
+    world = rehearsal.world.world
+    step_s = world.arena.rules.step_s
+    duration_s = max(script.duration, step_s)
     with progress_bar("Rehearsing", duration_s) as progress:
         if not manual:
             rehearsal.crew.start()
-        rehearsal.crew.stand_by(duration_s, progress, swapping=not manual)
+        while world.time_s < duration_s and not rehearsal.interrupted:
+            # Whole steps, as only those are in the report.
+            until_s = min((world.step + 1) * step_s - 1e-6, duration_s)
+            rehearsal.crew.stand_by(until_s, progress, swapping=not manual)
+            if until_late and world.watches[0].ever_late:
+                break
         if rehearsal.interrupted:
             rehearsal.speedup = 0
         rehearsal.crew.recall()
@@ -86,6 +106,12 @@ def _print_verdict(verdict: dict[str, Any]) -> None:
     if verdict["outcome"] == "no_patrol":
         output.print("NO VERDICT: no drone patrolled, so the rehearsal shows nothing.")
         return
+    if verdict.get("least_clearance_m") is not None:
+        output.print(
+            f"Over the ground: least clearance {verdict['least_clearance_m']:.1f} m "
+            f"({verdict['too_low']} times too low), greatest height "
+            f"{verdict['greatest_height_m']:.1f} m ({verdict['over_ceiling']} times too high)"
+        )
     output.print(
         f"{'Safe' if verdict['safe'] else 'NOT SAFE'}: {verdict['fence_breaches']} fence breaches, "
         + (f"closest pair {closest_m:.1f} m, " if closest_m is not None else "")
@@ -122,11 +148,12 @@ def command(
     flags: dict[str, Any],
     sitl: Annotated[list[Path] | None, _SITL] = None,
     manual: Annotated[bool, _MANUAL] = False,
+    until_late: Annotated[bool, _UNTIL_LATE] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Fly the whole stack against emulated vehicles or SITL. It cannot connect to an aircraft.
 
-    Exit status 1 if the flight was not safe, or no drone patrolled.
+    Exit status 1 if the flight was not safe, a zone was late, or no drone patrolled.
     """
     script = validate(Script, flags)
     scenario = scenario_from_options(options)
@@ -136,13 +163,14 @@ def command(
 
     require_ros()
     require_extra("flight", "pymavlink", "serial")
-    fleet = _fleet(scenario, script, options["agents"] is not None, sitl or [])
-    calm = with_settings(scenario, wind_m_s=0.0)  # the wind blows on the vehicles, not the world
-    flight = Flight.of(calm, fleet, "mavlink", user_path(script.out).absolute())
+    flight = _flight(scenario, script, options["agents"] is not None, sitl or [])
     from hexpatrol.nodes.flight.rehearsal import NAMESPACE, enter_private_domain, rehearsing
     from hexpatrol.nodes.flight.shelving import shelve_records
+    from hexpatrol.world.arena import has_limits
     from hexpatrol.world.failures import steady_wind_m_s
 
+    if until_late and not has_limits(flight.site):
+        raise UserError("--until-late needs a limit: give --revisit")
     watch = f"ROS_DOMAIN_ID={enter_private_domain()} hexpatrol fleet status --namespace {NAMESPACE}"
     console(stderr=True).print(f"Watch with: {watch}", soft_wrap=True)
     if shelf := shelve_records(flight.out):
@@ -150,7 +178,8 @@ def command(
     wind_m_s = steady_wind_m_s(scenario)
     # The verdict is printed after the report is written, and also if that fails.
     with ExitStack() as last, rehearsing(flight, script.speedup, sitl or (), wind_m_s) as rehearsal:
-        _fly(rehearsal, script, manual)
+        _fly(rehearsal, script, manual, until_late)
         verdict = rehearsal.verdict()
         last.callback(_print, rehearsal, verdict, script.out, as_json)
-    raise typer.Exit(130 if rehearsal.interrupted else 0 if verdict["safe"] else 1)
+    late = any(zone["times_late"] for zone in (rehearsal.world.summary or {}).get("zones", ()))
+    raise typer.Exit(130 if rehearsal.interrupted else 0 if verdict["safe"] and not late else 1)

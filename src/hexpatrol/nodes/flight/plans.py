@@ -109,11 +109,12 @@ class Flight:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal on two computers only if their layers, pads, limits and fence agree."""
+        """Equal on two computers only if their layers, pads, limits, fence and floor agree."""
         local = {"vehicles": {"__all__": {"connection", "signing_key_file", "thin_link"}}}
         region = self.airspace.region
         shape = [round(value) for value in (*region.bounds, region.length, region.area / 10)]
-        text = f"{self.fleet.model_dump_json(exclude=local)} {self.site.frame} {shape}"
+        ground = self.airspace.relief.summary, self.airspace.heights_from_file
+        text = f"{self.fleet.model_dump_json(exclude=local)} {self.site.frame} {shape} {ground}"
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
     def prepare(self) -> Run:
@@ -147,14 +148,25 @@ def check_speed(scenario: Scenario, fleet: Fleet) -> None:
             )
 
 
+def require_ground(scenario: Scenario, fleet: Fleet) -> None:
+    """Before aircraft fly. A hill that nobody mentioned must not pass for level ground."""
+    if not scenario.states_ground and any(vehicle.flies for vehicle in fleet.vehicles):
+        raise UserError(
+            "terrain: say what the ground is like. Give an elevation file, or 'flat' if the area "
+            "and the ways to the pads are level: terrain:=flat to a launch, or --terrain flat."
+        )
+
+
 def read_flight(options: Mapping[str, Any]) -> Flight:
     if not options.get("fleet"):
         raise UserError("fleet: give the fleet file, as fleet:=FILE")
     files = pick(FlightFiles, options)
-    fleet = load_fleet(files.fleet)
+    fleet, scenario = load_fleet(files.fleet), scenario_from_options(options)
     if files.backend == "mavlink":
-        fleet.require_mavlink()
-    return Flight.of(scenario_from_options(options), fleet, files.backend, files.out)
+        fleet.require_mavlink(terrain=bool(scenario.terrain_files))
+    flight = Flight.of(scenario, fleet, files.backend, files.out)
+    require_ground(scenario, fleet)
+    return flight
 
 
 def plan_flight(options: Mapping[str, Any]) -> LaunchPlan:

@@ -23,6 +23,7 @@ def _records(folder: Path) -> list[Path]:
         name = journal.name.rpartition(f".{DECISIONS}")[0]
         tlogs = folder.glob(f"{glob.escape(name)}.*tlog")
         paths |= {p for p in tlogs if re.fullmatch(r"(\.\d+)?\.tlog", p.name.removeprefix(name))}
+        paths |= set(folder.glob(f"{glob.escape(name)}.footage*.jsonl"))
         paths |= {journal, folder / "firmware" / f"{name}.log"}
     return sorted(path for path in paths if path.is_file())
 

@@ -11,6 +11,7 @@ from std_msgs.msg import String
 
 from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
+from hexpatrol.experiments.wording import unseeable_lines
 from hexpatrol.flight.beacon import UNKNOWN_AGE_S, Beacon
 from hexpatrol.flight.link import NEVER
 from hexpatrol.flight.measured import Heard, MeasuredWorld, PatrolEnd, Scorer
@@ -51,8 +52,12 @@ class FlightWorldNode(FlightNode):
         self._end, self._stopped = PatrolEnd(), False
         self._intents: dict[int, Intents] = {}
         self._pulsed_s, self._stamp_ns = NEVER, 0
+        self._late: list[str] = []  # the zones that are overdue now
         self._warm_up()
-        if cells := len(self.flight.airspace.out_of_reach(run.arena)):
+        if run.arena.lookout:
+            for line in unseeable_lines(run.arena.omissions()):
+                self.get_logger().warning(line)
+        elif cells := len(self.flight.airspace.out_of_reach(run.arena)):
             self.get_logger().warning(
                 f"{cells} of {len(run.arena.grid)} cells lie in the fence margin, where no "
                 "drone goes. Use larger hexes, or a smaller fence_margin_m."
@@ -75,6 +80,8 @@ class FlightWorldNode(FlightNode):
         world = warm_up(run.arena, run.scenario, run.policies)
         world.place(world.positions_m)
         world.hold_tick()
+        for watch in world.watches:
+            watch.look(np.full((run.scenario.agents, 3), np.nan), world.time_s)
 
     def tick(self) -> None:
         now_s = self.now_s()
@@ -102,7 +109,7 @@ class FlightWorldNode(FlightNode):
     def _start_when_on_station(self, now_s: float) -> None:
         if self.scorer.start(now_s):
             rehearsed = self.now_s is not time.monotonic
-            self.journal = CoverageJournal(self.flight.out, self.run, rehearsed)
+            self.journal = CoverageJournal(self.flight.out, self.run, self.flight.fleet, rehearsed)
             self.records.append(self.journal)
             self._ask()
 
@@ -110,10 +117,19 @@ class FlightWorldNode(FlightNode):
         step = self.world.step
         for scored in self.scorer.score_due_ticks(now_s):
             if scored is not None:
-                journal.add(self.world.tick, scored[0], self._end.ended)
+                journal.add(self.world.tick, *scored, self._end.ended)
             self._show()
+        self._note_late_zones()
         if self.world.step != step:
             self._ask()
+
+    def _note_late_zones(self) -> None:
+        watch = self.world.watch
+        late = watch.late if watch and not self._end.ended else []
+        for name in late:
+            if name not in self._late:
+                self.get_logger().warning(f"{name} is late: some of it has waited past its limit")
+        self._late = late
 
     def _beacons(self, now_s: float) -> Heard:
         return [(beacon, now_s - heard_s) for beacon, heard_s in self._heard.values()]
@@ -182,6 +198,8 @@ class FlightWorldNode(FlightNode):
         level = WARN if self.journal and watching < wanted else OK
         values = {"step": self.world.step, "score": float(self.world.totals[0])}
         message = f"{watching} of {wanted} on station"
+        if self._late:
+            level, message = WARN, f"{message}. LATE: {', '.join(self._late)}"
         if trouble := self.records_trouble():
             level, message = ERROR, f"{message}. ALERT: {trouble}"
         return [Health(self.get_fully_qualified_name(), level, message, values)]

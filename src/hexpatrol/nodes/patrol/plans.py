@@ -51,6 +51,7 @@ def read_world_options(options: Mapping[str, Any]) -> tuple[Run, Pace, Outputs]:
     from hexpatrol.experiments.run import prepare
 
     run = prepare(scenario)
+    run.check_ideal()
     files = {name: user_path(str(options[name])) for name in DESCRIPTIONS if options.get(name)}
     outputs = Outputs(**files)
     outputs.check(run, str(options.get("scenario") or ""), pace.replace)

@@ -28,6 +28,7 @@ class RunInfo:
     scenario: Scenario
     rules: Rules
     site_json: str
+    lookout_json: str
     sharing: frozenset[int]  # the agents whose intents the world expects
     policies: tuple[str, ...]  # the team's, each once, by the names that intents carry
 
@@ -38,6 +39,8 @@ class RunInfo:
 
     @classmethod
     def of(cls, run: Run, episode: int, stations: int | None = None) -> RunInfo:
+        from hexpatrol.world.ground.packing import pack_lookout
+
         site = run.arena.site
         return cls(
             run_id=secrets.randbits(32),
@@ -46,6 +49,7 @@ class RunInfo:
             scenario=run.scenario,
             rules=run.arena.rules,
             site_json=json.dumps(site.to_json() if site else None),
+            lookout_json=json.dumps(pack_lookout(run.arena.lookout)),
             sharing=frozenset(a for a, spec in enumerate(run.policies) if spec.sees == "shared"),
             policies=tuple(dict.fromkeys(spec.name for spec in run.policies)),
         )
@@ -63,23 +67,29 @@ class RunInfo:
                 "scenario": self.scenario.model_dump(mode="json"),
                 "rules": asdict(self.rules),
                 "site": json.loads(self.site_json),
+                "lookout": json.loads(self.lookout_json),
                 "sharing": sorted(self.sharing),
                 "policies": self.policies,
             }
         )
 
     def arena(self) -> Arena:
-        return _arena(self.scenario, self.site_json)
+        return _arena(self.scenario, self.site_json, self.lookout_json)
 
 
 # Both caches let the agents of one process share the work and the memory.
 @lru_cache(maxsize=1)
-def _arena(scenario: Scenario, site_json: str) -> Arena:
+def _arena(scenario: Scenario, site_json: str, lookout_json: str) -> Arena:
     from hexpatrol.sites.site import Site
     from hexpatrol.world.arena import build_arena
+    from hexpatrol.world.ground.packing import unpack_lookout
 
-    site = json.loads(site_json)
-    return build_arena(scenario, Site.from_json(site) if site else None)
+    try:
+        site = Site.from_json(data) if (data := json.loads(site_json)) else None
+        lookout = unpack_lookout(json.loads(lookout_json), site)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise UserError("world/run does not describe a patrol") from None
+    return build_arena(scenario, site, lookout)
 
 
 @lru_cache(maxsize=1)
@@ -94,6 +104,7 @@ def read_run_info(text: str) -> RunInfo:
             scenario=validate(Scenario, data["scenario"], "world/run"),
             rules=Rules(**data["rules"]),
             site_json=json.dumps(data["site"]),
+            lookout_json=json.dumps(data.get("lookout")),
             sharing=frozenset(data["sharing"]),
             policies=tuple(data["policies"]),
         )

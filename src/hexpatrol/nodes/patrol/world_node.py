@@ -11,7 +11,7 @@ from geometry_msgs.msg import TwistStamped
 
 from hexpatrol.experiments.results import Results
 from hexpatrol.experiments.trace import open_trace, step_rows
-from hexpatrol.experiments.wording import ground_left_out
+from hexpatrol.experiments.wording import omitted_ground, zone_lines
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.lockstep import LockStepNode
 from hexpatrol.nodes.messages import stamp_ns
@@ -133,9 +133,10 @@ class WorldNode(LockStepNode):
             f"{self.run.title}: steady {summary['steady']:.1f}, peak {summary['peak']:.1f}, final "
             f"{summary['final']:.1f}, longest wait {summary['longest_wait_s']:.0f} s, "
             f"{summary['never_visited']:.0f} cells never visited, "
-            f"{summary['missed_actions']} missed actions. "
-            f"{ground_left_out(summary['uncovered_share'])}"
+            f"{summary['missed_actions']} missed actions."
         )
+        for line in [*zone_lines(summary), *omitted_ground(summary)]:
+            self.get_logger().info(line)
         return summary
 
     def close(self) -> None:

@@ -1,18 +1,18 @@
 """From where a team looks at the ground."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hexpatrol.sites.site import Site
 from hexpatrol.world.ground.camera import Camera
 from hexpatrol.world.ground.relief import Relief
-from hexpatrol.world.scenario import Scenario
+from hexpatrol.world.scenario import DEFAULT_ALTITUDE_M, Scenario
 
-USUAL_LAYER_M = 30.0
+HEIGHT_STEP_M = 1 / 64
 _LEAST_LAYER_M = 15.0
-_IDEAL_SLOPE = 0.25  # what the default airframe can descend at its full speed
+_IDEAL_SLOPE = 0.2  # that the default airframe follows at its full speed
 _STRIDE_SHARE = 0.3  # of a view's radius between two looks, so that a turn is within half of it
 
 
@@ -24,6 +24,14 @@ class Lookout:
     cameras: tuple[Camera, ...]  # one an agent, or one for all
     layers_m: tuple[float, ...]  # over the floor, likewise; 0 for a ground robot, which sees none
     margin_m: float = 0.0  # that drones keep from the edge of the area
+
+    def __post_init__(self) -> None:
+        """Heights are kept in whole steps, in which they can be sent and stored without loss."""
+        surface, floor = (
+            each._replace(heights_m=np.rint(each.heights_m / HEIGHT_STEP_M) * HEIGHT_STEP_M)
+            for each in (self.relief.surface, self.relief.floor)
+        )
+        object.__setattr__(self, "relief", replace(self.relief, surface=surface, floor=floor))
 
     @property
     def views(self) -> list[tuple[Camera, float]]:
@@ -48,8 +56,7 @@ def scenario_camera(scenario: Scenario) -> Camera:
 
 def has_own_hex_size(scenario: Scenario) -> bool:
     """If not, a flight's lowest layer sets it."""
-    given = "hex_size_m" in scenario.model_fields_set or scenario.altitude_m is not None
-    return given or scenario.site is None
+    return bool(scenario.hex_size_m or scenario.altitude_m or not scenario.site)
 
 
 def _covering_height_m(scenario: Scenario) -> float:
@@ -59,7 +66,7 @@ def _covering_height_m(scenario: Scenario) -> float:
 def lowest_layer_m(scenario: Scenario) -> float:
     """Of a made-up fleet."""
     if not has_own_hex_size(scenario):
-        return USUAL_LAYER_M
+        return DEFAULT_ALTITUDE_M
     covering_m = math.ceil(10 * _covering_height_m(scenario)) / 10
     return scenario.altitude_m or max(covering_m, _LEAST_LAYER_M)
 

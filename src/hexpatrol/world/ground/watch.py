@@ -3,7 +3,7 @@
 import math
 from enum import Enum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -17,10 +17,10 @@ _ROUNDING_S = 1e-6
 
 
 class Outcome(str, Enum):
-    KEPT = "kept"
     LATE = "late"
-    PARTLY_UNSEEABLE = "partly_unseeable"  # and the rest of it was not late
     UNSEEABLE = "unseeable"
+    PARTLY_UNSEEABLE = "partly_unseeable"  # and the rest of it was not late
+    KEPT = "kept"
     NO_LIMIT = "no_limit"
 
 
@@ -40,6 +40,26 @@ class ZoneVerdict(NamedTuple):
         if self.unseeable_share:
             return Outcome.UNSEEABLE if self.unseeable_share == 1 else Outcome.PARTLY_UNSEEABLE
         return Outcome.KEPT if self.limit_s else Outcome.NO_LIMIT
+
+    def to_json(self) -> dict[str, Any]:
+        unknown = {"longest_wait_s": None} if self.outcome is Outcome.UNSEEABLE else {}
+        return self._asdict() | unknown | {"outcome": self.outcome.value}
+
+
+def zone_verdicts(spots: Spots, waits_s: Floats, times_late: Floats) -> list[ZoneVerdict]:
+    """From each zone's longest wait and late spells in some episodes, shaped (episodes, zones)."""
+    figures = zip(spots.zones, waits_s.max(axis=0), times_late.sum(axis=0), strict=True)
+    return [
+        ZoneVerdict(
+            zone.name,
+            zone.limit_s if math.isfinite(zone.limit_s) else None,
+            float(wait_s),
+            int(late),
+            float((~spots.seeable[zone.spots]).mean()),
+        )
+        for zone, wait_s, late in figures
+        if len(zone.spots)
+    ]
 
 
 class _Ground(NamedTuple):
@@ -181,19 +201,10 @@ class Watch:
     def ever_late(self) -> bool:
         return bool(self._state.times_late.any())
 
+    def by_zone(self) -> Floats:
+        """Each zone's longest wait, and how often it was late. Shaped (2, zones)."""
+        waits_s = np.split(self.longest_waits_s[self._ground.members], self._ground.starts[1:-1])
+        return np.array([[each.max(initial=0.0) for each in waits_s], self._state.times_late])
+
     def verdicts(self) -> list[ZoneVerdict]:
-        longest_s, ground = self.longest_waits_s, self._ground
-        watched = np.split(ground.members, ground.starts[1:-1])
-        return [
-            ZoneVerdict(
-                zone.name,
-                zone.limit_s if math.isfinite(zone.limit_s) else None,
-                float(longest_s[seeable].max(initial=0.0)),
-                int(times_late),
-                1 - len(seeable) / len(zone.spots),
-            )
-            for zone, seeable, times_late in zip(
-                self.spots.zones, watched, self._state.times_late, strict=True
-            )
-            if len(zone.spots)
-        ]
+        return zone_verdicts(self.spots, *self.by_zone()[:, None])

@@ -42,6 +42,7 @@ Noise = Annotated[
 _LEFT_OUT = (
     *("noise", "policy", "agents", "level", "fail", "join"),
     *("message_loss", "message_delay", "blackout", "position_error"),
+    *("revisit", "terrain", "terrain_error"),
 )
 
 
