@@ -63,6 +63,7 @@ class LiveVehicles:
         self.vehicles = self._emulator.vehicles
         fleet_file = write_fleet(folder, self._emulator.fleet)
         self.options = {"site": site_file, "fleet": fleet_file, "out": folder / "records"}
+        self.options["terrain"] = "flat"
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._fly)
 

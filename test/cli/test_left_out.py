@@ -35,7 +35,8 @@ def fleet(folder, pad_x_m=-40, ceiling_m=120):
 
 def flight(files, fleet_file, **options):
     out = fleet_file.parent / "out"
-    return read_flight(files | options | {"fleet": fleet_file, "backend": "topics", "out": out})
+    launch = {"fleet": fleet_file, "backend": "topics", "terrain": "flat", "out": out}
+    return read_flight(files | options | launch)
 
 
 def test_site_prints_it(hexpatrol, files):

@@ -71,7 +71,8 @@ def test_each_zone_gets_its_own_verdict():
             np.array([[10, 10, 30] if time_s in (30, 45, 80) else [np.nan] * 3], float), time_s
         )
     assert watch.verdicts() == [
-        ("Gate", 20, 35, 2, 0),
-        ("Mast", 20, 0, 0, 1),
-        (REST, 500, 100, 0, 0),
+        ("Gate", 20, 35, 2, 0, 100),
+        ("Mast", 20, 0, 0, 1, 100),
+        (REST, 500, 100, 0, 0, 100),
     ]
+    assert [v.outcome.value for v in watch.verdicts()] == ["late", "unseeable", "untested"]

@@ -11,8 +11,14 @@ import numpy as np
 from hexpatrol.arrays import Floats
 from hexpatrol.experiments.run import Run
 from hexpatrol.experiments.statistics import estimate
-from hexpatrol.experiments.wording import ZONE_HEADINGS, extent, metric_rows, warnings, zone_lines, zone_rows
-from hexpatrol.world.arena import Arena
+from hexpatrol.experiments.wording import (
+    ZONE_HEADINGS,
+    extent,
+    metric_rows,
+    warnings,
+    zone_lines,
+    zone_rows,
+)
 from hexpatrol.world.ground.watch import Outcome, zone_verdicts
 from hexpatrol.world.metrics import Tally, curve_steps, target_level
 
@@ -24,11 +30,12 @@ def _number(value: float) -> float | None:
     return None if math.isnan(value) else value
 
 
-def zone_summary(arena: Arena, arrays: Mapping[str, Floats]) -> dict[str, Any]:
+def zone_summary(run: Run, arrays: Mapping[str, Floats]) -> dict[str, Any]:
     """Each zone's verdict over all episodes. `arrays` holds those of `Results.by_zone`."""
-    if arena.spots is None:
+    if (spots := run.arena.spots) is None:
         return {}
-    verdicts = zone_verdicts(arena.spots, arrays["zone_waits_s"], arrays["zone_times_late"])
+    patrol_s = run.steps * run.arena.rules.step_s
+    verdicts = zone_verdicts(spots, arrays["zone_waits_s"], arrays["zone_times_late"], patrol_s)
     kept = [verdict.outcome is Outcome.KEPT for verdict in verdicts if verdict.limit_s]
     zones = [verdict.to_json() for verdict in verdicts]
     return {"zones": zones, "limits_kept": all(kept) if kept else None}
@@ -114,7 +121,7 @@ class Results:
             **{name: _number(value.mean) for name, value in estimates.items()},
             "longest_wait_s": float(self._longest_waits_s.max()),
             "worst_episode": self.worst_episode,
-            **zone_summary(run.arena, self.by_zone),
+            **zone_summary(run, self.by_zone),
             **run.arena.omissions(),
             "level": target_level(run.arena, run.scenario),
             "level_reached_share": estimates["time_to_level_s"].samples / episodes,

@@ -24,7 +24,8 @@ def _verdict(zone: Mapping[str, Any]) -> str:
     return {
         "late": f"LATE, and {unseeable}" if zone["unseeable_share"] else "LATE",
         "unseeable": "CANNOT BE SEEN",
-        "partly_unseeable": f"{unseeable}; the rest is in time" if zone["limit_s"] else unseeable,
+        "partly_unseeable": unseeable,
+        "untested": "untested: too short a run",
         "kept": "in time",
         "no_limit": "no limit",
     }[zone["outcome"]]

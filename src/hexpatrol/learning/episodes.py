@@ -1,5 +1,7 @@
 """Patrol as a learning task. The environments and the trainers all step the world through this."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,7 +10,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.policies import Briefing, Policy, View
 from hexpatrol.policies.catalogue import PolicySpec
 from hexpatrol.team.runner import PolicyRunner
-from hexpatrol.world.arena import Arena
+from hexpatrol.world.arena import Arena, load_arena
 from hexpatrol.world.rules import OBSERVATION_SIZE
 from hexpatrol.world.run_options import refuse_settings
 from hexpatrol.world.scenario import Scenario
@@ -22,10 +24,16 @@ def check_learnable(scenario: Scenario) -> None:
         raise UserError("fail, join: agents cannot come and go in a learning environment")
     reasons = dict.fromkeys(_MESSAGE_FIELDS, "a learner gets no messages")
     reasons["position_error_m"] = "a learner is not told its position"
+    reasons |= dict.fromkeys(("revisit", "terrain", "terrain_error_m"), "the reward is of cells")
     for kind in ("state", "action"):
         if scenario.noise not in (kind, "both"):
             reasons[f"{kind}_noise"] = f"it needs noise='{kind}' or 'both'"
     refuse_settings(scenario, "a learning environment", reasons)
+
+
+def learning_arena(scenario: Scenario) -> Arena:
+    """Without the lookout that limits in a site's file would bring."""
+    return replace(load_arena(scenario), lookout=None)
 
 
 class _Relay(Policy):

@@ -56,7 +56,9 @@ class CoverageJournal(Journal):
         """`tick` counts from 1. `ended` says that the operator has ended the patrol."""
         xy = [None if math.isnan(x) else [x, y] for x, y in positions_m.tolist()]
         rows = np.dstack(looks).tolist()  # x, y, z, and 1 if it watches
-        seen = [[None if math.isnan(row[0]) else [*row[:3], int(row[3])] for row in r] for r in rows]
+        seen = [
+            [None if math.isnan(row[0]) else [*row[:3], int(row[3])] for row in r] for r in rows
+        ]
         self.write(tick=tick, xy=xy, looks=seen, **({"ended": True} if ended else {}))
 
     def end(self, tick: int, ended: bool) -> None:
@@ -178,7 +180,9 @@ def _read_stretch(path: Path) -> Stretch:
         rows = [[xy or [math.nan] * 2 for xy in line["xy"]] for line in lines]
         positions_m = np.array(rows, float).reshape(len(lines), scenario.agents, 2)
         looks = [_read_looks(line["looks"], scenario.agents) for line in lines if has_heights]
-        if has_heights and not (len(header["names"]) == scenario.agents and header["ceiling_m"] > 0):
+        if has_heights and not (
+            len(header["names"]) == scenario.agents and header["ceiling_m"] > 0
+        ):
             raise ValueError
         times_s, first_s = np.array([written_s(line) for line in lines]), written_s(header)
         if header["version"] == 1:

@@ -18,7 +18,7 @@ from hexpatrol.world.ground.patches import Patch, unseeable_patches
 from hexpatrol.world.ground.spots import Spots
 from hexpatrol.world.routes import Router
 from hexpatrol.world.rules import Rules
-from hexpatrol.world.scenario import Rectangle, Scenario
+from hexpatrol.world.scenario import MAX_STEPS, Rectangle, Scenario
 from hexpatrol.world.site_options import site_options
 
 PAPER_TICK_S = 1.0
@@ -99,7 +99,11 @@ class Arena:
 
     def episode_steps(self, scenario: Scenario) -> int:
         lap_steps = len(self.grid) / scenario.agents if self.site else 0
-        return scenario.steps or max(PAPER_STEPS, math.ceil(SITE_LAPS * lap_steps))
+        # A run no longer than a limit cannot miss it.
+        limits_s = [self.ground.revisit_s or 0, *(z.revisit_s or 0 for z in self.ground.watched)]
+        limit_steps = min(2 * max(limits_s) / self.rules.step_s, MAX_STEPS) if self.lookout else 0
+        steps = max(PAPER_STEPS, SITE_LAPS * lap_steps, limit_steps)
+        return scenario.steps or math.ceil(steps)
 
 
 def _tile_rectangle(rectangle: Rectangle, size_m: float) -> tuple[shapely.Polygon, HexGrid]:

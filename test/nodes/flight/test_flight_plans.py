@@ -14,7 +14,8 @@ def options(tmp_path):
         path = tmp_path / "fleet.yaml"
         vehicles = [data["vehicles"][0] | dict(first_vehicle), *data["vehicles"][1:]]
         path.write_text(yaml.safe_dump(data | {"vehicles": vehicles}))
-        return {"site": "example", "fleet": str(path), "out": str(tmp_path / "out")} | changes
+        files = {"fleet": str(path), "out": str(tmp_path / "out")}
+        return {"site": "example", "terrain": "flat"} | files | changes
 
     return make
 
@@ -54,6 +55,7 @@ def test_the_fingerprint_ignores_the_connection_and_nothing_that_keeps_drones_ap
         ({}, {"use_sim_time": "True"}, "real time"),
         ({}, {"fleet": ""}, "give the fleet file"),
         ({}, {"backend": "mavros"}, "'mavlink' or 'topics'"),
+        ({}, {"terrain": ""}, "terrain:=flat"),
         ({}, {"site": ""}, "need an area file"),
         ({}, {"speed": "9"}, "above alpha's max_speed_m_s"),
         ({}, {"vehicle": "bravo"}, "network:=true"),

@@ -107,7 +107,7 @@ def _work(job: _Job) -> Arrays:
         raise UserError(f"{', '.join(map(str, files))}: not the same as when this run started")
     results = evaluate(prepare_one_of_many(job.scenario, job.terrain), job.episodes)
     curves = {"total_curves": results.total_curves, "stuck_curves": results.stuck_curves}
-    return results.metrics | (curves if job.curves else {})
+    return results.metrics | results.by_zone | (curves if job.curves else {})
 
 
 def _luggage(job: _Job) -> list[Path]:

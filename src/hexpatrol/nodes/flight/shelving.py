@@ -8,6 +8,7 @@ from pathlib import Path
 from hexpatrol.errors import UserError
 from hexpatrol.files import unused_path, writing
 from hexpatrol.flight.operator.history import decision_journals
+from hexpatrol.flight.payload.log import footage_logs
 from hexpatrol.flight.records import DECISIONS, is_being_written
 from hexpatrol.reports.flight_journal import coverage_journals
 
@@ -16,14 +17,13 @@ SHELF = "earlier"
 
 def _records(folder: Path) -> list[Path]:
     """Only what a journal of ours vouches for: the folder may hold other things too."""
-    paths = set()
+    paths = set(footage_logs(folder))
     for journal in coverage_journals(folder):
         paths |= {journal, journal.with_suffix(".json"), journal.with_suffix(".html")}
     for journal in decision_journals(folder):
         name = journal.name.rpartition(f".{DECISIONS}")[0]
         tlogs = folder.glob(f"{glob.escape(name)}.*tlog")
         paths |= {p for p in tlogs if re.fullmatch(r"(\.\d+)?\.tlog", p.name.removeprefix(name))}
-        paths |= set(folder.glob(f"{glob.escape(name)}.footage*.jsonl"))
         paths |= {journal, folder / "firmware" / f"{name}.log"}
     return sorted(path for path in paths if path.is_file())
 

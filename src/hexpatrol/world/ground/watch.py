@@ -19,7 +19,8 @@ _ROUNDING_S = 1e-6
 class Outcome(str, Enum):
     LATE = "late"
     UNSEEABLE = "unseeable"
-    PARTLY_UNSEEABLE = "partly_unseeable"  # and the rest of it was not late
+    PARTLY_UNSEEABLE = "partly_unseeable"  # and what can be seen was not late
+    UNTESTED = "untested"  # the patrol was no longer than the limit, so it could not be late
     KEPT = "kept"
     NO_LIMIT = "no_limit"
 
@@ -32,6 +33,7 @@ class ZoneVerdict(NamedTuple):
     longest_wait_s: float
     times_late: int  # separate spells in which some of it was overdue
     unseeable_share: float
+    patrol_s: float
 
     @property
     def outcome(self) -> Outcome:
@@ -39,14 +41,18 @@ class ZoneVerdict(NamedTuple):
             return Outcome.LATE
         if self.unseeable_share:
             return Outcome.UNSEEABLE if self.unseeable_share == 1 else Outcome.PARTLY_UNSEEABLE
-        return Outcome.KEPT if self.limit_s else Outcome.NO_LIMIT
+        if self.limit_s is None:
+            return Outcome.NO_LIMIT
+        return Outcome.KEPT if self.patrol_s > self.limit_s + _ROUNDING_S else Outcome.UNTESTED
 
     def to_json(self) -> dict[str, Any]:
         unknown = {"longest_wait_s": None} if self.outcome is Outcome.UNSEEABLE else {}
         return self._asdict() | unknown | {"outcome": self.outcome.value}
 
 
-def zone_verdicts(spots: Spots, waits_s: Floats, times_late: Floats) -> list[ZoneVerdict]:
+def zone_verdicts(
+    spots: Spots, waits_s: Floats, times_late: Floats, patrol_s: float
+) -> list[ZoneVerdict]:
     """From each zone's longest wait and late spells in some episodes, shaped (episodes, zones)."""
     figures = zip(spots.zones, waits_s.max(axis=0), times_late.sum(axis=0), strict=True)
     return [
@@ -56,6 +62,7 @@ def zone_verdicts(spots: Spots, waits_s: Floats, times_late: Floats) -> list[Zon
             float(wait_s),
             int(late),
             float((~spots.seeable[zone.spots]).mean()),
+            patrol_s,
         )
         for zone, wait_s, late in figures
         if len(zone.spots)
@@ -207,4 +214,5 @@ class Watch:
         return np.array([[each.max(initial=0.0) for each in waits_s], self._state.times_late])
 
     def verdicts(self) -> list[ZoneVerdict]:
-        return zone_verdicts(self.spots, *self.by_zone()[:, None])
+        waits_s, times_late = self.by_zone()[:, None]
+        return zone_verdicts(self.spots, waits_s, times_late, self.time_s)
