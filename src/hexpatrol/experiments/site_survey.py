@@ -1,14 +1,23 @@
 """What `hexpatrol site` says of a site, before anything flies over it."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import shapely
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
+from shapely.geometry.base import BaseGeometry
 
-from hexpatrol.sites.site import Zone
-from hexpatrol.world.arena import Arena
+from hexpatrol.errors import UserError
+from hexpatrol.flight.deployment import deploy
+from hexpatrol.flight.fleet import Airframe, Fleet, Limits
+from hexpatrol.flight.terrain import TooSteepError, too_steep, top_layer_m
+from hexpatrol.sites.site import Site, Zone
+from hexpatrol.world.arena import Arena, build_arena
+from hexpatrol.world.ground.lookout import ideal_lookout, lowest_layer_m, scenario_camera
+from hexpatrol.world.ground.patches import Patch
 from hexpatrol.world.scenario import Scenario
 
 SURVEY_VERSION = 1
@@ -23,8 +32,101 @@ def cell_groups(arena: Arena) -> int:
     return int(connected_components(links, directed=False)[0])
 
 
-def survey(arena: Arena, scenario: Scenario) -> dict[str, Any]:
-    """What `--json` prints."""
+@dataclass(frozen=True)
+class Survey:
+    scenario: Scenario
+    arena: Arena
+    layer_m: float  # the lowest
+    top_layer_m: float  # the highest that can follow all of the ground
+    too_steep: BaseGeometry  # for the highest that flies
+    unseeable: list[Patch] | None  # None if it is not known
+    notes: list[str]
+
+    @property
+    def unseeable_m2(self) -> float:
+        """Not the patches' sum, since zones may overlap."""
+        spots = self.arena.spots
+        return round(float(spots.areas_m2[~spots.seeable].sum()), 1) if spots else 0.0
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return _cell_facts(self.arena, self.scenario, self.notes) | _ground_facts(self)
+
+
+def survey(site: Site, scenario: Scenario, fleet: Fleet | None = None) -> Survey:
+    """Without a fleet, the ground is seen as by the lowest drone of a made-up one."""
+    airframe, limits = Airframe(camera=scenario_camera(scenario)), Limits(ceiling_m=scenario.top_m)
+    layer_m = highest_m = lowest_layer_m(scenario)
+    arena, notes = None, []
+    if fleet:
+        try:
+            deployment = deploy(scenario, fleet)
+            scenario, fleet, arena = deployment.scenario, deployment.fleet, deployment.arena
+        except TooSteepError as error:  # the picture is what shows where
+            notes.append(f"This fleet cannot fly here: {error}")
+        top = max(fleet.vehicles, key=lambda vehicle: vehicle.altitude_m)
+        airframe, limits = fleet.airframe_of(top), fleet.limits
+        layer_m, highest_m = fleet.lowest_layer_m, top.altitude_m
+    if arena is None:
+        lookout = replace(
+            ideal_lookout(scenario, site),
+            cameras=(airframe.camera,),
+            layers_m=(layer_m,),
+            margin_m=limits.fence_margin_m,
+        )
+        arena = build_arena(scenario, site, lookout)
+    try:
+        unseeable = arena.unseeable if arena.lookout else None
+    except UserError as error:  # a site that is too large for cameras still has its cells
+        unseeable = None
+        notes.append(f"What cameras can see is not worked out. {error}")
+    site = arena.ground
+    top_m = top_layer_m(site, site.area, airframe, limits)
+    steep = too_steep(site, highest_m, airframe, limits) if top_m < highest_m else shapely.Polygon()
+    return Survey(scenario, arena, layer_m, top_m, steep, unseeable, notes)
+
+
+def _ground_facts(survey: Survey) -> dict[str, Any]:
+    site, patches = survey.arena.ground, survey.unseeable
+    assert site.frame is not None
+    relief = None
+    if terrain := site.terrain:
+        nodes_m = terrain.surface.nodes_m
+        near = shapely.contains_xy(site.area.buffer(terrain.surface.pitch_m), nodes_m)
+        relief = {
+            "lowest_m": float(np.nanmin(terrain.lows_m[near])),
+            "highest_m": float(np.nanmax(terrain.peaks_m[near])),
+            "pixel_m": terrain.coarseness_m,
+            "error_m": terrain.error_m,
+            "top_layer_m": round(survey.top_layer_m, 1),
+        }
+    steep = []
+    for part in sorted(shapely.get_parts(survey.too_steep), key=lambda part: -part.area):
+        if part.area:
+            place_deg = site.frame.to_degrees(part.representative_point().coords[0])
+            latitude, longitude = place_deg.round(6).tolist()
+            steep.append({"area_m2": round(part.area, 1), "lat": latitude, "lon": longitude})
+    return {
+        "revisit_s": site.revisit_s,
+        "watched": [
+            {
+                "name": zone.name,
+                "revisit_s": zone.revisit_s,
+                "area_m2": zone.shape.area,
+                "length_m": zone.shape.length,
+            }
+            for zone in site.watched
+        ],
+        "terrain": relief,
+        "too_steep": steep,
+        "layer_m": survey.layer_m,
+        "unseeable": patches and [patch.to_json(site.frame) for patch in patches],
+        "unseeable_m2": None if patches is None else survey.unseeable_m2,
+    }
+
+
+def _cell_facts(arena: Arena, scenario: Scenario, remarks: list[str]) -> dict[str, Any]:
     site, rules = arena.site, arena.rules
     assert site is not None and site.frame is not None
     groups = cell_groups(arena)
@@ -43,7 +145,7 @@ def survey(arena: Arena, scenario: Scenario) -> dict[str, Any]:
         }
         for zone in site.priority
     ]
-    notes = list(site.left_out)
+    notes = [*site.left_out, *remarks]
     if groups > 1:
         notes.append(
             f"Necks narrower than a hex part the cells into {groups} groups. Policies that know "
@@ -64,7 +166,8 @@ def survey(arena: Arena, scenario: Scenario) -> dict[str, Any]:
         "lap_s": len(arena.grid) * rules.hex_size_m / rules.speed_m_s,
         "half_life_s": rules.half_life_s,
         "steps": arena.episode_steps(scenario),
-        "no_fly": [describe(zone, outline) for zone in site.no_fly],
+        "no_fly": [describe(z, outline) | {"height_m": z.height_m} for z in site.no_fly],
+        "overflown": [describe(z, outline) | {"height_m": z.height_m} for z in site.overflown],
         "priority": priority,
         "left_out": list(site.left_out),
         "notes": notes,

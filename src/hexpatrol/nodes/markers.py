@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 from geometry_msgs.msg import Point, TransformStamped, Vector3
 from std_msgs.msg import ColorRGBA
@@ -19,8 +20,9 @@ def colour(name: str, alpha: float = 1.0) -> ColorRGBA:
     return ColorRGBA(r=red, g=green, b=blue, a=alpha)
 
 
-def points(xy_m: Iterable[Sequence[float]], z_m: float = 0.0) -> list[Point]:
-    return [Point(x=float(x_m), y=float(y_m), z=z_m) for x_m, y_m in xy_m]
+def points(xy_m: Iterable[Sequence[float]], z_m: float | Iterable[float] = 0.0) -> list[Point]:
+    heights_m = z_m if isinstance(z_m, Iterable) else repeat(z_m)
+    return [Point(x=float(x), y=float(y), z=z) for (x, y), z in zip(xy_m, heights_m, strict=False)]
 
 
 def marker(

@@ -163,9 +163,10 @@ def _without_zones(shapes: Sequence[Shape], unclear: list[int]) -> list[int]:
 
     unclear = [i for i in unclear if not (shapes[i].only_watched and shapes[i].is_bare)] or unclear
     plain = [i for i in unclear if not shapes[i].only_watched and not shapes[i].is_bare]
+    largest = max(map(spread, plain), default=0)
     # A perimeter fence may run a little outside the area.
-    room = 2 * max(map(spread, plain), default=0)
-    return [i for i in unclear if not (shapes[i].only_watched and spread(i) < room)]
+    small = {i for i in unclear if spread(i) < largest * (2 if shapes[i].paths else 0.5)}
+    return [i for i in unclear if not (shapes[i].only_watched and i in small)]
 
 
 def settle_zones(shapes: Sequence[Shape], role: Role) -> list[Shape]:

@@ -8,6 +8,7 @@ import typer
 
 from hexpatrol.cli.display import console, new_table, print_json
 from hexpatrol.cli.options import JsonFlag, ReplaceFlag, run_options
+from hexpatrol.experiments.wording import unseeable_lines
 from hexpatrol.reports.outputs import DESCRIPTIONS, Outputs
 from hexpatrol.world.run_options import RUN_OPTIONS, scenario_from_options
 from hexpatrol.world.scenario import SITE_FIELDS
@@ -26,6 +27,7 @@ _FIELDS = (
 )
 _SKETCH_COLUMNS, _SKETCH_ROWS = 72, 20
 _MAX_ZONE_ROWS = 20
+_MAX_PLACES = 5
 
 
 @run_options(without=[name for name, option in RUN_OPTIONS.items() if option.field not in _FIELDS])
@@ -42,11 +44,15 @@ def command(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the site (.png, .svg or .pdf).")
     ] = None,
+    fleet_file: Annotated[
+        Path | None,
+        typer.Option("--fleet", metavar="FILE", help="See the ground as this fleet's drones do."),
+    ] = None,
     cells: Annotated[Path | None, typer.Option(metavar="FILE", help=DESCRIPTIONS["cells"])] = None,
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check and draw a site, and say how much of it no cell covers."""
+    """Check and draw a site, and name the ground that no drone can see or follow."""
     scenario = scenario_from_options(options | {"site": file})
 
     from hexpatrol.sites.assembly import load_site, read_site
@@ -56,22 +62,23 @@ def command(
     site = load_site(site_options(scenario)) if as_json else read_site(site_options(scenario))
 
     from hexpatrol.experiments.site_survey import survey
+    from hexpatrol.flight.fleet import load_fleet
     from hexpatrol.reports.cell_table import write_cells
-    from hexpatrol.world.arena import build_arena
 
-    arena = build_arena(scenario, site)
-    Outputs(plot=plot, cells=cells).check_on(scenario, arena, [options["scenario"] or ""], replace)
-    facts = survey(arena, scenario)
+    found = survey(site, scenario, load_fleet(fleet_file) if fleet_file else None)
+    arena, facts = found.arena, found.facts
+    sources = [options["scenario"] or "", str(fleet_file or "")]
+    Outputs(plot=plot, cells=cells).check_on(scenario, arena, sources, replace)
     if plot:
         from hexpatrol.reports.figures.site import save_site_figure
 
-        save_site_figure(arena, facts, plot)
+        save_site_figure(found, plot)
     if cells:
         write_cells(cells, arena)
     if as_json:
         print_json(facts)
     else:
-        _print(facts, _sketch(site))
+        _print(facts, _sketch(arena.ground))
 
 
 def _sketch(site: "Site") -> str:
@@ -105,15 +112,41 @@ def _print(facts: Mapping[str, Any], sketch: str) -> None:
     table.add_row("One drone's lap, about", f"{facts['lap_s']:,.0f} s")
     table.add_row("Default half-life", f"{facts['half_life_s']:,.0f} s")
     table.add_row("Default episode", f"{facts['steps']:,} steps")
+    if terrain := facts["terrain"]:
+        table.add_row("Ground", f"{terrain['lowest_m']:,.0f} to {terrain['highest_m']:,.0f} m")
+        table.add_row(
+            "Terrain's pixel and error", "{pixel_m:g} m, ± {error_m:g} m".format(**terrain)
+        )
+        top_m = terrain["top_layer_m"]
+        table.add_row("Highest layer that can follow it", f"{top_m:g} m" if top_m > 0 else "none")
+    if facts["unseeable"] is not None:
+        unseen = f"{facts['unseeable_m2']:,.0f} m²" if facts["unseeable"] else "nothing"
+        table.add_row(f"Cannot be seen from {facts['layer_m']:.3g} m", unseen)
+    if facts["revisit_s"]:
+        table.add_row("Revisit limit", f"{facts['revisit_s']:g} s")
+    for zone in facts["watched"][:_MAX_ZONE_ROWS]:
+        line = f"a line of {zone['length_m']:,.0f} m" if zone["length_m"] else "a point"
+        extent = f"{zone['area_m2']:,.0f} m²" if zone["area_m2"] else line
+        table.add_row(f"Every {zone['revisit_s']:g} s: {zone['name']}", extent)
+    for zone in facts["overflown"][:_MAX_ZONE_ROWS]:
+        table.add_row(f"Overflown: {zone['name']}", f"{zone['height_m']:g} m high")
     for zone in sorted(facts["no_fly"], key=lambda zone: -zone["inside_m2"])[:_MAX_ZONE_ROWS]:
         inside = f"{zone['inside_m2']:,.0f} m² of the site" if zone["inside_m2"] else "outside it"
-        table.add_row(f"No-fly: {zone['name']}", inside)
+        high = f", {zone['height_m']:g} m high" if zone["height_m"] else ""
+        table.add_row(f"No-fly: {zone['name']}", inside + high)
     for zone in facts["priority"][:_MAX_ZONE_ROWS]:
         table.add_row(
             f"Priority × {zone['priority']:g}: {zone['name']}", f"{zone['cells']:,} cells"
         )
-    if more := sum(len(facts[kind][_MAX_ZONE_ROWS:]) for kind in ("no_fly", "priority")):
+    kinds = ("watched", "overflown", "no_fly", "priority")
+    if more := sum(len(facts[kind][_MAX_ZONE_ROWS:]) for kind in kinds):
         table.add_row("More zones, listed by --json", f"{more:,}")
     output.print(table)
-    for note in facts["notes"]:
+    steep = [
+        "Too steep to follow: {area_m2:,.0f} m² at lat {lat}, lon {lon}.".format(**part)
+        for part in facts["too_steep"]
+    ]
+    if more := len(steep[_MAX_PLACES:]):
+        steep[_MAX_PLACES:] = [f"--json lists {more:,} more such places."]
+    for note in [*steep, *unseeable_lines(facts), *facts["notes"]]:
         output.print(note, soft_wrap=True)

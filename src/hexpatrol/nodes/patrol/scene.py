@@ -1,35 +1,32 @@
 """What RViz shows of a patrol, as markers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import shapely
+from geometry_msgs.msg import Point
 from matplotlib import colormaps
+from matplotlib.colors import LinearSegmentedColormap
+from scipy.ndimage import maximum_filter, uniform_filter
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker
 
 from hexpatrol.arrays import Floats
 from hexpatrol.nodes.markers import colour, marker, points, text
-from hexpatrol.palette import SCORE_COLOURS, STUCK_COLOUR
+from hexpatrol.palette import RELIEF_COLOURS, SCORE_COLOURS, STUCK_COLOUR
+from hexpatrol.sites.terrain.heights import HeightMap
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.world import World
 
 # Hexagons cost twelve points each. Past this many cells, each is too small to show its shape.
 MAX_HEXAGONS = 7_000
+MAX_TERRAIN_SQUARES = 2_500
 _SHADES = 64
 _FAN = [0, 1, 2, 0, 2, 3, 0, 3, 4, 0, 4, 5]
 _SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 0], [1, 1], [0, 1]])
 _DART = np.array([[1.0, 0], [-0.8, 0.7], [-0.4, 0], [1.0, 0], [-0.4, 0], [-0.8, -0.7]])
 _WHITE, _BLACK, _GREY = colour("#FFFFFF"), colour("#000000"), colour("#909090")
 _STUCK = colour(STUCK_COLOUR)
-
-
-def _faces(group: str, index: int, xy_m: Floats, z_m: float, tints: list[ColorRGBA]) -> Marker:
-    """Triangles with a colour each, which RViz draws unlit and so true."""
-    faces = marker(group, index, Marker.TRIANGLE_LIST, 1.0, _WHITE)
-    faces.points, faces.colors = points(xy_m.reshape(-1, 2).tolist(), z_m), tints
-    faces.action = Marker.ADD if tints else Marker.DELETE
-    return faces
 
 
 class Scene:
@@ -41,24 +38,73 @@ class Scene:
         self._layer_m = min(self._unit_m, 1.0)
         shades = colormaps[SCORE_COLOURS](np.linspace(0, 1, _SHADES)).tolist()
         self._shades = [ColorRGBA(r=r, g=g, b=b, a=a) for r, g, b, a in shades]
+        self._ground, terrain = HeightMap.level(), []
+        if arena.lookout and arena.ground.terrain:
+            self._ground, terrain = self._terrain(arena.lookout.relief.surface)
         self._cells = self._cell_marker()
-        self._fixed = [self._boundary(), *self._legend()]
+        self._fixed = [*terrain, self._boundary(), *self._legend()]
+
+    def _draped(self, xy_m: Floats, above_m: float = 0.0) -> list[Point]:
+        xy_m = xy_m.reshape(-1, 2)
+        return points(xy_m.tolist(), (self._ground.at(xy_m) + above_m).tolist())
+
+    def _at(self, xy_m: Sequence[float] | Floats, above_m: float = 0.0) -> tuple[float, ...]:
+        return *xy_m, float(self._ground.at(xy_m)) + above_m
+
+    def _faces(
+        self, group: str, index: int, xy_m: Floats, above_m: float, tints: list[ColorRGBA]
+    ) -> Marker:
+        """Triangles with a colour each, which RViz draws unlit and so true."""
+        faces = marker(group, index, Marker.TRIANGLE_LIST, 1.0, _WHITE)
+        faces.points, faces.colors = self._draped(xy_m, above_m), tints
+        faces.action = Marker.ADD if tints else Marker.DELETE
+        return faces
+
+    def _terrain(self, surface: HeightMap) -> tuple[HeightMap, list[Marker]]:
+        """The ground that all else is draped on, and its picture. Unknown ground is a hole."""
+        low_m, high_m = self._low_m - 3 * self._unit_m, self._high_m + 3 * self._unit_m
+        pitch_m = float((high_m - low_m).max() / np.sqrt(MAX_TERRAIN_SQUARES))
+        columns, rows = np.ceil((high_m - low_m) / pitch_m - 1e-9).astype(int)
+        coarse = HeightMap(low_m[0], low_m[1], pitch_m, np.zeros((rows + 1, columns + 1)))
+        heights_m = surface.at(coarse.nodes_m)
+        # A gap in the heights must not lose a marker.
+        ground = coarse._replace(heights_m=np.nan_to_num(heights_m, nan=np.nanmin(heights_m)))
+        row, column = np.indices((rows, columns)).reshape(2, -1, 1)
+        corners = (row + _SQUARE[:, 1]).reshape(-1, 3), (column + _SQUARE[:, 0]).reshape(-1, 3)
+        known = np.isfinite(heights_m[corners]).all(axis=1)
+        corners = corners[0][known], corners[1][known]
+        shares = (ground.heights_m - ground.heights_m.min()) / max(np.ptp(ground.heights_m), 1)
+        colours = LinearSegmentedColormap.from_list("relief", RELIEF_COLOURS)(shares)[..., :3]
+        shades = (0.8 * colours * ground.lit[..., None])[corners].mean(axis=1).clip(0, 1)
+        mesh = marker("terrain", 0, Marker.TRIANGLE_LIST, 1.0, _WHITE)
+        mesh.colors = [ColorRGBA(r=r, g=g, b=b, a=1.0) for r, g, b in shades.tolist()]
+        # A cell is flat between its corners, so the picture sinks where it would show through one.
+        reach = 2 * int(np.ceil(self._arena.rules.hex_size_m / pitch_m / 2)) + 1
+        bulges_m = ground.heights_m - uniform_filter(ground.heights_m, reach, mode="nearest")
+        sunk_m = ground.heights_m - 2 * maximum_filter(np.abs(bulges_m), 3) - self._layer_m
+        mesh.points = points(
+            ground.nodes_m[corners].reshape(-1, 2).tolist(), sunk_m[corners].ravel().tolist()
+        )
+        return ground, [mesh]
 
     def _cell_marker(self) -> Marker:
         grid = self._arena.grid
         if len(grid) > MAX_HEXAGONS:
             cells = marker("cells", 0, Marker.POINTS, self._arena.rules.hex_size_m, _WHITE)
-            cells.points = points(grid.centres_m.tolist())
+            cells.points = self._draped(grid.centres_m)
             return cells
         centres_m = grid.centres_m[:, None]
         shrunk_m = centres_m + (0.96 if len(grid) < 1_000 else 1) * (grid.corners_m - centres_m)
-        return _faces("cells", 0, shrunk_m[:, _FAN], 0.0, [_WHITE])
+        return self._faces("cells", 0, shrunk_m[:, _FAN], 0.0, [_WHITE])
 
     def _boundary(self) -> Marker:
         lines = marker("boundary", 0, Marker.LINE_LIST, 0.4 * self._unit_m, _WHITE)
-        for ring in shapely.get_rings(self._arena.area):
+        area = self._arena.area
+        if self._arena.ground.terrain:
+            area = area.segmentize(max(self._ground.pitch_m, area.length / MAX_TERRAIN_SQUARES))
+        for ring in shapely.get_rings(area):
             ends_m = np.repeat(shapely.get_coordinates(ring), 2, axis=0)[1:-1]
-            lines.points.extend(points(ends_m.tolist(), self._layer_m))
+            lines.points.extend(self._draped(ends_m, self._layer_m))
         return lines
 
     def _legend(self) -> list[Marker]:
@@ -66,9 +112,9 @@ class Scene:
         left_m, bottom_m = self._high_m[0] + 4 * unit_m, self._low_m[1]
         rungs = np.stack([np.zeros(_SHADES), np.arange(_SHADES)], axis=1)[:, None]
         bar_m = (_SQUARE + rungs) * (3 * unit_m, 30 * unit_m / _SHADES) + (left_m, bottom_m)
-        legend = [_faces("legend", 0, bar_m, 0.0, [s for s in self._shades for _ in range(2)])]
+        legend = [self._faces("legend", 0, bar_m, 0.0, [s for s in self._shades for _ in range(2)])]
         for index, (score, height) in enumerate([(0, -2.5), (self._arena.rules.max_score, 32.5)]):
-            at_m = (left_m + 1.5 * unit_m, bottom_m + height * unit_m, 0)
+            at_m = self._at((left_m + 1.5 * unit_m, bottom_m + height * unit_m))
             legend.append(text("legend", index + 1, f"{score:g}", at_m, 3 * unit_m, _WHITE))
         return legend
 
@@ -91,7 +137,7 @@ class Scene:
         lines = marker("trails", 0, Marker.LINE_LIST, 0.3 * self._unit_m, _BLACK)
         legs_m = np.stack([trails_m[:-1], trails_m[1:]], axis=2).reshape(-1, 2, 2)
         legs_m = legs_m[np.isfinite(legs_m).all(axis=(1, 2))]
-        lines.points = points(legs_m.reshape(-1, 2).tolist(), 2 * self._layer_m)
+        lines.points = self._draped(legs_m, 2 * self._layer_m)
         lines.action = Marker.ADD if lines.points else Marker.DELETE
         return lines
 
@@ -111,11 +157,11 @@ class Scene:
         rim = np.stack([np.cos(angles), np.sin(angles)], axis=1)
         discs_m = stuck_m + 2 * size_m * np.stack([0 * rim[1:], rim[:-1], rim[1:]], axis=1)
         made = [
-            _faces("stuck", 0, discs_m, 3 * self._layer_m, [_STUCK] * (discs_m.size // 6)),
-            _faces(
+            self._faces("stuck", 0, discs_m, 3 * self._layer_m, [_STUCK] * (discs_m.size // 6)),
+            self._faces(
                 "agents", 0, centres_m + 1.4 * darts_m, 4 * self._layer_m, [_BLACK] * len(fills)
             ),
-            _faces("agents", 1, centres_m + darts_m, 5 * self._layer_m, fills),
+            self._faces("agents", 1, centres_m + darts_m, 5 * self._layer_m, fills),
         ]
         return made + self._labels(world, positions_m, size_m, troubled)
 
@@ -138,18 +184,22 @@ class Scene:
                 at_m = positions_m[group][positions_m[group, 1].argmax()] + (0, 2.6 * size_m)
                 extent_m = size_m * np.array([0.4 + 0.8 * len(words), 1.5])
                 plates_m.append(at_m + (_SQUARE - 0.5) * extent_m)
-            label = text("labels", agent, words, (*at_m, 7 * self._layer_m), 1.3 * size_m, _WHITE)
+            label = text(
+                "labels", agent, words, self._at(at_m, 7 * self._layer_m), 1.3 * size_m, _WHITE
+            )
             label.action = Marker.ADD if group else Marker.DELETE
             labels.append(label)
         tints = [_BLACK] * (2 * len(plates_m))
-        return [*labels, _faces("labels", -1, np.array(plates_m), 6 * self._layer_m, tints)]
+        return [*labels, self._faces("labels", -1, np.array(plates_m), 6 * self._layer_m, tints)]
 
     def _caption(self, world: World) -> Marker:
         most = len(self._arena.grid) * self._arena.rules.max_score
         words = f"Score {world.totals[0]:,.0f} of {most:,.0f} at {world.time_s:,.0f} s"
         if stuck := int(world.stuck.sum()):
             words += f", {stuck} stuck together"
-        at_m = ((self._low_m[0] + self._high_m[0]) / 2, self._high_m[1] + 6 * self._unit_m, 0)
+        at_m = self._at(
+            ((self._low_m[0] + self._high_m[0]) / 2, self._high_m[1] + 6 * self._unit_m)
+        )
         caption = text("total_score", 0, words, at_m, 3.5 * self._unit_m, _WHITE)
         caption.scale.x = 1.2 * self._unit_m  # RViz 2 takes the width of a space from here
         return caption

@@ -29,6 +29,13 @@ class HeightMap(NamedTuple):
         north, east = np.indices(self.heights_m.shape) * self.pitch_m
         return np.dstack([self.west_m + east, self.south_m + north])
 
+    @property
+    def lit(self) -> Floats:
+        """Each node's brightness under a light from the north-west: 1 where it is level."""
+        north, east = np.nan_to_num(np.gradient(self.heights_m, self.pitch_m))
+        facing = (1 + (east - north) / np.sqrt(2)) / np.sqrt(1 + east**2 + north**2)
+        return np.asarray(0.45 + 0.55 * facing.clip(0))
+
     def at(self, points_m: ArrayLike) -> Floats:
         """The heights at points shaped (..., 2). NaN for a point that is NaN."""
         last = np.array(self.heights_m.shape[::-1]) - 1

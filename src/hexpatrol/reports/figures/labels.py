@@ -1,0 +1,52 @@
+"""Names on a map that cover neither each other nor the places that they name."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+from hexpatrol.reports.figures.style import plain_text
+
+_AWAY_POINTS = (8, 22, 40, 65, 95)
+_WAYS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
+_PLATE = {"facecolor": "white", "alpha": 0.9, "linewidth": 0, "pad": 1.5}
+
+
+def place_labels(axes: Axes, labels: Sequence[tuple[str, Sequence[float]]]) -> int:
+    """Call it last, since it fixes the layout. Returns how many found no room: the later ones."""
+    figure = axes.figure
+    assert isinstance(figure, Figure)
+    FigureCanvasAgg(figure)
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    point = figure.dpi / 72
+    anchors = [axes.transData.transform(place) for _, place in labels]
+    taken, frame = [Bbox([at - 3, at + 3]) for at in anchors], axes.get_window_extent()
+    for (words, place), at in zip(labels, anchors, strict=True):
+        look = {"ha": "center", "va": "center", "fontsize": 8.5, "bbox": _PLATE, "zorder": 10}
+        text = axes.text(0, 0, plain_text(words), **look)
+        half = text.get_window_extent().size / 2 + 3 * point
+        for away, way in product(_AWAY_POINTS, _WAYS):
+            centre = at + np.multiply(way, half + away * point)
+            box = Bbox([centre - half, centre + half])
+            if not box.count_overlaps(taken) and frame.count_contains(box.corners()) == 4:
+                taken.append(box)
+                spot = axes.transData.inverted().transform(centre)
+                text.set_position(tuple(spot))
+                axes.plot(
+                    *np.transpose([place, spot]),
+                    "o-",
+                    color="black",
+                    linewidth=0.7,
+                    markersize=2.5,
+                    markevery=[0],
+                    zorder=9,
+                )
+                break
+        else:
+            text.remove()
+    return 2 * len(labels) - len(taken)
