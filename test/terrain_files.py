@@ -56,6 +56,12 @@ def slope(east=0.1, north=0.0, base_m=300.0):
     return lambda east_m, north_m: base_m + east * east_m + north * north_m
 
 
+def example_hill(east_m, north_m):
+    """What `config/sites/example.tif` holds, in decimetres at 5 m a pixel."""
+    hill_m = 35 * np.exp(-((east_m - 70) ** 2 + (north_m - 40) ** 2) / 150**2)
+    return 320 + 0.02 * east_m + hill_m
+
+
 def pit(depth_m=45.0, floor_m=50.0, rim_m=130.0, centre_m=(0.0, 0.0), top_m=300.0):
     """A round pit in level ground, with a level floor. `floor_m` and `rim_m` are radii."""
 

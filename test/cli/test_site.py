@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import combinations
 
 import pytest
 import shapely
@@ -12,9 +13,13 @@ from matplotlib.image import imread
 from shapely.geometry import shape
 
 import site_drawings as draw
-from hexpatrol.world.arena import load_arena
+from hexpatrol.experiments.site_survey import survey
+from hexpatrol.reports.figures.site import draw_site
+from hexpatrol.sites.geo import GeoFrame
+from hexpatrol.world.arena import load_arena, read_site
 from hexpatrol.world.scenario import load_scenario
 from site_drawings import box, feature, geojson, save
+from terrain_files import pit, write_terrain
 
 FIELD = box(-100, -50, 100, 50)
 NAME = "=1+1 [bold]$\\x$ 门"
@@ -53,6 +58,57 @@ def test_it_draws_the_site_and_names_stay_text(hexpatrol, farm, tmp_path):
     assert imread(tmp_path / "a.png").std() > 0.05
     with (tmp_path / "a.csv").open(encoding="utf-8") as file:
         assert {row["zone"] for row in csv.DictReader(file)} == {"", f"'{NAME}"}
+
+
+def test_it_names_ground_that_cannot_be_seen_or_followed(hexpatrol, tmp_path):
+    text = geojson(feature(FIELD), draw.circle((0, 100), name="Pump", revisit_s=60))
+    site, frame = save(tmp_path / "a.geojson", text), GeoFrame(*draw.WALES)
+    shaft = pit(150, 20, 25, centre_m=(40, 0))
+    flags = (
+        site,
+        "--terrain",
+        write_terrain(tmp_path / "a.tif", frame, shaft, (-150, -150, 150, 150)),
+    )
+    facts = hexpatrol("site", *flags, "--json").json
+    assert (facts["terrain"]["lowest_m"], facts["terrain"]["highest_m"]) == (150, 300)
+    (steep,) = facts["too_steep"]
+    assert (
+        shapely.Point(40, 0).distance(shapely.Point(frame.to_metres(steep["lat"], steep["lon"])))
+        < 30
+    )
+    assert ("Pump", "too_far") in [(patch["zone"], patch["cause"]) for patch in facts["unseeable"]]
+    out = hexpatrol("site", *flags).out
+    assert "Too steep to follow" in out and "150 to 300 m" in out and out.count("Pump") >= 2
+
+
+def test_a_fleet_sets_the_cells_and_overflies_what_it_clears(hexpatrol, tmp_path):
+    zones = [
+        feature(box(x, 0, x + 10, 10), name=name, role="no_fly", height_m=height_m)
+        for x, name, height_m in ((0, "Shed", 5), (40, "Mast", 60))
+    ]
+    site = save(tmp_path / "a.geojson", geojson(feature(FIELD), *zones))
+    drone = {
+        "name": "a",
+        "system_id": 1,
+        "autopilot": "px4",
+        "altitude_m": 40,
+        "pad": {"x": -50, "y": 0},
+    }
+    fleet = save(tmp_path / "fleet.yaml", json.dumps({"datum_amsl_m": 0, "vehicles": [drone]}))
+    facts = hexpatrol("site", site, "--fleet", fleet, "--json").json
+    assert (facts["layer_m"], round(facts["hex_size_m"])) == (40, 37)
+    assert [[zone["name"] for zone in facts[kind]] for kind in ("overflown", "no_fly")] == [
+        ["Shed"],
+        ["Mast"],
+    ]
+
+
+def test_names_that_crowd_together_do_not_cover_each_other(tmp_path):
+    pins = [draw.circle((90 + n, 45), name=f"Valve number {n}", revisit_s=60) for n in range(6)]
+    scenario = load_scenario(site=save(tmp_path / "a.geojson", geojson(feature(FIELD), *pins)))
+    (axes,) = draw_site(survey(read_site(scenario), scenario)).axes
+    boxes = [text.get_window_extent() for text in axes.texts]
+    assert len(boxes) == 6 and not any(a.overlaps(b) for a, b in combinations(boxes, 2))
 
 
 def test_a_terminal_without_unicode(farm):

@@ -17,8 +17,12 @@ from scipy import stats
 
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.parallel import cluster, fingerprint, runs
+from hexpatrol.experiments.parallel.pool import Store
 from hexpatrol.experiments.sweep import load_sweep
+from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.world.scenario import load_scenario
+from site_drawings import WALES, box, feature, geojson, save
+from terrain_files import slope, write_terrain
 
 GRID = """
 settings: {episodes: 6, steps: 30, seed: 4}
@@ -250,6 +254,20 @@ def test_ray_gives_the_sweep_that_was_asked_for_or_says_why_not(sweep, tmp_path)
     assert "has no CPUs" in no_cpus and "stopped answering" in headless
     assert "on doomed" in edited and "experiments/batch.py differs" in edited
     assert not list(tmp_path.glob("edited/jobs/*"))
+
+
+def test_workers_need_no_terrain_file_and_the_cache_notices_other_heights(tmp_path):
+    site = save(tmp_path / "site.geojson", geojson(feature(box(-50, -40, 50, 40))))
+    store, reused, results = Store(tmp_path / "jobs"), [], []
+    for east in (0.1, 0.1, 0.8):
+        path = write_terrain(tmp_path / "a.tif", GeoFrame(*WALES), slope(east), (-70, -60, 70, 60))
+        scenario = load_scenario(site=site, terrain=path, revisit=100, episodes=1, steps=20)
+        campaign, here = runs.Campaign([scenario]), runs.evaluate(runs.prepare(scenario)).metrics
+        path.unlink()
+        results += campaign.run(store=store, workers=1)
+        np.testing.assert_equal({name: results[-1][name] for name in here}, here)
+        reused.append(campaign.reused_jobs)
+    assert reused == [0, 1, 0]
 
 
 def test_a_fault_in_a_users_policy_points_into_its_file(sweep, tmp_path):

@@ -16,7 +16,7 @@ from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.sites.terrain import sampling
 from hexpatrol.world.scenario import load_scenario, with_settings
 from site_drawings import WALES, box, feature, geojson, read, save
-from terrain_files import slope, write_terrain
+from terrain_files import example_hill, slope, write_terrain
 
 FRAME = GeoFrame(*WALES)
 FIELD = feature(box(-60, -40, 60, 40), role="area")
@@ -225,6 +225,10 @@ def test_srtm_tiles_meet_also_on_the_date_line(site, tmp_path, origin):
     east_deg = (found.frame.to_degrees(PLACES_M)[:, 1] - origin[1] + 180) % 360 - 180
     assert found.terrain.surface.at(PLACES_M) == pytest.approx(1200 + 1200 * east_deg, abs=0.02)
     assert found.terrain.error_m == 10
+
+
+def test_the_example_site_has_a_hill():
+    assert worst_m(read("example", terrain="example"), example_hill) < 0.1
 
 
 def test_the_ground_is_stated_by_files_or_as_flat(tmp_path):

@@ -88,8 +88,8 @@ def _priority(text: Any) -> Any:
     return {"name": name, "factor": factor} if separator else {"name": text}
 
 
-def _site_path(value: Any) -> Any:
-    return config_dir() / "sites" / f"{value}.geojson" if value == EXAMPLE_SITE else value
+def _site_path(value: Any, suffix: str = ".geojson") -> Any:
+    return config_dir() / "sites" / f"{value}{suffix}" if value == EXAMPLE_SITE else value
 
 
 def _is_flat(value: Any) -> bool:
@@ -106,7 +106,7 @@ def _terrain(value: Any) -> Any:
         raise ValueError(f"give the names of files, or '{FLAT}'")
     if len(items) > MAX_TERRAIN_FILES:
         raise ValueError(f"more than the limit of {MAX_TERRAIN_FILES} files")
-    return tuple(dict.fromkeys(user_path(item).absolute() for item in items))
+    return tuple(dict.fromkeys(user_path(_site_path(item, ".tif")).absolute() for item in items))
 
 
 def _policy_source(name: str) -> str:
@@ -221,7 +221,9 @@ class Scenario(Settings):
         f"above it are left out. Default: {DEFAULT_CEILING_M:g}; a fleet file can raise it.",
     )
     terrain: Annotated[Literal["flat"] | tuple[Path, ...], BeforeValidator(_terrain)] = Field(
-        (), description=f"GeoTIFF or SRTM .hgt file of the ground's heights, or '{FLAT}'."
+        (),
+        description=f"GeoTIFF or SRTM .hgt file of the ground's heights, '{FLAT}', or "
+        f"'{EXAMPLE_SITE}'.",
     )
     terrain_error_m: float | None = Field(
         None,
@@ -414,7 +416,7 @@ def anchor_files(data: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     def anchored(field: str, value: Any) -> Any:
         if not isinstance(value, str) or (field == "policy" and not is_file_name(value)):
             return value
-        if field == "terrain" and _is_flat(value):
+        if field == "terrain" and (_is_flat(value) or value == EXAMPLE_SITE):
             return value
         return str(folder.absolute() / user_path(value))
 

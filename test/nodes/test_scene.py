@@ -1,0 +1,31 @@
+"""RViz's markers, as they are made. No node runs."""
+
+import numpy as np
+import pytest
+
+from hexpatrol.world.arena import load_arena
+from hexpatrol.world.scenario import load_scenario
+from hexpatrol.world.world import World
+
+scene = pytest.importorskip("hexpatrol.nodes.patrol.scene")
+
+
+def markers(**settings):
+    scenario = load_scenario(site="example", hex_size_m=30, revisit=600, **settings)
+    world = World(load_arena(scenario), scenario, [0])
+    made = scene.Scene(world.arena).markers(world, np.zeros(3), world.positions_m, ())
+    return world.arena, {m.ns: np.array([(p.x, p.y, p.z) for p in m.points]) for m in made}
+
+
+def test_cells_and_agents_are_draped_on_a_terrain_of_bounded_size():
+    arena, points_m = markers(terrain="example")
+    assert 0 < len(points_m["terrain"]) <= 6 * scene.MAX_TERRAIN_SQUARES
+    assert np.ptp(points_m["cells"][:, 2]) > 30
+    for group, low_m, high_m in (("terrain", -3, -0.9), ("cells", -0.1, 0.1), ("agents", 4, 6)):
+        above_m = points_m[group][:, 2] - arena.lookout.relief.surface.at(points_m[group][:, :2])
+        assert low_m < above_m.min() and above_m.max() < high_m, group
+
+
+def test_flat_ground_has_no_picture():
+    _, points_m = markers()
+    assert "terrain" not in points_m and not points_m["cells"][:, 2].any()
