@@ -92,8 +92,8 @@ def _ground_facts(survey: Survey) -> dict[str, Any]:
     assert site.frame is not None
     relief = None
     if terrain := site.terrain:
-        nodes_m = terrain.surface.nodes_m
-        near = shapely.contains_xy(site.area.buffer(terrain.surface.pitch_m), nodes_m)
+        east_m, north_m = np.moveaxis(terrain.surface.nodes_m, -1, 0)
+        near = shapely.contains_xy(site.area.buffer(terrain.surface.pitch_m), east_m, north_m)
         relief = {
             "lowest_m": float(np.nanmin(terrain.lows_m[near])),
             "highest_m": float(np.nanmax(terrain.peaks_m[near])),
