@@ -1,5 +1,6 @@
 """What `hexpatrol site` says of a site, before anything flies over it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from shapely.geometry.base import BaseGeometry
 
 from hexpatrol.errors import UserError
+from hexpatrol.experiments.wording import percent
 from hexpatrol.flight.deployment import deploy
 from hexpatrol.flight.fleet import Airframe, Fleet, Limits
 from hexpatrol.flight.terrain import TooSteepError, too_steep, top_layer_m
@@ -41,12 +43,6 @@ class Survey:
     too_steep: BaseGeometry  # for the highest that flies
     unseeable: list[Patch] | None  # None if it is not known
     notes: list[str]
-
-    @property
-    def unseeable_m2(self) -> float:
-        """Not the patches' sum, since zones may overlap."""
-        spots = self.arena.spots
-        return round(float(spots.areas_m2[~spots.seeable].sum()), 1) if spots else 0.0
 
     @cached_property
     def facts(self) -> dict[str, Any]:
@@ -87,8 +83,16 @@ def survey(site: Site, scenario: Scenario, fleet: Fleet | None = None) -> Survey
     return Survey(scenario, arena, layer_m, top_m, steep, unseeable, notes)
 
 
+def seen_extent(facts: Mapping[str, Any]) -> str:
+    if not (places := len(facts["unseeable"])):
+        return "all the ground"
+    share = f" ({percent(facts['unseeable_share'])})" if facts["unseeable_share"] else ""
+    return f"all but {places:,} place{'s' * (places > 1)}{share}"
+
+
 def _ground_facts(survey: Survey) -> dict[str, Any]:
-    site, patches = survey.arena.ground, survey.unseeable
+    site = survey.arena.ground
+    omitted = {} if survey.unseeable is None else survey.arena.omissions()
     assert site.frame is not None
     relief = None
     if terrain := site.terrain:
@@ -121,8 +125,7 @@ def _ground_facts(survey: Survey) -> dict[str, Any]:
         "terrain": relief,
         "too_steep": steep,
         "layer_m": survey.layer_m,
-        "unseeable": patches and [patch.to_json(site.frame) for patch in patches],
-        "unseeable_m2": None if patches is None else survey.unseeable_m2,
+        **{key: omitted.get(key) for key in ("unseeable", "unseeable_share")},
     }
 
 

@@ -100,6 +100,8 @@ def _sketch(site: "Site") -> str:
 
 
 def _print(facts: Mapping[str, Any], sketch: str) -> None:
+    from hexpatrol.experiments.site_survey import seen_extent
+
     output, origin = console(), facts["origin"]
     output.print(f"{facts['name']}, at latitude {origin['lat']}, longitude {origin['lon']}\n")
     output.print(f"{sketch}\n\n  North is up.  . area   + priority   x no-fly", soft_wrap=True)
@@ -120,8 +122,7 @@ def _print(facts: Mapping[str, Any], sketch: str) -> None:
         top_m = terrain["top_layer_m"]
         table.add_row("Highest layer that can follow it", f"{top_m:g} m" if top_m > 0 else "none")
     if facts["unseeable"] is not None:
-        unseen = f"{facts['unseeable_m2']:,.0f} m²" if facts["unseeable"] else "nothing"
-        table.add_row(f"Cannot be seen from {facts['layer_m']:.3g} m", unseen)
+        table.add_row(f"Seen from {facts['layer_m']:.3g} m", seen_extent(facts))
     if facts["revisit_s"]:
         table.add_row("Revisit limit", f"{facts['revisit_s']:g} s")
     for zone in facts["watched"][:_MAX_ZONE_ROWS]:

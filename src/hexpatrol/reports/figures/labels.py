@@ -8,15 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
+from shapely.geometry.base import BaseGeometry
 
 from hexpatrol.reports.figures.style import plain_text
 
-_AWAY_POINTS = (8, 22, 40, 65, 95)
+_AWAY_POINTS = (6, 14, 24, 36, 50, 70, 95)
+_SMALL_POINTS = 90  # a name may lie on a larger shape
 _WAYS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
 _PLATE = {"facecolor": "white", "alpha": 0.9, "linewidth": 0, "pad": 1.5}
 
 
-def place_labels(axes: Axes, labels: Sequence[tuple[str, Sequence[float]]]) -> int:
+def place_labels(axes: Axes, labels: Sequence[tuple[str, BaseGeometry]]) -> int:
     """Call it last, since it fixes the layout. Returns how many found no room: the later ones."""
     figure = axes.figure
     assert isinstance(figure, Figure)
@@ -24,9 +26,13 @@ def place_labels(axes: Axes, labels: Sequence[tuple[str, Sequence[float]]]) -> i
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     point = figure.dpi / 72
-    anchors = [axes.transData.transform(place) for _, place in labels]
-    taken, frame = [Bbox([at - 3, at + 3]) for at in anchors], axes.get_window_extent()
-    for (words, place), at in zip(labels, anchors, strict=True):
+    places = [shape.representative_point().coords[0] for _, shape in labels]
+    anchors = [axes.transData.transform(place) for place in places]
+    taken, frame = [], axes.get_window_extent()
+    for (_, shape), at in zip(labels, anchors, strict=True):
+        box = Bbox.from_extents(*shape.bounds).transformed(axes.transData)
+        taken.append((box if box.size.max() < _SMALL_POINTS * point else Bbox([at, at])).padded(3))
+    for (words, _), place, at in zip(labels, places, anchors, strict=True):
         look = {"ha": "center", "va": "center", "fontsize": 8.5, "bbox": _PLATE, "zorder": 10}
         text = axes.text(0, 0, plain_text(words), **look)
         half = text.get_window_extent().size / 2 + 3 * point

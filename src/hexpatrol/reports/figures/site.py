@@ -16,7 +16,7 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path as Outline
 from shapely.geometry.base import BaseGeometry
 
-from hexpatrol.experiments.site_survey import Survey
+from hexpatrol.experiments.site_survey import Survey, seen_extent
 from hexpatrol.palette import RELIEF_COLOURS, SERIES_COLOURS
 from hexpatrol.reports.figures.labels import place_labels
 from hexpatrol.reports.figures.style import draw_cells, new_figure, plain_text, save_figure
@@ -95,11 +95,10 @@ def _title(facts: Mapping[str, Any]) -> str:
     ]
     if facts["revisit_s"]:
         parts.append(f"every {facts['revisit_s']:g} s")
-    if facts["unseeable_m2"] is not None:
-        parts.append(
-            f"{facts['unseeable_m2']:,.0f} m² cannot be seen from {facts['layer_m']:.3g} m"
-        )
-    return f"{facts['name']}\n{', '.join(parts)}"
+    lines = [facts["name"], ", ".join(parts)]
+    if facts["unseeable"] is not None:
+        lines.append(f"Seen from {facts['layer_m']:.3g} m: {seen_extent(facts)}")
+    return "\n".join(lines)
 
 
 def _draw(axes: Axes, shapes: Sequence[BaseGeometry], look: Mapping[str, Any]) -> None:
@@ -143,14 +142,13 @@ def _draw_relief(axes: Axes, surface: HeightMap, bounds_m: Sequence[float]) -> N
     axes.figure.colorbar(scale, ax=axes, label="Height in the terrain file (m)", shrink=0.7)
 
 
-def _labels(site: Site, view: BaseGeometry) -> list[tuple[str, Sequence[float]]]:
+def _labels(site: Site, view: BaseGeometry) -> list[tuple[str, BaseGeometry]]:
     """One for each name, however many roles it has. Those with a limit come first."""
-    places: dict[str, Sequence[float]] = {}
+    places: dict[str, BaseGeometry] = {}
     details = defaultdict(list)
     for zone in (*site.watched, *site.no_fly, *site.overflown, *site.priority):
         if zone.shape.intersects(view):
-            spot = zone.shape.intersection(view).representative_point()
-            places.setdefault(zone.name, (spot.x, spot.y))
+            places.setdefault(zone.name, zone.shape.intersection(view))
             details[zone.name] += [f"every {zone.revisit_s:g} s"] if zone.revisit_s else []
             details[zone.name] += [f"{zone.height_m:.3g} m high"] if zone.height_m else []
     labels = []
