@@ -4,10 +4,12 @@ import argparse
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import shapely
 from harness import Scoreboard
 
 import hexpatrol
@@ -16,16 +18,23 @@ from hexpatrol.errors import UserError
 from hexpatrol.experiments.parallel.cluster import on_ray
 from hexpatrol.experiments.parallel.pool import ONE_THREAD, Arrays, run_jobs
 from hexpatrol.simulation.missions import Batch, Mission, fly_batch
-from hexpatrol.simulation.referee import MIN_DISTANCE_M, Violation
+from hexpatrol.simulation.referee import MIN_DISTANCE_M, MIN_HEIGHT_M, Violation
+from hexpatrol.sites.geo import GeoFrame
+from hexpatrol.sites.site import Site
+from hexpatrol.sites.terrain.reading import with_terrain
 
 MISSIONS_PER_JOB = 20
 TIMED_MISSIONS = 100
 SPEEDUP = 3
+TERRAIN_COST = 2
+PLACE = shapely.box(0, 0, 300, 380)
 LABELS = {
     Violation.FENCE_BREACH: "Fence breaches",
     Violation.TOO_CLOSE: f"Pairs closer than {MIN_DISTANCE_M:g} m",
     Violation.EMPTY_BATTERY: "Empty batteries in the air",
     Violation.CRASH: "Crashes",
+    Violation.TOO_LOW: f"Steered drones within {MIN_HEIGHT_M:g} m of the ground, off their pads",
+    Violation.OVER_CEILING: "Steered drones over the ceiling",
 }
 # Both versions are timed by this one program, each in a new process.
 TIMER = """
@@ -40,9 +49,16 @@ print(flown_s / (time.process_time() - start_s))
 """
 
 
-def fly(seeds: range, arguments: argparse.Namespace) -> Arrays:
+def read_place(path: str, latitude: str, longitude: str) -> Site:
+    site = Site(Path(path).name, PLACE, GeoFrame(float(latitude), float(longitude)))
+    site = with_terrain(site, (Path(path),), None)
+    assert site.terrain
+    return replace(site, terrain=replace(site.terrain, widened=None))  # workers need no file
+
+
+def fly(seeds: range, arguments: argparse.Namespace, places: tuple[Site, ...]) -> Arrays:
     starts = range(0, len(seeds), MISSIONS_PER_JOB)
-    jobs = {str(k): Batch(seeds[k : k + MISSIONS_PER_JOB], arguments.wind) for k in starts}
+    jobs = {str(k): Batch(seeds[k : k + MISSIONS_PER_JOB], arguments.wind, places) for k in starts}
     elsewhere = None
     if arguments.cluster:
         place = {"address": arguments.cluster, "files_of": lambda job: (), "libraries": ()}
@@ -76,6 +92,21 @@ def compare_speed(seeds: range, other: Path, board: Scoreboard) -> None:
     )
 
 
+def compare_cost(seeds: range, places: tuple[Site, ...], board: Scoreboard) -> None:
+    fly_batch(Batch(seeds[:1], places=places))  # loads the compiled code
+    costs_s = [
+        [fly_batch(Batch(range(seed, seed + 1), places=each))["cpu_s"][0] for each in ((), places)]
+        for seed in seeds
+    ]
+    flat_s, terrain_s = np.mean(costs_s, axis=0)
+    board.add(
+        f"CPU seconds of a mission over terrain, against flat ground, in {len(seeds)} pairs",
+        f"{terrain_s:.3f} against {flat_s:.3f}: {terrain_s / flat_s:.2f} ×",
+        f"{TERRAIN_COST} ×",
+        terrain_s <= TERRAIN_COST * flat_s,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--missions", type=int, default=20_000)
@@ -84,6 +115,14 @@ def main() -> None:
     parser.add_argument("--workers", type=int, help="processes; default: one for each core")
     parser.add_argument("--cluster", metavar="ADDRESS", help="of a Ray head: HOST:PORT or auto")
     parser.add_argument("--against", type=Path, help="another checkout, to compare the speed with")
+    parser.add_argument(
+        "--terrain",
+        nargs=3,
+        action="append",
+        default=[],
+        metavar=("FILE", "LAT", "LON"),
+        help="fly over 300 × 380 m of this elevation file, from this south-west corner; repeatable",
+    )
     arguments = parser.parse_args()
     if arguments.missions < 1:
         parser.error("--missions must be at least 1")
@@ -92,11 +131,12 @@ def main() -> None:
 
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.missions)
     try:
-        flown = fly(seeds, arguments)
-    except UserError as error:
+        places = tuple(read_place(*words) for words in arguments.terrain)
+        flown = fly(seeds, arguments, places)
+    except (UserError, ValueError) as error:
         parser.error(str(error))
     for row in np.flatnonzero(flown["violations"].any(axis=1)):
-        outcome = Mission(seeds[row], arguments.wind).fly()
+        outcome = Mission(seeds[row], arguments.wind, places).fly()
         kinds = ", ".join(kind.value for kind in outcome.violations)
         print(f"seed {outcome.seed}, {outcome.site}: {kinds} after {outcome.faults}")
 
@@ -113,7 +153,14 @@ def main() -> None:
     )
     board = Scoreboard()
     for kind, count in zip(Violation, total["violations"], strict=True):
-        board.add(LABELS[kind], str(count), "0", not count)
+        if places or kind not in (Violation.TOO_LOW, Violation.OVER_CEILING):
+            board.add(LABELS[kind], str(count), "0", not count)
+    if places:
+        print(
+            f"Least clearance {flown['least_clearance_m'].min():.1f} m, "
+            f"least room under the ceiling {flown['least_headroom_m'].min():.1f} m."
+        )
+        compare_cost(seeds[:TIMED_MISSIONS], places, board)
     if arguments.against:
         compare_speed(seeds[:TIMED_MISSIONS], arguments.against, board)
     board.finish()

@@ -15,7 +15,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.fence import Boundary
 from hexpatrol.flight.fleet import Fleet, Limits, Vehicle
 from hexpatrol.flight.motion import Point
-from hexpatrol.flight.terrain import PAD_ZONE_M, fit_relief, overflying
+from hexpatrol.flight.terrain import PAD_ZONE_M, fit_relief, overflying, tie_bound_m
 from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.sites.site import Site
 from hexpatrol.world.arena import Arena
@@ -56,6 +56,8 @@ class Airspace:
         self.pads: list[Point] = [(float(x), float(y)) for x, y in pads]
         self.limits, self.relief = limits, Relief.flat()
         self.heights_from_file = [False] * len(pads)  # of each pad: nobody has measured it
+        self.tie_m: float | None = None  # how far the terrain's file may be from a pad
+        self.pad_floors_m = [0.0] * len(pads)  # the floor's height at each
         self._pad_heights_m: list[float] = []
         self._names = names or [f"vehicle {index}" for index in range(len(pads))]
         rings = [ring for part in shapely.get_parts(area) for ring in part.interiors]
@@ -92,10 +94,12 @@ class Airspace:
         for (name, pad), zone in product(zip(self._names, self.pads, strict=True), site.overflown):
             if zone.shape.distance(shapely.Point(pad)) < room_m:
                 raise UserError(f"{name}: its pad is within {room_m:g} m of '{zone.name}'")
-        airspace = copy(self)
+        airspace, site = copy(self), site.covering(self.region)
         airspace.relief, airspace._pad_heights_m = fit_relief(site, self.region, fleet, self.pads)
         if site.terrain:
+            airspace.pad_floors_m = airspace.relief.floor.at(self.pads).tolist()
             airspace.heights_from_file = [not vehicle.pad.surveyed for vehicle in fleet.vehicles]
+            airspace.tie_m = tie_bound_m(site.terrain)
         return airspace
 
     def settled(self, fleet: Fleet) -> Fleet:

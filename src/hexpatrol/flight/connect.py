@@ -38,6 +38,7 @@ def open_links(
 
     `ports` holds the connections that are open already, and gains those opened here.
     """
+    datum_from_file, fleet = fleet.datum_amsl_m is None, airspace.settled(fleet)
     fleet.require_mavlink()
     _check_commander_ids(fleet)
     frame = FleetFrame(geography, fleet.datum_amsl_m or 0.0, airspace.area.centroid.coords[0])
@@ -56,6 +57,7 @@ def open_links(
             tlog = Tlog(tlog_dir, vehicle.name, clock) if tlog_dir else None
             channel = Channel(ports[vehicle.connection], vehicle.system_id, key, tlog)
             on_failure.callback(channel.close)
+            from_file = airspace.heights_from_file[index]
             needs = Requirements(
                 vehicle=vehicle,
                 airframe=fleet.airframe_of(vehicle),
@@ -67,12 +69,17 @@ def open_links(
                 return_refusal=returns.refusal,
                 return_wait_s=returns.waits_s[index],
                 alone=len(fleet.vehicles) == 1,
+                needs_detour=returns.needs_detour,
+                relief=airspace.relief,
+                tie_m=airspace.tie_m if from_file or datum_from_file else None,
+                height_from_file=from_file,
             )
             status = Status(
                 PROFILES[vehicle.autopilot],
                 frame,
                 needs.airframe.battery_cells,
-                (*pad, vehicle.pad.height_m),
+                # Corrected to the file, the layers would shift by its errors between the pads.
+                None if from_file else (*pad, vehicle.pad.height_m),
             )
             link = MavlinkLink(channel, status, clock, fleet.limits.coast_s, vehicle.thin_link)
             opened.append((link, Inspector(link, needs)))

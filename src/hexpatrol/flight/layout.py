@@ -12,7 +12,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.airspace import PAD_ROOM_M, Airspace
 from hexpatrol.flight.fleet import MAX_VEHICLES, Airframe, Fleet, Limits
 from hexpatrol.flight.motion import Point
-from hexpatrol.flight.terrain import PAD_ZONE_M, TooSteepError, overflying, suits_a_pad, top_layer_m
+from hexpatrol.flight.terrain import PAD_ZONE_M, overflying, suits_a_pad, top_layer_m
 from hexpatrol.settings import validate
 from hexpatrol.sites.site import Site
 from hexpatrol.world.ground.camera import Camera
@@ -168,17 +168,18 @@ def filled_up(fleet: Fleet, site: Site, ceiling_m: float | None = None) -> Fleet
     """`fleet`, then as many more vehicles as fit above its layers and beside its pads."""
     site, limits = overflying(site, fleet.lowest_layer_m), fleet.limits
     airspace = Airspace.of(site, fleet)
+    site = site.covering(airspace.region)
     capped = limits.model_copy(update={"ceiling_m": min(limits.ceiling_m, ceiling_m or math.inf)})
     top_m = top_layer_m(site, airspace.region, fleet.airframe_of(fleet.vehicles[-1]), capped)
     if site.terrain is None:
         top_m = min(top_m, *(limits.ceiling_m + vehicle.pad.height_m for vehicle in fleet.vehicles))
     data = fleet.model_dump(mode="json", exclude_unset=True)
     full = _with_more(data, site, _pads_beside(site, airspace), top_m)
-    while site.terrain:  # the ways to the new pads may cross steeper ground
+    while site.terrain:  # the ways to the new pads may cross steeper or unknown ground
         try:
             Airspace.of(site, full)
             break
-        except TooSteepError:
+        except UserError:
             full = full.model_copy(update={"vehicles": full.vehicles[:-1]})
     return full
 

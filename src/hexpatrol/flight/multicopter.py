@@ -10,6 +10,7 @@ import random
 from hexpatrol.flight.fleet import Airframe
 from hexpatrol.flight.link import GRAVITY_M_S2, STILL, Vector
 from hexpatrol.flight.motion import Point, capped, clamp
+from hexpatrol.world.ground.relief import HeightAt, Relief
 
 FULL_LEAN_M_S2 = GRAVITY_M_S2 * math.tan(math.radians(30))  # ArduCopter's default limit
 CALM: Point = (0.0, 0.0)
@@ -25,6 +26,8 @@ _GUST_MEMORY_S = 5.0
 _GUST_INTERVAL_S = 1.0
 _HOLD_GAIN = 0.5  # m/s for each metre off the place that it holds
 _STOPPED_M_S = 0.2
+_PAD_RADIUS_M = 3.0  # a pad is level this far, and joins the terrain in as much again
+_WALL_M = 1.0  # to end a step this deep in the ground is to hit its side
 
 
 class Multicopter:
@@ -55,10 +58,23 @@ class Multicopter:
 
         self._drag = self.max_lean_m_s2 / airframe.airspeed_m_s**_DRAG_POWER
         self._ground_m = pad[2]
+        self._ground_at: HeightAt | None = None  # on flat ground, all is as high as the pad
         self._draw, self._gust_m_s = draw, gust_m_s
         self._gust, self._gust_age_s = CALM, 0.0
         self._acceleration = STILL
         self._anchor: Point | None = None
+
+    def stand_on(self, relief: Relief) -> None:
+        """Make the place where it stands a pad, among this terrain and its obstacles."""
+        pad_x, pad_y, pad_m = self.position
+        surface_at, obstacle_m = relief.surface_at, relief.obstacle_m
+
+        def ground_at(x: float, y: float) -> float:
+            ground_m = surface_at(x, y) + obstacle_m(x, y)
+            share = 2 - math.hypot(x - pad_x, y - pad_y) / _PAD_RADIUS_M
+            return ground_m + min(share, 1.0) * (pad_m - ground_m) if share > 0 else ground_m
+
+        self._ground_at = ground_at
 
     @property
     def hover_lean_m_s2(self) -> float:
@@ -144,13 +160,19 @@ class Multicopter:
     def _move(self, ax: float, ay: float, az: float, dt_s: float) -> None:
         (x, y, z), (vx, vy, vz), half_s = self.position, self.velocity, dt_s / 2
         z += (vz + az * half_s) * dt_s
+        east, north = x + (vx + ax * half_s) * dt_s, y + (vy + ay * half_s) * dt_s
+        if self._ground_at:
+            self._ground_m = self._ground_at(east, north)
         self.airborne = z > self._ground_m
         if self.airborne:
-            self.position = x + (vx + ax * half_s) * dt_s, y + (vy + ay * half_s) * dt_s, z
+            self.position = east, north, z
             self.velocity = vx + ax * dt_s, vy + ay * dt_s, vz + az * dt_s
         else:
             self.impact_m_s = math.hypot(vx, vy, vz)
             self.crashed |= self.impact_m_s > CRASH_SPEED_M_S
+            if self._ground_at:
+                self.crashed |= self._ground_m - z > _WALL_M
+                self._ground_m = self._ground_at(x, y)
             self.position, self.velocity = (x, y, self._ground_m), STILL
             self._acceleration, self.lean_m_s2, self._anchor = STILL, CALM, None
 

@@ -4,6 +4,10 @@ Every link fails at one moment, with each drone anywhere in the airspace on its 
 flies straight home on that layer, where it meets nobody. The danger is the descent: a drone that is
 over its pad already comes down through the layers on which the lower ones still fly. So it waits on
 its own layer until the last of them must have passed. Pre-flight holds autopilots to the bounds.
+
+An autopilot returns level. Over a level floor that is its layer, which clears the ground and the
+obstacles, and keeps under the ceiling. Over a sloping floor it must first climb to the highest part
+of its layer, through those of the others. So only a lone drone may, where the ceiling has room.
 """
 
 import math
@@ -22,6 +26,7 @@ RETURN_M_S = 3.0  # the slowest that a return covers the ground
 EMPTY_BATTERY = 0.05  # where PX4 by default gives up a return and lands
 _STRAIGHT = "its straight return can cross a no-fly zone or leave the airspace, so it must land"
 _CHOSEN = "the fleet file sets onboard_returns to false, so it must land"
+_SLOPING = "its level return would cross its team-mates' layers, which slope, so it must land"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Returns:
 
     waits_s: tuple[int, ...]  # by agent: the least time over its pad, on its layer
     refusal: str = ""  # why they land where they are; empty if they return
+    needs_detour: bool = False  # the only trouble is that a return is straight
 
     @property
     def allowed(self) -> bool:
@@ -51,8 +57,18 @@ def plan_returns(fleet: Fleet, airspace: Airspace) -> Returns:
     no_waits = (0,) * len(vehicles)
     if not limits.onboard_returns:
         return Returns(no_waits, _CHOSEN)
+    if not (relief := airspace.relief).level:
+        if len(vehicles) > 1:
+            return Returns(no_waits, _SLOPING)
+        height_m = relief.floors_m[1] + vehicles[0].altitude_m - relief.lowest_m
+        if height_m > limits.ceiling_m:
+            return Returns(
+                no_waits,
+                f"a level return that clears the highest ground could be {math.ceil(height_m)} m "
+                "above the lowest, which is over the ceiling, so it must land",
+            )
     if not airspace.straight_returns_stay_inside():
-        return Returns(no_waits, _STRAIGHT)
+        return Returns(no_waits, _STRAIGHT, needs_detour=True)
     waits_s = list(no_waits)
     for lower, upper in permutations(range(len(vehicles)), 2):
         if not 0 < vehicles[lower].altitude_m < vehicles[upper].altitude_m:

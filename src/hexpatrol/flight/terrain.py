@@ -21,15 +21,11 @@ from hexpatrol.world.ground.relief import HEIGHT_ERROR_M, Envelope, Relief
 PAD_ZONE_M = 10.0  # only this near to its pad may a steered drone be low
 RATE_SHARE = 0.8  # of the climb and descent rates, for following. The rest corrects errors
 LEVEL_STOP_M = 2.0  # the most that the floor may rise or fall under a drone that brakes level
-TIE_M = 5.0  # a pad may be this far from the file's ground, besides the file's own error
+_TIE_M = 5.0  # for a drone's reading, and for the sea levels of different surveys
 _PAD_RISE_M = 3.0  # within the pad's zone: less than the height of a take-off
 _STEEPEST = 1.0
 _FOOT_M = 0.3048
 _GEOID_M = 110.0  # the most that sea level and the ellipsoid differ
-
-
-class TooSteepError(UserError):
-    """The highest layer cannot follow the ground."""
 
 
 class Tie(NamedTuple):
@@ -79,7 +75,7 @@ def top_layer_m(site: Site, region: BaseGeometry, airframe: Airframe, limits: Li
     """The highest layer that keeps under the ceiling and within its camera's resolution."""
     if site.terrain is None:
         return min(limits.ceiling_m, airframe.camera.max_height_m)
-    gaps_m = _envelope(site, region, 0.0, 0.0).gaps_m(steepest_slope(limits))
+    gaps_m = _envelope(site.covering(region), region, 0.0, 0.0).gaps_m(steepest_slope(limits))
     return highest_m(airframe, limits) - float(gaps_m.max())
 
 
@@ -107,9 +103,14 @@ def suits_a_pad(site: Site, pad: Point) -> bool:
     return site.terrain is None or pad_rise_m(site.terrain, pad) <= _PAD_RISE_M
 
 
+def tie_bound_m(terrain: Terrain) -> float:
+    """How far the file's ground may be from a pad."""
+    return _TIE_M + terrain.error_m
+
+
 def likely_cause(true_m: float, file_m: float) -> str:
     """Why a terrain file and a height above sea level are far apart."""
-    near_m = min(2 * TIE_M, abs(true_m - file_m) / 2)
+    near_m = min(2 * _TIE_M, abs(true_m - file_m) / 2)
     if abs(file_m * _FOOT_M - true_m) < near_m:
         return "The file seems to be in feet: convert it to metres"
     if abs(true_m * _FOOT_M - file_m) < near_m:
@@ -179,7 +180,7 @@ def _tie(terrain: Terrain, fleet: Fleet, pads: Sequence[Point]) -> Tie:
     datum_m = file_datum_m if fleet.datum_amsl_m is None else fleet.datum_amsl_m
     claims = [(f"{v.name}'s pad", datum_m + v.pad.height_m, file_m) for v, file_m in stated]
     for what, true_m, file_m in claims or [("the pads", datum_m, file_datum_m)]:
-        if abs(true_m - file_m) > (bound_m := TIE_M + terrain.error_m):
+        if abs(true_m - file_m) > (bound_m := tie_bound_m(terrain)):
             cause = likely_cause(true_m, file_m)
             if abs(datum_m - file_datum_m) <= bound_m:
                 cause = "Check its height_m, or leave that out"
@@ -213,7 +214,7 @@ def _floor(site: Site, envelope: Envelope, fleet: Fleet) -> HeightMap:
             cures.insert(0, f"keep the layers at or under {fitting_m} m")
         if envelope.gaps_m(_STEEPEST).max() <= room_m:
             cures.append("raise layer_spacing_m, which lets layers slope more")
-        raise TooSteepError(
+        raise UserError(
             f"terrain: the ground at {_place(site, worst_m)} is too steep or too uncertain to "
             f"follow: there, {top.name} on its layer at {top.altitude_m:g} m could be "
             f"{math.ceil(excess_m)} m above {limit}. You can {', or '.join(cures)}."

@@ -6,7 +6,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -15,14 +15,17 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from hexpatrol.errors import UserError
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.fleet import Fleet, Limits
 from hexpatrol.flight.link import STILL, Mode
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.reasons import Event
+from hexpatrol.flight.terrain import overflying, suits_a_pad, top_layer_m
 from hexpatrol.simulation.point_mass_fleet import TICK_S, PointMassFleet
 from hexpatrol.simulation.referee import Violation
+from hexpatrol.sites.site import Site, Zone
 
 ROUGH_AIR_M_S = 0.6  # gusts on top of those that a wind brings, so even a calm is not still
 _LIMITS = Limits(takeoff_battery=0.2)  # so that batteries run low within a short mission
@@ -42,6 +45,8 @@ _SITES = {
         -20.0,
     ),
 }
+_LOWEST_LAYERS_M = (10.0, 15.0, 15.0, 30.0)  # over terrain
+_PLACINGS = 200
 POLICIES = ("wander", "fence", "chase", "block pad")
 
 
@@ -57,6 +62,8 @@ class Outcome:
     flown_s: float
     closest_m: float
     lowest_charge: float
+    least_clearance_m: float
+    least_headroom_m: float  # under the ceiling
 
 
 @cache
@@ -83,14 +90,48 @@ def _fleet(pads: list[Point], speed_m_s: float, draw: random.Random) -> Fleet:
     return Fleet.model_validate({"limits": _LIMITS, "airframes": airframes, "vehicles": vehicles})
 
 
+def _on_terrain(
+    airspace: Airspace, fleet: Fleet, place: Site, draw: random.Random
+) -> tuple[Airspace, Fleet]:
+    """Put the airspace somewhere in the place. Half of the ceilings leave little to spare."""
+    assert place.terrain
+    first_m = np.subtract(place.outline.bounds[:2], airspace.region.bounds[:2])
+    last_m = np.subtract(place.outline.bounds[2:], airspace.region.bounds[2:])
+    lowest_m, surface = draw.choice(_LOWEST_LAYERS_M), place.terrain.surface
+    barn = Zone("Barn", shapely.box(20, 60, 70, 85), height_m=draw.choice([5.0, 20.0]))
+    for _ in range(_PLACINGS):
+        east_m, north_m = map(draw.uniform, first_m.tolist(), last_m.tolist())
+        moved = surface._replace(west_m=surface.west_m - east_m, south_m=surface.south_m - north_m)
+        terrain = replace(place.terrain, surface=moved, widened=None)
+        site = Site(place.name, airspace.area, no_fly=(barn,), terrain=terrain)
+        if all(suits_a_pad(site, pad) for pad in airspace.pads):
+            break
+    else:
+        raise UserError(f"{place.name}: its ground is too steep for a row of pads")
+    data = fleet.model_dump(exclude_unset=True)
+    for vehicle in data["vehicles"]:
+        vehicle["altitude_m"] += lowest_m - fleet.lowest_layer_m
+        del vehicle["pad"]["height_m"]
+    top_m = max(vehicle["altitude_m"] for vehicle in data["vehicles"])
+    spare_m = top_layer_m(site, airspace.region, fleet.airframes["quad"], _LIMITS) - top_m
+    tightest_m = _LIMITS.ceiling_m - spare_m + draw.uniform(0.01, 5)
+    data["limits"]["ceiling_m"] = max(tightest_m, draw.choice([0, _LIMITS.ceiling_m]))
+    fleet = Fleet.model_validate(data)
+    return airspace.over(overflying(site, lowest_m), fleet), fleet
+
+
 class Mission:
-    def __init__(self, seed: int, wind_m_s: float = 0.0) -> None:
+    def __init__(self, seed: int, wind_m_s: float = 0.0, places: Sequence[Site] = ()) -> None:
+        """With `places`, it flies over the terrain of one of them."""
         self._draw = draw = random.Random(seed)
         site = draw.choice(sorted(_SITES))
         airspace = _airspace(site, draw.randint(3, 6))
         speed_m_s = _SPEEDS_M_S[seed % len(_SPEEDS_M_S)]
         wind = wind_m_s * math.cos(seed), wind_m_s * math.sin(seed)
         fleet = _fleet(airspace.pads, speed_m_s, draw)
+        if places:  # by draws of its own, so that the faults are those of the same seed on the flat
+            placing = random.Random(f"terrain {seed}")
+            airspace, fleet = _on_terrain(airspace, fleet, placing.choice(places), placing)
         self.flight = PointMassFleet(fleet, airspace, seed, wind, ROUGH_AIR_M_S)
         self.flight.referee.is_exempt = self._is_exempt
         self._seed, self._site, self._vehicles = seed, site, self.flight.vehicles
@@ -139,6 +180,8 @@ class Mission:
             referee.flown_s,
             referee.closest_m,
             referee.lowest_charge,
+            referee.least_clearance_m,
+            self.flight.fleet.limits.ceiling_m - referee.greatest_height_m,
         )
 
     def _after(self, delay_s: float, action: Callable[[], object]) -> None:
@@ -270,6 +313,7 @@ FAULTS: dict[str, Callable[[Mission, int], None]] = {
 class Batch(NamedTuple):
     seeds: range
     wind_m_s: float = 0.0
+    places: tuple[Site, ...] = ()
 
 
 def fly_batch(batch: Batch, files: Sequence[bytes] = ()) -> dict[str, NDArray[Any]]:
@@ -277,7 +321,7 @@ def fly_batch(batch: Batch, files: Sequence[bytes] = ()) -> dict[str, NDArray[An
     rows = []
     for seed in batch.seeds:
         start_s = time.process_time()
-        outcome = Mission(seed, batch.wind_m_s).fly()
+        outcome = Mission(seed, batch.wind_m_s, batch.places).fly()
         rows.append(
             {
                 "cpu_s": time.process_time() - start_s,
@@ -289,6 +333,8 @@ def fly_batch(batch: Batch, files: Sequence[bytes] = ()) -> dict[str, NDArray[An
                 "flown_s": outcome.flown_s,
                 "closest_m": outcome.closest_m,
                 "lowest_charge": outcome.lowest_charge,
+                "least_clearance_m": outcome.least_clearance_m,
+                "least_headroom_m": outcome.least_headroom_m,
             }
         )
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}

@@ -22,6 +22,7 @@ from hexpatrol.flight.link import (
 from hexpatrol.flight.motion import Point, capped
 from hexpatrol.flight.multicopter import CALM, Multicopter
 from hexpatrol.flight.returns import Returns
+from hexpatrol.world.ground.relief import Relief
 
 _GPS_ERROR_M = 0.4
 _FAILSAFE_DELAY_S = 5.0
@@ -46,6 +47,7 @@ class PointMass(Multicopter):
         returns: Returns,
         wind_m_s: Point = CALM,
         gust_m_s: float = 0.0,
+        relief: Relief | None = None,
     ) -> None:
         self._vehicle = vehicle = fleet.vehicles[index]
         self._airframe = fleet.airframe_of(vehicle)
@@ -55,6 +57,10 @@ class PointMass(Multicopter):
         self._random = random.Random(seed)
         place = (*pad, vehicle.pad.height_m)
         super().__init__(self._airframe, place, self._random, wind_m_s, gust_m_s)
+        self._return_m = vehicle.altitude_m
+        if relief and not relief.plain:
+            self.stand_on(relief)
+            self._return_m += relief.floors_m[1]
 
         self.armed = False
         self.mode = Mode.HOLD
@@ -75,6 +81,10 @@ class PointMass(Multicopter):
         self._setpoint_s = self._vouched_s = self._gps_s = self._holding_until_s = NEVER
         self._grounded_s = 0.0
         self._seen = self._on_the_way = Telemetry()
+
+    @property
+    def mode_name(self) -> str:
+        return self.mode.value
 
     # The link
 
@@ -203,10 +213,10 @@ class PointMass(Multicopter):
         if math.hypot(dx, dy) < 3:
             self._home_s = min(self._home_s, now_s)
             return 0.5 * dx, 0.5 * dy, sink if now_s - self._home_s >= self._wait_s else 0.0
-        if z < self._vehicle.altitude_m - 1:
+        if z < self._return_m - 1:
             return 0.0, 0.0, 2.0
         speed = _RETURN_M_S[self._vehicle.autopilot or "px4"]
-        return (*capped((0.35 * dx, 0.35 * dy), speed), 0.5 * (self._vehicle.altitude_m - z))
+        return (*capped((0.35 * dx, 0.35 * dy), speed), 0.5 * (self._return_m - z))
 
     def _advance(self, now_s: float, dt_s: float) -> None:
         if now_s - self._gps_s >= 1.0:

@@ -29,6 +29,7 @@ class PointMassFleet(Simulation):
         gust_m_s: float = 0.0,
     ) -> None:
         """The wind blows towards east and north. `gust_m_s` adds to the gusts that it brings."""
+        fleet = airspace.settled(fleet)
         self.fleet, self.airspace = fleet, airspace
         self.decisions: list[tuple[int, Decision]] = []
         self.unheard: set[int] = set()  # these neither hear the others nor are heard
@@ -46,6 +47,7 @@ class PointMassFleet(Simulation):
                 returns=returns,
                 wind_m_s=wind_m_s,
                 gust_m_s=gust_m_s,
+                relief=airspace.relief,
             )
             for index, pad in enumerate(airspace.pads)
         ]

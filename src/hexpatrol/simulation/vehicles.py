@@ -34,6 +34,9 @@ class TrueVehicle(Protocol):
     @property
     def charge(self) -> float: ...
 
+    @property
+    def mode_name(self) -> str: ...
+
     def swap_battery(self, charge: float = 1.0) -> None: ...
 
 
@@ -48,9 +51,6 @@ class SimulatedVehicle(TrueVehicle, Protocol):
     ground_station: bool  # one is heard on another link, as system 255
     orders: int  # set-points, and commands that arm, disarm or change mode
     heard: Counter[str]  # by message name
-
-    @property
-    def mode_name(self) -> str: ...
 
     @property
     def link_bytes(self) -> int:

@@ -7,6 +7,7 @@ from hexpatrol.flight.emulator.geodesy import Ground
 from hexpatrol.flight.emulator.radios import Radio, Radios
 from hexpatrol.flight.emulator.vehicle import FIRMWARE, EmulatedVehicle
 from hexpatrol.flight.fleet import Fleet
+from hexpatrol.world.ground.relief import Relief
 
 STEP_S = 0.05
 
@@ -14,7 +15,8 @@ STEP_S = 0.05
 class EmulatedFleet:
     """Stands a vehicle, with factory parameters, on each pad.
 
-    `fleet` is the given one with every connection moved to this machine.
+    `fleet` is the given one with every connection moved to this machine. Without a `relief`, the
+    ground under each vehicle is as high as its pad.
     """
 
     def __init__(
@@ -25,6 +27,7 @@ class EmulatedFleet:
         clock: Callable[[], float],
         seed: int = 0,
         conditions: Conditions | None = None,
+        relief: Relief | None = None,
     ) -> None:
         conditions = conditions or Conditions()
         ground = Ground(*anchor_lat_lon, fleet.datum_amsl_m or 0.0)
@@ -41,6 +44,8 @@ class EmulatedFleet:
             firmware = FIRMWARE[autopilot]
             tilt_deg = firmware.FACTORY_PARAMETERS[firmware.TILT_PARAMETER]
             aircraft = Aircraft(airframe, pad, tilt_deg, conditions, own_seed)
+            if relief and not relief.plain:
+                aircraft.stand_on(relief)
             vehicle = EmulatedVehicle(
                 autopilot, system_id, aircraft, ground, radio, conditions.lag_s, own_seed
             )

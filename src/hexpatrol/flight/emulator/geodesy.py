@@ -1,4 +1,4 @@
-"""Latitude and longitude of points on the emulator's flat ground."""
+"""Latitude and longitude of points of the emulator's map."""
 
 import math
 

@@ -10,11 +10,13 @@ from hexpatrol.flight.mavlink.link import MavlinkLink
 from hexpatrol.flight.mavlink.status import PREARM, UNKNOWN, Status
 from hexpatrol.flight.mavlink.streams import THIN_BUDGET_B_S
 from hexpatrol.flight.preflight.requirements import Requirements
+from hexpatrol.flight.terrain import likely_cause
 
 MIN_SATELLITES = 8
 MAX_HDOP = 2.0
 MIN_POSITION_RATE_HZ = 3.0
 PAD_TOLERANCE_M = 3.0
+_FILE_TOLERANCE_M = 1.5  # no height is corrected to a file's, so what is left must be small
 _MIN_THIN_COAST_S = 1.0  # a few set-points must be able to go missing
 _GEOFENCE = 0x10_0000
 
@@ -123,10 +125,22 @@ def _place(status: Status, needs: Requirements) -> Iterator[str]:
 
 
 def _height(status: Status, needs: Requirements) -> Iterator[str]:
-    height_m = status.altimeter.read_m
-    if abs(height_m - needs.vehicle.pad.height_m) > MAX_ERROR_M:
-        datum_m = status.frame.datum_amsl_m
+    datum_m, height_m = status.frame.datum_amsl_m, status.altimeter.read_m
+    read_m, pad_m = datum_m + height_m, datum_m + needs.vehicle.pad.height_m
+    if abs(read_m - pad_m) <= (_FILE_TOLERANCE_M if needs.height_from_file else MAX_ERROR_M):
+        return
+    reads = f"it reads {read_m:.1f} m above sea level, but"
+    if needs.tie_m is None:
+        yield f"{reads} datum_amsl_m and its pad's height_m make {pad_m:.1f} m: layers would shift"
+    elif abs(read_m - pad_m) > needs.tie_m:
+        yield f"{reads} the terrain puts its pad at {pad_m:.1f} m. {likely_cause(read_m, pad_m)}"
+    else:
+        datum, height = (
+            (datum_m, height_m)
+            if needs.height_from_file
+            else (datum_m + read_m - pad_m, needs.vehicle.pad.height_m)
+        )
         yield (
-            f"it reads {datum_m + height_m:.1f} m above sea level, but datum_amsl_m and its "
-            f"pad's height_m make {datum_m + needs.vehicle.pad.height_m:.1f} m: layers would shift"
+            f"{reads} the terrain puts its pad at {pad_m:.1f} m: layers would shift. If the drone "
+            f"is right, write datum_amsl_m: {datum:.1f}, and height_m: {height:.1f} in its pad"
         )

@@ -8,7 +8,7 @@ from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import ON_GROUND, STEERED, Order, State
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import NEVER, Clock, Request, Telemetry, Vector, VehicleLink
-from hexpatrol.flight.motion import Point
+from hexpatrol.flight.motion import Point, clamp
 from hexpatrol.flight.reasons import Answer, Code, Event, Reason
 from hexpatrol.flight.safety.navigator import Navigator
 from hexpatrol.flight.safety.rotation import Rotation
@@ -74,6 +74,11 @@ class Drone:
     @property
     def position(self) -> Vector:
         return self.senses.pose.position
+
+    @property
+    def place(self) -> Vector:
+        """East, north, and the height over the floor, as layers and levels are measured."""
+        return self.airspace.relief.over_floor(self.position)
 
     @property
     def waited_s(self) -> float:
@@ -181,10 +186,14 @@ class Drone:
 
     def proceed(self, reason: Reason | None = None) -> None:
         """Enter the state that leads to the goal from where the vehicle is."""
-        sortie, (x, y, z) = self.sortie, self.position
+        sortie, (x, y, z) = self.sortie, self.place
         goal, layer_m = sortie.goal, self.vehicle.altitude_m
         off_layer = self.vehicle.flies and abs(z - layer_m) > OFF_LAYER_M
         sortie.spot, sortie.level_m = self.stopping_point(), layer_m
+        if (
+            contour := sortie.navigator.contour
+        ):  # it may stay only at a height that is safe anywhere
+            z = clamp(z, contour.clear_m, max(each.altitude_m for each in self.fleet.vehicles))
         if goal is Goal.HOLD:
             state, sortie.level_m = State.HOLD, z if off_layer else layer_m
         elif goal is Goal.LAND:

@@ -32,10 +32,13 @@ def mind_fitness(drone: Drone, own: Beacon) -> None:
 
 def _mind_battery(drone: Drone) -> None:
     sortie, airframe, battery = drone.sortie, drone.airframe, drone.senses.battery
-    x, y, z = drone.position
+    x, y, z = drone.place
     height_m = max(z, sortie.level_m) - drone.vehicle.pad.height_m
+    height_m += drone.airspace.pad_floors_m[drone.index]
     down_s = height_m / airframe.descent_m_s + _LANDING_S
     legs_m = drone.airspace.legs_home_m(drone.index, (x, y))
+    if contour := sortie.navigator.contour:
+        down_s += contour.delay_s(legs_m)
     home_s = sortie.wind.seconds_over(legs_m, airframe.max_speed_m_s) + down_s
     # However bad the wind, it may drop: fly on for as long as a calm would bring it home.
     calm_s = sum(math.hypot(*leg) for leg in legs_m) / airframe.max_speed_m_s

@@ -57,7 +57,7 @@ def stand_aside(drone: Drone) -> None:
         drone.vouch(False)
     if drone.sortie.may_reclaim and drone.now_s - drone.senses.silence_s >= _STEADY_S:
         drone.sortie.may_reclaim = False
-        x, y, z = drone.position
+        x, y, z = drone.place
         cruising = abs(z - drone.vehicle.altitude_m) < OFF_LAYER_M
         away = math.dist((x, y), drone.pad) > 2 * NEAR_PAD_M  # or it is about to land
         if drone.seen.reclaimable and cruising and away and not why_not_ours(drone):

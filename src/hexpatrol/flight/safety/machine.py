@@ -44,11 +44,15 @@ class SafetyMachine:
         obstacles: Callable[[], list[str]] = list,
     ) -> None:
         """`obstacles` gives the host's own reasons for a no-go."""
+        fleet, relief = airspace.settled(fleet), airspace.relief
         self._drone = drone = Drone(index, fleet, airspace, link, clock, log)
         self._launching = launching = Launching(drone, preflight, obstacles)
         self._steering = steering = Steering(drone)
         west, south, east, north = airspace.region.bounds
-        self._deadlines_s = deadlines_s(fleet, index, math.hypot(east - west, north - south))
+        extent_m = math.hypot(east - west, north - south)
+        self._deadlines_s = deadlines_s(
+            fleet, index, extent_m, relief.floors_m[1] - relief.lowest_m
+        )
         self.beacon = Beacon(index, drone.state, drone.reason_text)
         self._unlocked_s = NEVER
         self._work: dict[State, Callable[[], None]] = {

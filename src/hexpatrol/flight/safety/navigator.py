@@ -24,6 +24,7 @@ from hexpatrol.flight.motion import (
     offset_to_segment,
 )
 from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.safety.contour import TETHERED_M_S, Contour
 from hexpatrol.flight.safety.follower import Follower
 from hexpatrol.flight.safety.separation import GLITCH_MARGIN_M, KeepOut, Separation
 from hexpatrol.flight.safety.team import Team
@@ -72,7 +73,11 @@ class Navigator:
         wide_m = limits.fence_margin_m + GLITCH_MARGIN_M
         self._cautious = Fence(airspace.region_boundary, wide_m, brakes, speed)
         fastest = max(fleet.airframe_of(vehicle).max_speed_m_s for vehicle in fleet.vehicles)
-        self.separation = Separation(fleet, airspace.pads, team, 2 * brakes.reach_m(fastest))
+        self.separation = Separation(fleet, airspace, team, 2 * brakes.reach_m(fastest))
+        self.contour: Contour | None = None
+        if self._flies and not airspace.relief.plain:
+            self.contour = Contour(airspace, airspace.pads[index], airframe, brakes)
+        self._over_floor = airspace.relief.over_floor
         # Two vehicles exactly above each other must not both dodge the same way.
         self._escape = math.cos(2.4 * index), math.sin(2.4 * index)
         self.follower = Follower(airspace.patrol_way, 1.25 * airframe.braking_m_s2, reaction_s)
@@ -96,6 +101,8 @@ class Navigator:
     def follow(self, seen: Telemetry, speed_m_s: float, level_m: float, now_s: float) -> Vector:
         """Fly the policy's route, inside the area."""
         speed_m_s = min(speed_m_s, self._airframe.max_speed_m_s)
+        if self.contour:  # or the follower would take a slope for something in its way
+            speed_m_s = min(speed_m_s, self.contour.allowed_m_s)
         wanted = self.follower.velocity(seen.position[:2], seen.velocity[:2], speed_m_s, now_s)
         wanted = capped(wanted, self._airframe.max_speed_m_s)
         if self.follower.held_s > _HELD_S:
@@ -115,7 +122,8 @@ class Navigator:
 
     def keep_clear(self, seen: Telemetry, now_s: float) -> Vector:
         """Stand still on a position that is in doubt, but not near the fence or a team-mate."""
-        return self._steer(seen, (0.0, 0.0), seen.position[2], now_s, self._cautious, berths=True)
+        level_m = self._over_floor(seen.position)[2]
+        return self._steer(seen, (0.0, 0.0), level_m, now_s, self._cautious, berths=True)
 
     def travel(self, seen: Telemetry, goal: Point, level_m: float, now_s: float) -> Vector:
         """Fly the shortest way to `goal`, around the no-fly zones."""
@@ -135,7 +143,7 @@ class Navigator:
 
     def way_up_is_clear(self, position: Vector, now_s: float) -> bool:
         """Whether a vehicle may leave the ground. Those that avoid us are dealt with in the air."""
-        x, y, z = position
+        x, y, z = self._over_floor(position)
         return not any(
             zone.core
             and (not zone.yields or zone.low_m < z + _VERTICAL_LOOKAHEAD_M)
@@ -143,14 +151,17 @@ class Navigator:
             for zone in self.separation.keep_outs(position, now_s)
         )
 
-    def way_down_is_clear(self, spot: Vector, now_s: float) -> bool:
-        """Whether the autopilot, which avoids nobody, may land from here."""
-        x, y, z = spot
+    def way_down_is_clear(self, spot: Vector, now_s: float, spare_m: float = 0.0) -> bool:
+        """Whether the autopilot, which avoids nobody and nothing, may land from here."""
+        x, y, z = self._over_floor(spot)
+        if self.contour and self.contour.is_by_obstacle(x, y):
+            return False
+        radius_m = _TIGHT_RADIUS_M + spare_m
         return not any(
             zone.core
             and not (zone.guessed and self.urgent)
             and zone.low_m < z
-            and math.hypot(*offset_to_segment(x, y, zone.start, zone.end)) < _TIGHT_RADIUS_M
+            and math.hypot(*offset_to_segment(x, y, zone.start, zone.end)) < radius_m
             for zone in self.separation.keep_outs(spot, now_s)
         )
 
@@ -174,7 +185,8 @@ class Navigator:
         berths: bool,
         staying: bool = False,
     ) -> Vector:
-        (x, y, z), (vx, vy, _) = seen.position, seen.velocity
+        place = self._over_floor(seen.position)
+        (x, y, z), (vx, vy, _) = place, seen.velocity
         # One tick's age is in the reaction time. Lost messages can make a pose far older.
         late_s = clamp(now_s - seen.pose_s - _USUAL_AGE_S, 0.0, _MAX_RECKONING_S)
         x, y, airframe = x + vx * late_s, y + vy * late_s, self._airframe
@@ -188,6 +200,10 @@ class Navigator:
         if limits and min(limits).speed < -_PUSHED_M_S:
             # Speed along the edge would take the lean that the way back needs, above all in wind.
             wanted = capped(wanted, _PUSHED_M_S)
+        contour, top_m_s = self.contour, airframe.max_speed_m_s
+        if tether := contour and contour.tether((x, y, z), (vx, vy)):
+            limits, top_m_s = [*limits, tether], min(top_m_s, TETHERED_M_S)
+            wanted = capped(wanted, top_m_s)
         zones = self.separation.keep_outs(seen.position, now_s)
         ranked = limits
         if zones:
@@ -199,17 +215,33 @@ class Navigator:
                     for zone in zones
                     if not zone.guessed
                 ]
-            climb = self._gate(seen.position, climb, zones)
+            climb = self._gate(place, climb, zones)
             if cut_off:
                 zones = [zone for zone in zones if zone.core and not staying]
             cores, wide = self._avoid(
                 (x, y, z), (vx, vy), rise_m, zones, top_speed, berths=berths, dodging=not cut_off
             )
             ranked, limits = limits + _approaches_first(cores) + wide, limits + cores + wide
-        if not limits:
+        if limits:
+            wanted = self._keep(wanted, (vx, vy), limits, ranked, top_m_s)
+        else:
             self.limited_by = None
-            return wanted[0], wanted[1], climb
+        if contour and not tether:
+            if not limits or min(limits).speed >= 0 or math.hypot(*wanted) > _ESCAPE_M_S + 0.1:
+                wanted = contour.slowed(x, y, wanted, speed)  # but never a retreat
+            climb += contour.rise_m_s(x, y, (vx, vy), wanted)
+            climb = clamp(climb, -airframe.descent_m_s, airframe.climb_m_s)
+        return wanted[0], wanted[1], climb
 
+    def _keep(
+        self,
+        wanted: Point,
+        velocity: Point,
+        limits: list[SpeedLimit],
+        ranked: list[SpeedLimit],
+        top_m_s: float,
+    ) -> Point:
+        """The nearest velocity that keeps the limits. `ranked` has them as they give way."""
         broken = first_broken(wanted, limits)
         if broken is None:
             self.limited_by = None
@@ -218,11 +250,11 @@ class Navigator:
         else:
             self.limited_by = Reason(Code.NEAR_TEAMMATE, broken.teammate)
             wanted = self._sidestep(wanted, broken)
-        if speed > _BRISK_M_S or math.hypot(*wanted) > _BRISK_M_S:
-            wanted = braking_first(wanted, (vx, vy), limits)
+        if math.hypot(*velocity) > _BRISK_M_S or math.hypot(*wanted) > _BRISK_M_S:
+            wanted = braking_first(wanted, velocity, limits)
         # A retreat that the fence blocks could be met by racing along it, which is no safer.
-        most_m_s = min(airframe.max_speed_m_s, max(math.hypot(*wanted), _ESCAPE_M_S) + 0.1)
-        return (*nearest_allowed(wanted, ranked, most_m_s), climb)
+        most_m_s = min(top_m_s, max(math.hypot(*wanted), _ESCAPE_M_S) + 0.1)
+        return nearest_allowed(wanted, ranked, most_m_s)
 
     def _avoid(
         self,

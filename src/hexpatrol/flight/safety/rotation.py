@@ -120,7 +120,8 @@ class Rotation:
     def _travel_s(self, target: Beacon) -> float:
         """From the pad to a team-mate, whose slack meanwhile falls faster if it flies away."""
         distance_m = self._airspace.distance_home_m(self._index, target.position[:2])
-        climb_s = self._vehicle.return_height_m / self._airframe.climb_m_s
+        climb_m = self._vehicle.return_height_m + self._airspace.pad_floors_m[self._index]
+        climb_s = climb_m / self._airframe.climb_m_s
         return _LAUNCH_S + _EARLY_S + climb_s + 1.5 * distance_m / self._airframe.max_speed_m_s
 
     def _plan_relief_gap_s(self) -> float:
@@ -133,7 +134,10 @@ class Rotation:
         # Most of an area lies nearer to a pad than its corners do.
         pad, corners = self._airspace.pads[self._index], self._airspace.area.convex_hull.exterior
         trip_m = 0.7 * max(math.dist(pad, corner) for corner in corners.coords)
-        top_m = max(vehicle.return_height_m for vehicle in fleet.vehicles)
+        top_m = max(
+            vehicle.return_height_m + floor_m
+            for vehicle, floor_m in zip(fleet.vehicles, self._airspace.pad_floors_m, strict=True)
+        )
         turnaround_s = (
             fleet.limits.swap_s
             + _LAUNCH_S

@@ -3,12 +3,15 @@
 Each vehicle gets a *core*, bounded in height, which holds wherever it may be in the next
 seconds, and a *berth* of all heights. Everyone keeps out of both. A vehicle that is changing
 height, or cannot get on otherwise, keeps out of the cores alone and passes over or under.
+
+Heights are over the floor, so a core leans with the layers.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, STEERED, UNKNOWN_AGE_S, Beacon, State
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import STILL, Mode, Vector
@@ -25,6 +28,7 @@ _PARKED_RADIUS_M = 6.0
 # The slowest that an autopilot left alone is taken to act.
 _FAILSAFE_DELAY_S = FAILSAFE_DELAY_S + SETTING_OFF_S
 _DESCENT_M_S = 0.7
+LANDING_M_S = 0.3  # the slowest that either autopilot can be set to land
 _AVOIDING = STEERED | {State.TAKEOFF}
 
 
@@ -51,8 +55,9 @@ class KeepOut:
 
 
 class Separation:
-    def __init__(self, fleet: Fleet, pads: Sequence[Point], team: Team, reach_m: float) -> None:
-        self._fleet, self._pads, self._team = fleet, pads, team
+    def __init__(self, fleet: Fleet, airspace: Airspace, team: Team, reach_m: float) -> None:
+        self._fleet, self._pads, self._team = fleet, airspace.pads, team
+        self._relief, self._over_floor = airspace.relief, airspace.relief.over_floor
         self._radius_m = fleet.limits.separation_m
         self._depth_m = fleet.limits.layer_spacing_m - _HEIGHT_ERROR_M
         self._reach_m = self._radius_m + reach_m
@@ -86,11 +91,13 @@ class Separation:
         if beacon.pose_age_s < UNKNOWN_AGE_S:
             vehicle, here = self._fleet.vehicles[beacon.agent], beacon.position[:2]
             radius_m = _PARKED_RADIUS_M if vehicle.flies else self._radius_m
-            yield KeepOut(vehicle.name, here, here, radius_m, high_m=beacon.position[2] + radius_m)
+            high_m = self._over_floor(beacon.position)[2] + radius_m
+            yield KeepOut(vehicle.name, here, here, radius_m, high_m=high_m)
 
     def _steered(self, beacon: Beacon) -> KeepOut:
         name = self._fleet.vehicles[beacon.agent].name
-        (x, y, z), level_m, depth_m = beacon.position, beacon.level_m, self._depth_m
+        (x, y, z), level_m = self._over_floor(beacon.position), beacon.level_m
+        depth_m = self._depth_m
         low_m, high_m = (z, level_m) if z < level_m else (level_m, z)
         zone = KeepOut(name, (x, y), (x, y), self._radius_m, low_m - depth_m, high_m + depth_m)
         zone.velocity, zone.yields, zone.berth = beacon.velocity, True, True
@@ -100,7 +107,7 @@ class Separation:
         """We see it, but a pilot or its autopilot flies it, and neither sees us."""
         vehicle = self._fleet.vehicles[beacon.agent]
         here, ahead = beacon.position[:2], _ahead(beacon)
-        heights_m = [beacon.position[2], beacon.position[2] + 2 * _LOOKAHEAD_S * beacon.velocity[2]]
+        heights_m = self._on_course_m(beacon, 2 * _LOOKAHEAD_S * beacon.velocity[2])
         if beacon.mode is Mode.LAND or beacon.velocity[2] < -0.5:
             heights_m.append(-math.inf)
         if beacon.mode is Mode.RETURN:
@@ -120,10 +127,13 @@ class Separation:
         if beacon.pose_age_s >= UNKNOWN_AGE_S:
             return
         here, ahead, pad = beacon.position[:2], _ahead(beacon), self._pads[beacon.agent]
-        top_m = max(beacon.position[2], vehicle.altitude_m)
+        top_m = max(*self._on_course_m(beacon, 0.0), vehicle.altitude_m)
         acting_s = age_s - self._fleet.limits.hold_timeout_s - _FAILSAFE_DELAY_S
         name, radius_m, high_m = vehicle.name, self._radius_m, top_m + self._depth_m
         aloft_s = (top_m - vehicle.pad.height_m) / _DESCENT_M_S
+        if not (relief := self._relief).plain:  # below its pad, an autopilot creeps down
+            aloft_s += relief.floor_at(*here) / _DESCENT_M_S
+            aloft_s += max(0.0, vehicle.pad.height_m - relief.surface_at(*here)) / LANDING_M_S
         if beacon.mode is Mode.MANUAL:  # no failsafe brings a pilot down
             aloft_s = self._fleet.airframe_of(vehicle).endurance_s
         if acting_s < aloft_s or not vehicle.flies:
@@ -136,8 +146,18 @@ class Separation:
 
     def _pad_column(self, beacon: Beacon, *, guessed: bool = True) -> KeepOut:
         vehicle, pad = self._fleet.vehicles[beacon.agent], self._pads[beacon.agent]
-        high_m = max(beacon.position[2], vehicle.altitude_m) + self._depth_m
+        # An autopilot comes home level.
+        top = (*pad, beacon.position[2]) if beacon.mode is Mode.RETURN else beacon.position
+        high_m = max(self._over_floor(top)[2], vehicle.altitude_m) + self._depth_m
         return KeepOut(vehicle.name, pad, pad, self._radius_m, high_m=high_m, guessed=guessed)
+
+    def _on_course_m(self, beacon: Beacon, rise_m: float) -> list[float]:
+        """Its heights here and ahead, with and without a rise. Left alone, it ignores the floor."""
+        z = beacon.position[2]
+        if self._relief.plain:
+            return [z, z + rise_m]
+        heights_m = [self._over_floor((*at, z))[2] for at in (beacon.position[:2], _ahead(beacon))]
+        return heights_m + [height_m + rise_m for height_m in heights_m]
 
     def _grown_m(self, elapsed_s: float) -> float:
         return self._radius_m + min(GROWTH_M_S * elapsed_s, MAX_GROWTH_M)

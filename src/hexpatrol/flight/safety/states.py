@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from hexpatrol.flight.beacon import STEERED, State
 from hexpatrol.flight.fleet import Fleet
+from hexpatrol.flight.safety.separation import LANDING_M_S
 
 GLITCH_S = 3.0
 _REPORTING_S = 3.0  # a receiver's recovery, and reports that come once a second
-_LANDING_M_S = 0.3  # the slowest that either autopilot can be set to land
 
 
 class Rule(NamedTuple):
@@ -66,10 +66,18 @@ def diagram() -> str:
     return "\n".join(["stateDiagram-v2", f"    steered: {steered}", *arrows])
 
 
-def deadlines_s(fleet: Fleet, index: int, extent_m: float) -> dict[State, float]:
-    """How long a vehicle may stay in each state. `extent_m` is the length of its airspace."""
+def deadlines_s(
+    fleet: Fleet, index: int, extent_m: float, relief_m: float = 0.0
+) -> dict[State, float]:
+    """How long a vehicle may stay in each state.
+
+    `extent_m` is the length of its airspace, and `relief_m` the rise from its lowest ground to the
+    top of its floor.
+    """
     vehicle, limits = fleet.vehicles[index], fleet.limits
     airframe, height_m = fleet.airframe_of(vehicle), vehicle.return_height_m
+    if relief_m:
+        height_m = vehicle.altitude_m + relief_m
     # The battery ends these long before, unless its gauge has stuck.
     flight_s = 2 * airframe.endurance_s
     return dict.fromkeys((*STEERED, State.OVERRIDDEN), flight_s) | {
@@ -78,9 +86,10 @@ def deadlines_s(fleet: Fleet, index: int, extent_m: float) -> dict[State, float]
         State.LAUNCH: 180.0,
         State.TAKEOFF: 45.0,
         State.CLIMB: 120 + 2 * height_m / airframe.climb_m_s,
-        State.TRANSIT: 120 + 4 * extent_m / airframe.max_speed_m_s,
+        State.TRANSIT: 120
+        + 4 * (extent_m / airframe.max_speed_m_s + relief_m / airframe.descent_m_s),
         State.DESCEND: 180 + 2 * height_m / airframe.descent_m_s,
-        State.LANDING: 30 + height_m / _LANDING_M_S,
+        State.LANDING: 30 + height_m / LANDING_M_S,
         State.GLITCH: GLITCH_S + _REPORTING_S,
         State.BLIND: limits.hold_timeout_s,
         State.FAILSAFE: limits.hold_timeout_s,

@@ -1,11 +1,13 @@
 """The states in which we send the set-points."""
 
 import math
+from functools import partial
 
 from hexpatrol.flight.beacon import State
 from hexpatrol.flight.link import STILL, TAKEOFF_HEIGHT_M, Vector
 from hexpatrol.flight.reasons import Code, Event, Reason
-from hexpatrol.flight.safety.drone import NEAR_PAD_M, Drone
+from hexpatrol.flight.safety.contour import Contour
+from hexpatrol.flight.safety.drone import NEAR_PAD_M, PLANNING_S, Drone
 from hexpatrol.flight.safety.rotation import HANDOVER_M
 from hexpatrol.flight.safety.sortie import Goal
 
@@ -25,7 +27,7 @@ class Steering:
 
     def climb(self) -> None:
         drone = self._drone
-        if abs(drone.position[2] - drone.sortie.level_m) < _ON_LAYER_M:
+        if abs(drone.place[2] - drone.sortie.level_m) < _ON_LAYER_M:
             drone.proceed()
         self._stay(berths=False)
 
@@ -85,13 +87,18 @@ class Steering:
     def descend(self) -> None:
         """We fly it down through the layers. Only the last metres are the autopilot's."""
         drone = self._drone
-        sortie, (x, y, z) = drone.sortie, drone.position
-        off_m = math.dist((x, y), sortie.spot)
-        if sortie.goal is Goal.LAND or sortie.reserve.stranded:
+        sortie, (x, y, z) = drone.sortie, drone.place
+        off_m, contour = math.dist((x, y), sortie.spot), sortie.navigator.contour
+        if contour and math.dist((x, y), drone.pad) >= NEAR_PAD_M:
+            self._descend_afield(contour)
+            return
+        if self._lands_anywhere():
             ground_m = max(0.0, *(vehicle.pad.height_m for vehicle in drone.fleet.vehicles))
             placed = True
         else:
             ground_m, placed = drone.vehicle.pad.height_m, off_m < _OVER_PAD_M
+        if not drone.airspace.relief.plain:  # its own pad's, in heights over the floor
+            ground_m = drone.vehicle.pad.height_m - (drone.position[2] - z)
         sortie.level_m = ground_m + (TAKEOFF_HEIGHT_M - 1 if placed else 2 * TAKEOFF_HEIGHT_M)
         if not placed and off_m < NEAR_PAD_M:
             sortie.level_m = max(ground_m + TAKEOFF_HEIGHT_M, min(z, sortie.level_m))
@@ -105,6 +112,26 @@ class Steering:
             drone.send(STILL)
         else:
             self._stay(berths=False)
+
+    def _descend_afield(self, contour: Contour) -> None:
+        """Away from its pad the ground is uncertain, so all that is low is the autopilot's."""
+        drone = self._drone
+        sortie, (x, y, z) = drone.sortie, drone.position
+        sortie.level_m = contour.clear_m
+        if not drone.seen.airborne or self._must_hand_over():
+            drone.land_now(drone.reason)
+            drone.send(STILL)
+            return
+        is_clear = partial(sortie.navigator.way_down_is_clear, now_s=drone.now_s)
+        if (
+            self._lands_anywhere()
+            and drone.is_due(State.DESCEND, PLANNING_S)
+            and not is_clear((*sortie.spot, z))
+        ):
+            places = contour.landing_places(x, y)
+            clear = (place for place in places if is_clear((*place, z), spare_m=_OVER_PAD_M))
+            sortie.spot = next(clear, sortie.spot)
+        self._stay(berths=False)
 
     def ride_out_glitch(self) -> None:
         drone = self._drone
@@ -124,12 +151,16 @@ class Steering:
         hurried = sortie.goal is Goal.LAND or sortie.reserve.urgent or not drone.vehicle.flies
         return hurried or off_m < _CENTRED_M or drone.now_s - sortie.low_s > _CENTRING_S
 
+    def _lands_anywhere(self) -> bool:
+        sortie = self._drone.sortie
+        return sortie.goal is Goal.LAND or sortie.reserve.stranded
+
     def _must_hand_over(self) -> bool:
         """A failsafe would turn our descent into a return, but not the autopilot's landing."""
         drone = self._drone
         stopped = math.hypot(*drone.seen.velocity[:2]) < 1
         return (
-            (drone.sortie.goal is Goal.LAND or drone.sortie.reserve.stranded)
+            self._lands_anywhere()
             and stopped
             and drone.sortie.navigator.way_down_is_clear(drone.position, drone.now_s)
         )

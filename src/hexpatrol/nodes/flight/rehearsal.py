@@ -25,7 +25,7 @@ from hexpatrol.nodes.names import agent_name, join
 from hexpatrol.nodes.patrol.policy_node import PolicyNode
 from hexpatrol.nodes.process.host import Host, hosting
 from hexpatrol.nodes.reservations import reserve
-from hexpatrol.simulation.firmware import FirmwareFleet
+from hexpatrol.simulation.firmware.fleet import FirmwareFleet, check_simulated_ground
 from hexpatrol.simulation.ground_crew import READY_LIMIT_S, GroundCrew
 from hexpatrol.simulation.loop import Simulation
 from hexpatrol.simulation.referee import Referee
@@ -68,15 +68,17 @@ class Rehearsal(Simulation):
         frame = flight.site.frame
         assert frame is not None
         anchor = frame.latitude_deg, frame.longitude_deg
-        field = flight.fleet, flight.airspace.pads, anchor, self.clock
+        field = flight.airspace.settled(flight.fleet), flight.airspace.pads, anchor, self.clock
         self.simulator: SimulatedFleet
         self.firmware: list[str] = []  # each with its version and commit
         if sitl:
+            check_simulated_ground(flight.fleet, flight.airspace)
             logs = flight.out / "firmware"
             self.simulator = FirmwareFleet(sitl, *field, wind_m_s, logs, flight.scenario.seed)
             self.firmware = self.simulator.firmware
         else:
-            self.simulator = EmulatedFleet(*field, flight.scenario.seed, Conditions(wind_m_s))
+            world = Conditions(wind_m_s), flight.airspace.relief
+            self.simulator = EmulatedFleet(*field, flight.scenario.seed, *world)
         cleanup.enter_context(closing(self.simulator))
         self.flight = flight = replace(flight, fleet=self.simulator.fleet)
         self._await_positions(frame)

@@ -127,7 +127,7 @@ class VehicleNode(FlightNode):
 
     def _open_topics(self) -> tuple[VehicleLink, Preflight]:
         vehicle, pad = (
-            self.flight.fleet.vehicles[self._agent],
+            self.flight.airspace.settled(self.flight.fleet).vehicles[self._agent],
             self.flight.airspace.pads[self._agent],
         )
         link = VelocityLink(vehicle, pad, self.now_s, self._publish_velocity)

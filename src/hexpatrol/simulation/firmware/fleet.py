@@ -1,18 +1,22 @@
 """One firmware instance for each vehicle of a fleet file, stepped by one clock."""
 
+import math
 import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import shapely
+
 from hexpatrol.errors import UserError
 from hexpatrol.files import check_writable, unused_path
+from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.emulator.aircraft import DEFAULT_CELLS
 from hexpatrol.flight.emulator.geodesy import Ground
 from hexpatrol.flight.emulator.radios import Radio, Radios
 from hexpatrol.flight.fleet import Fleet
-from hexpatrol.flight.link import Clock
+from hexpatrol.flight.link import TAKEOFF_HEIGHT_M, Clock
 from hexpatrol.flight.mavlink.port import split_frames
 from hexpatrol.simulation.firmware.arducopter import ArduCopterVehicle
 from hexpatrol.simulation.firmware.instance import catch_up
@@ -24,6 +28,20 @@ _KINDS: dict[str, type[ArduCopterVehicle | Px4Vehicle]] = {
     "arducopter": ArduCopterVehicle,
     "px4": Px4Vehicle,
 }
+
+
+def check_simulated_ground(fleet: Fleet, airspace: Airspace) -> None:
+    """A firmware's simulator knows no terrain: its ground is level with the vehicle's pad."""
+    floor = airspace.relief.floor
+    inside = shapely.intersects(airspace.region, shapely.points(floor.nodes_m))
+    lowest_m = floor.heights_m[inside].min(initial=airspace.relief.floors_m[1])
+    for vehicle in airspace.settled(fleet).vehicles:
+        if (short_m := TAKEOFF_HEIGHT_M - vehicle.return_height_m - lowest_m) > 0:
+            raise UserError(
+                f"--sitl: {vehicle.name} would hit its simulator's ground, which is level with its "
+                f"pad, where the terrain is low. Give it a pad {math.ceil(short_m)} m lower or a "
+                "layer that much higher, or rehearse on the emulator."
+            )
 
 
 class FirmwareFleet:

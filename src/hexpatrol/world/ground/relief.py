@@ -48,7 +48,7 @@ class Relief:
         envelope = Envelope.of(terrain, region, datum_m)
         return cls(envelope.surface, envelope.floor(slope, slope, math.inf), datum_m)
 
-    @property
+    @cached_property
     def plain(self) -> bool:
         """Flat, with nothing on it that is overflown."""
         return self.datum_amsl_m is None and not self.obstacles
@@ -61,6 +61,12 @@ class Relief:
     @property
     def level(self) -> bool:
         return self.floors_m[0] == self.floors_m[1]
+
+    @cached_property
+    def steepest(self) -> float:
+        """Of the floor's slopes."""
+        rises_m = (np.abs(np.diff(self.floor.heights_m, axis=axis)).max() for axis in (0, 1))
+        return _ZIGZAG * float(max(rises_m)) / self.floor.pitch_m
 
     @property
     def tallest_m(self) -> float:
@@ -79,6 +85,13 @@ class Relief:
     @cached_property
     def floor_at(self) -> HeightAt:
         return _sampler(self.floor)
+
+    def over_floor(self, position: tuple[float, float, float]) -> tuple[float, float, float]:
+        """The position with its height measured from the floor."""
+        if self.plain:
+            return position
+        x, y, z = position
+        return x, y, z - self.floor_at(x, y)
 
     @cached_property
     def surface_at(self) -> HeightAt:

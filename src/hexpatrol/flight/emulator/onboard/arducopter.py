@@ -45,7 +45,7 @@ _POSITION_FLAGS = 8 | 16 | 256 | 512
 _JUMP_S = 0.2
 _EKF_CHECK_S = 1.0
 _PREARM_DISPLAY_S = 30.0
-_RTL_CONE_SLOPE = 3.0
+_LEAST_CONE_SLOPE = 0.5
 
 
 class ArduCopter(Autopilot):
@@ -308,9 +308,10 @@ class ArduCopter(Autopilot):
 
     def _return(self) -> Manoeuvre:
         parameters, navigator = self.parameters, self.navigator
+        cone_slope = parameters["RTL_CONE_SLOPE"]
         yield from navigator.go_home(
             parameters["RTL_ALT_M"],
-            _RTL_CONE_SLOPE,
+            cone_slope if cone_slope >= _LEAST_CONE_SLOPE else None,
             parameters["RTL_LOIT_TIME"] / 1000,
             least_climb_m=parameters["RTL_CLIMB_MIN_M"],
         )

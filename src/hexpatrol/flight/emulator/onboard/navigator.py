@@ -59,13 +59,13 @@ class Navigator:
     def go_home(
         self,
         height_m: float,
-        cone_slope: float,
+        cone_slope: float | None,
         wait_s: float,
         *,
         least_climb_m: float = 0.0,
         wait_height_m: float = math.inf,
     ) -> Manoeuvre:
-        """Climb to `height_m`, or less inside the cone over home, and fly there in a line.
+        """Climb to `height_m`, or less inside a cone over home, and fly there in a line.
 
         It ends after a wait over home, at no more than `wait_height_m`.
         """
@@ -74,7 +74,9 @@ class Navigator:
             yield from repeat(Demand(up_m_s=-self.touchdown_m_s))
         yield from self._brake()
         (east, north, up), home = estimator.position, estimator.home
-        up = max(up + least_climb_m, home[2] + min(height_m, cone_slope * estimator.distance_m))
+        if cone_slope is not None:
+            height_m = min(height_m, cone_slope * estimator.distance_m)
+        up = max(up + least_climb_m, home[2] + height_m)
         waiting_place = home[0], home[1], min(up, home[2] + wait_height_m)
         for waypoint in ((east, north, up), (home[0], home[1], up), waiting_place):
             while math.dist(estimator.position, waypoint) > 1:

@@ -393,10 +393,10 @@ class Px4(Autopilot):
 
     def _return(self) -> Manoeuvre:
         parameters = self.parameters
-        wait_s = parameters["RTL_LAND_DELAY"]
+        wait_s, cone_deg = parameters["RTL_LAND_DELAY"], parameters["RTL_CONE_ANG"]
         yield from self.navigator.go_home(
             parameters["RTL_RETURN_ALT"],
-            1.0,
+            1 / math.tan(math.radians(cone_deg)) if cone_deg > 0 else None,
             wait_s if wait_s >= 0 else math.inf,
             wait_height_m=parameters["RTL_DESCEND_ALT"],
         )

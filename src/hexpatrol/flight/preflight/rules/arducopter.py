@@ -38,7 +38,7 @@ def _path_planner(audit: Findings) -> None:
     needs = audit.needs
     if needs.may_return and not needs.alone:
         audit.one_of("OA_TYPE?", (0,), "its team-mates count on a straight return")
-    elif needs.alone and needs.limits.onboard_returns and not needs.may_return:
+    elif needs.alone and needs.needs_detour:
         audit.may_return = audit.value("OA_TYPE?") in (2, 3)  # Dijkstra's steers round the zones
 
 
@@ -86,7 +86,7 @@ def _fence(audit: Findings) -> None:
     audit.bits("FENCE_OPTIONS?", "a breach must not lock the pilot out", off=1)
     kinds = int(audit.value("FENCE_TYPE"))
     audit.reaches("FENCE_RADIUS", needs.reach_m + MARGIN_M, off=not kinds & _CIRCLE)
-    top_m = needs.vehicle.return_height_m + HEADROOM_M
+    top_m = needs.return_height_m + HEADROOM_M
     audit.reaches("FENCE_ALT_MAX", top_m, off=not kinds & _CEILING)
     why = "its ceiling must count from its pad"
     audit.require("FENCE_ALT_MAX_TP?", lambda frame: frame == 1 or not kinds & _CEILING, 1, why)
@@ -144,6 +144,7 @@ def _return(audit: Findings) -> None:
     audit.one_of("EK3_SRC1_POSZ", (1, 3), HEIGHT)
     audit.within("EK3_RNG_USE_HGT", -1, 0, -1, HEIGHT)
     audit.returns_on_layer("RTL_ALT_M|RTL_ALT*100")
+    audit.returns_without_cone("RTL_CONE_SLOPE")
     audit.one_of("RTL_ALT_TYPE", (0,), OWN_LAYER)
     audit.one_of("RTL_CLIMB_MIN_M|RTL_CLIMB_MIN", (0,), OWN_LAYER)
     audit.one_of("RTL_ALT_FINAL_M|RTL_ALT_FINAL", (0,), LANDS)

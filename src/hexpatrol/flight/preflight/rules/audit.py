@@ -14,6 +14,7 @@ from hexpatrol.flight.returns import fastest_descent_m_s, slowest_return_m_s
 HEADROOM_M = 5.0  # between a layer and an onboard ceiling
 _LAYER_TOLERANCE_M = 0.5
 _EXTRA_WAIT_S = 30.0
+_HARDEST_LANDING_M_S = 2.0
 
 NODE_DIES = "the flight must end if our node dies"
 BREACH = "a breach of the onboard fence must end the flight"
@@ -160,9 +161,13 @@ class Findings:
         self.at_least(names, math.ceil(metres), why, off)
 
     def returns_on_layer(self, names: str) -> None:
-        height_m = self.needs.vehicle.return_height_m
+        height_m = self.needs.return_height_m
         low_m, high_m = height_m - _LAYER_TOLERANCE_M, height_m + _LAYER_TOLERANCE_M
         self.within(names, low_m, high_m, height_m, OWN_LAYER)
+
+    def returns_without_cone(self, names: str) -> None:
+        if not self.needs.relief.plain:
+            self.one_of(names, (0,), "near its pad it would return too low for the ground there")
 
     def returns_briskly(self, names: str, off: bool = False) -> None:
         why = "it must be home in the time that its team-mates wait"
@@ -182,9 +187,13 @@ class Findings:
             fastest_m_s = fastest_descent_m_s(airframe)
             why = "it would come down on team-mates that still return below it"
             self.within(names, 0, fastest_m_s, fastest_m_s, why)
+        if not self.needs.relief.plain:
+            fastest_m_s = max(airframe.descent_m_s, _HARDEST_LANDING_M_S)
+            why = "it slows down only near its pad's height, and may land on higher ground"
+            self.within(names, 0, fastest_m_s, fastest_m_s, why)
 
     def touches_down(self, speed: str, from_height: str) -> None:
-        fastest_m_s = min(2.0, fastest_descent_m_s(self.needs.airframe))
+        fastest_m_s = min(_HARDEST_LANDING_M_S, fastest_descent_m_s(self.needs.airframe))
         self.within(speed, 0.3, fastest_m_s, 0.7, "it must touch down gently, and soon")
         self.within(from_height, 1, 20, 10, "it must slow down for the last metres only")
 

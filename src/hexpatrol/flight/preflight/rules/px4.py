@@ -49,7 +49,7 @@ def _fence(audit: Findings) -> None:
     needs = audit.needs
     audit.ends_flight("GF_ACTION", 3, 5, BREACH)
     audit.one_of("GF_PREDICT?", (0,), "it would take our approach to the edge for a breach")
-    top_m = needs.vehicle.return_height_m + HEADROOM_M
+    top_m = needs.return_height_m + HEADROOM_M
     for names, metres in (
         ("GF_MAX_HOR_DIST", needs.reach_m + MARGIN_M),
         ("GF_MAX_VER_DIST", top_m),
@@ -110,6 +110,9 @@ def _return(audit: Findings) -> None:
     audit.one_of("EKF2_HGT_REF", (1, 0), HEIGHT)
     audit.one_of("COM_HOME_EN", (1,), "its return and its fence need a home on its pad")
     audit.returns_on_layer("RTL_RETURN_ALT")
+    audit.returns_without_cone("RTL_CONE_ANG")
+    if not needs.relief.plain:  # the conditional use ends below our clearance
+        audit.one_of("EKF2_RNG_CTRL?", (1, 0), HEIGHT)
     audit.one_of("RTL_TYPE", (0,), "it must return to its own pad")
     audit.one_of("RTL_PLD_MD", (0,), OWN_PAD)
     audit.returns_briskly("MPC_XY_CRUISE")
