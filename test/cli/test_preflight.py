@@ -27,10 +27,10 @@ def wire(tmp_path, monkeypatch):
 
 @pytest.fixture
 def preflight(capsys, monkeypatch):
-    def run(*words, typed=""):
+    def run(*words, typed="", ground=("--terrain", "flat")):
         monkeypatch.setattr("sys.stdin", io.StringIO(typed))
         with pytest.raises(SystemExit) as end:
-            main(["preflight", "--site", "site.geojson", "--fleet", "fleet.yaml", *words])
+            main(["preflight", "--site", "site.geojson", "--fleet", "fleet.yaml", *ground, *words])
         return end.value.code, *capsys.readouterr()
 
     return run

@@ -10,13 +10,13 @@ from hexpatrol.cli.display import print_json
 from hexpatrol.cli.options import JsonFlag, run_options
 from hexpatrol.errors import UserError, require_extra
 from hexpatrol.world.run_options import RUN_OPTIONS, refuse_settings, scenario_from_options
-from hexpatrol.world.scenario import reaching
 
 POLL_S = 0.05
 _OF_THE_FENCE = {"site", "no_fly", "area", "avoid", "ignore", "part", "clearance", "ceiling"}
+_OF_THE_LAYERS = {"terrain", "terrain_error", "fov", "altitude", "hex_size"}
 
 
-@run_options(without=RUN_OPTIONS.keys() - _OF_THE_FENCE)
+@run_options(without=RUN_OPTIONS.keys() - _OF_THE_FENCE - _OF_THE_LAYERS)
 def command(
     options: dict[str, Any],
     fleet_file: Annotated[Path, typer.Option("--fleet", metavar="FILE", help="The fleet file.")],
@@ -37,29 +37,22 @@ def command(
 ) -> None:
     """Say go or no-go for each vehicle, and upload the site's fence. Exit status 1 on a no-go."""
     require_extra("flight", "pymavlink", "serial")
-    from hexpatrol.flight.airspace import Airspace
     from hexpatrol.flight.connect import open_links
+    from hexpatrol.flight.deployment import check_speed, deploy
     from hexpatrol.flight.fleet import load_fleet
     from hexpatrol.flight.preflight.preparation import prepare
-    from hexpatrol.nodes.flight.plans import SIMULATED_FAULTS, check_ceiling, check_speed
-    from hexpatrol.sites.assembly import load_site
-    from hexpatrol.world.site_options import site_options
+    from hexpatrol.nodes.flight.plans import SIMULATED_FAULTS, require_ground
 
     fleet, scenario = load_fleet(fleet_file), scenario_from_options(options)
     refuse_settings(scenario, "pre-flight", SIMULATED_FAULTS)
-    check_ceiling(scenario, fleet)
     if "speed_m_s" in scenario.model_fields_set:  # otherwise the launch may yet be given another
         check_speed(scenario, fleet)
     indices = sorted(set(map(fleet.index_of, vehicle or ()))) or range(len(fleet.vehicles))
-    site = (
-        load_site(site_options(reaching(scenario, fleet.limits.ceiling_m)))
-        if scenario.site
-        else None
-    )
-    if site is None or site.frame is None:
+    deployment = deploy(scenario, fleet) if scenario.site else None
+    if deployment is None or (frame := deployment.site.frame) is None:
         raise UserError("--site: pre-flight needs an area file with latitudes and longitudes")
-    airspace = Airspace.of(site, fleet)
-    site.check_clear(airspace.region)
+    require_ground(scenario, fleet)
+    fleet, airspace = deployment.fleet, deployment.airspace
 
     def may_replace(name: str, saved: Path) -> bool:
         typer.echo(f"{name} holds another fence, now saved as {saved}", err=True)
@@ -68,7 +61,7 @@ def command(
         except typer.Abort:  # nobody is there to ask
             return False
 
-    opened = open_links(fleet, indices, airspace, site.frame, time.monotonic, out)
+    opened = open_links(fleet, indices, airspace, frame, time.monotonic, out)
     try:
         inspectors = [inspector for _, inspector in opened]
         outcomes = prepare(inspectors, lambda: time.sleep(POLL_S), out, may_replace, set_parameters)
