@@ -77,7 +77,7 @@ def read_site(options: SiteOptions) -> Site:
     )
     if not options.terrain:
         return site
-    from hexpatrol.sites.terrain.reading import with_terrain  # rasterio is slow to import
+    from hexpatrol.sites.site_terrain import with_terrain  # rasterio is slow to import
 
     return with_terrain(site, options.terrain, options.terrain_error_m)
 

@@ -13,7 +13,7 @@ from hexpatrol.files import user_path
 from hexpatrol.resources import config_dir
 from hexpatrol.settings import Settings, check_version, read_yaml, validate
 from hexpatrol.sites.options import DEFAULT_PRIORITY, MAX_PRIORITY
-from hexpatrol.world.ground.camera import Camera
+from hexpatrol.world.footprint import DEFAULT_FOV_DEG, hex_share
 from hexpatrol.world.revisit import Revisits, ZoneLimit
 
 FORMAT_VERSION = 1
@@ -321,8 +321,8 @@ class Scenario(Settings):
             self.fov_deg or self.altitude_m or self.overlap != DEFAULT_OVERLAP
         ):
             return self.hex_size_m or DEFAULT_HEX_SIZE_M
-        camera = Camera(fov_deg=self.fov_deg) if self.fov_deg else Camera()
-        return (self.altitude_m or DEFAULT_ALTITUDE_M) * camera.hex_share(self.overlap)
+        share = hex_share(self.fov_deg or DEFAULT_FOV_DEG, self.overlap)
+        return (self.altitude_m or DEFAULT_ALTITUDE_M) * share
 
     @property
     def top_m(self) -> float:

@@ -38,7 +38,8 @@ class Scene:
         self._layer_m = min(self._unit_m, 1.0)
         shades = colormaps[SCORE_COLOURS](np.linspace(0, 1, _SHADES)).tolist()
         self._shades = [ColorRGBA(r=r, g=g, b=b, a=a) for r, g, b, a in shades]
-        self._ground, terrain = HeightMap.level(), []
+        self._ground = HeightMap.level()
+        terrain: list[Marker] = []
         if arena.lookout and arena.ground.terrain:
             self._ground, terrain = self._terrain(arena.lookout.relief.surface)
         self._cells = self._cell_marker()

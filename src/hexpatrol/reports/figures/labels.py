@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -31,11 +32,17 @@ def place_labels(axes: Axes, labels: Sequence[tuple[str, BaseGeometry]]) -> int:
     taken, frame = [], axes.get_window_extent()
     for (_, shape), at in zip(labels, anchors, strict=True):
         box = Bbox.from_extents(*shape.bounds).transformed(axes.transData)
-        taken.append((box if box.size.max() < _SMALL_POINTS * point else Bbox([at, at])).padded(3))
+        taken.append((box if max(box.size) < _SMALL_POINTS * point else Bbox([at, at])).padded(3))
     for (words, _), place, at in zip(labels, places, anchors, strict=True):
-        look = {"ha": "center", "va": "center", "fontsize": 8.5, "bbox": _PLATE, "zorder": 10}
+        look: dict[str, Any] = {
+            "ha": "center",
+            "va": "center",
+            "fontsize": 8.5,
+            "bbox": _PLATE,
+            "zorder": 10,
+        }
         text = axes.text(0, 0, plain_text(words), **look)
-        half = text.get_window_extent().size / 2 + 3 * point
+        half = np.divide(text.get_window_extent().size, 2) + 3 * point
         for away, way in product(_AWAY_POINTS, _WAYS):
             centre = at + np.multiply(way, half + away * point)
             box = Bbox([centre - half, centre + half])

@@ -109,7 +109,11 @@ def _draw(axes: Axes, shapes: Sequence[BaseGeometry], look: Mapping[str, Any]) -
         # Over the boundary, along which unseen strips and fences run.
         above = 2.5 if "edgecolor" in look else 0
         axes.add_patch(PathPatch(Outline.make_compound_path(*outlines), zorder=above, **look))
-    pen = {"color": look.get("edgecolor"), "linewidth": look.get("linewidth"), "zorder": 2.5}
+    pen: dict[str, Any] = {
+        "color": look.get("edgecolor"),
+        "linewidth": look.get("linewidth"),
+        "zorder": 2.5,
+    }
     for line in parts[dimensions == 1]:
         axes.plot(*shapely.get_coordinates(line).T, **pen)
     if len(points_m := shapely.get_coordinates(parts[dimensions == 0])):
@@ -145,7 +149,7 @@ def _draw_relief(axes: Axes, surface: HeightMap, bounds_m: Sequence[float]) -> N
 def _labels(site: Site, view: BaseGeometry) -> list[tuple[str, BaseGeometry]]:
     """One for each name, however many roles it has. Those with a limit come first."""
     places: dict[str, BaseGeometry] = {}
-    details = defaultdict(list)
+    details: dict[str, list[str]] = defaultdict(list)
     for zone in (*site.watched, *site.no_fly, *site.overflown, *site.priority):
         if zone.shape.intersects(view):
             places.setdefault(zone.name, zone.shape.intersection(view))

@@ -71,7 +71,7 @@ def _sample(raster: Raster, lattice: Lattice, zero_is_void: bool) -> Samples | N
     east_m, north_m = lattice.probes_m
     # A first look spares the work for each of the many tiles that may lie elsewhere.
     rough = raster.to_pixels(
-        np.dstack(np.meshgrid(*(np.linspace(*a[[0, -1]], 9) for a in (east_m, north_m))))
+        np.dstack(np.meshgrid(*(np.linspace(a[0], a[-1], 9) for a in (east_m, north_m))))
     )
     if not np.isfinite(rough).all():
         return None
@@ -98,8 +98,8 @@ def _sample(raster: Raster, lattice: Lattice, zero_is_void: bool) -> Samples | N
         if (zeros := heights_m == 0).any() and zero_is_void:
             heights_m[zeros] = np.nan
         others = ~zeros & ~np.isnan(heights_m)
-        found.zeros += np.count_nonzero(zeros)
-        found.others += np.count_nonzero(others)
+        found.zeros += int(np.count_nonzero(zeros))
+        found.others += int(np.count_nonzero(others))
         found.lowest_other_m = heights_m.min(where=others, initial=found.lowest_other_m)
         probes = np.flatnonzero(piece_of == piece)
         _probe(
