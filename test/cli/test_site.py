@@ -103,6 +103,18 @@ def test_a_fleet_sets_the_cells_and_overflies_what_it_clears(hexpatrol, tmp_path
     ]
 
 
+def test_a_fleet_that_cannot_follow_the_ground_is_shown_where(hexpatrol, farm, tmp_path):
+    shaft = write_terrain(
+        tmp_path / "a.tif", GeoFrame(*draw.WALES), pit(70, 20, 25), (-150, -99, 150, 99)
+    )
+    drone = {"name": "a", "system_id": 1, "autopilot": "px4", "pad": {"x": -80, "y": 0}}
+    for altitude_m, flies in ((30, True), (100, False)):
+        text = json.dumps({"vehicles": [drone | {"altitude_m": altitude_m}]})
+        flags = "--terrain", shaft, "--fleet", save(tmp_path / "fleet.yaml", text)
+        facts = hexpatrol("site", farm, *flags, "--json").json
+        assert (not facts["too_steep"], not facts["notes"]) == (flies, flies)
+
+
 def test_names_that_crowd_together_do_not_cover_each_other(tmp_path):
     pins = [draw.circle((90 + n, 45), name=f"Valve number {n}", revisit_s=60) for n in range(6)]
     scenario = load_scenario(site=save(tmp_path / "a.geojson", geojson(feature(FIELD), *pins)))

@@ -15,7 +15,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.experiments.wording import percent
 from hexpatrol.flight.deployment import deploy
 from hexpatrol.flight.fleet import Airframe, Fleet, Limits
-from hexpatrol.flight.terrain import TooSteepError, too_steep, top_layer_m
+from hexpatrol.flight.terrain import overflying, too_steep, top_layer_m
 from hexpatrol.sites.site import Site, Zone
 from hexpatrol.world.arena import Arena, build_arena
 from hexpatrol.world.ground.lookout import ideal_lookout, lowest_layer_m, scenario_camera
@@ -54,17 +54,20 @@ def survey(site: Site, scenario: Scenario, fleet: Fleet | None = None) -> Survey
     """Without a fleet, the ground is seen as by the lowest drone of a made-up one."""
     airframe, limits = Airframe(camera=scenario_camera(scenario)), Limits(ceiling_m=scenario.top_m)
     layer_m = highest_m = lowest_layer_m(scenario)
-    arena, notes = None, []
     if fleet:
-        try:
-            deployment = deploy(scenario, fleet)
-            scenario, fleet, arena = deployment.scenario, deployment.fleet, deployment.arena
-        except TooSteepError as error:  # the picture is what shows where
-            notes.append(f"This fleet cannot fly here: {error}")
         top = max(fleet.vehicles, key=lambda vehicle: vehicle.altitude_m)
         airframe, limits = fleet.airframe_of(top), fleet.limits
         layer_m, highest_m = fleet.lowest_layer_m, top.altitude_m
-    if arena is None:
+        site = overflying(site, layer_m)
+    top_m = top_layer_m(site, site.area, airframe, limits)
+    steep = too_steep(site, highest_m, airframe, limits) if top_m < highest_m else shapely.Polygon()
+    notes = []
+    if fleet and steep.is_empty:
+        deployment = deploy(scenario, fleet)
+        scenario, arena = deployment.scenario, deployment.arena
+    else:
+        if fleet:  # it would be refused, but the picture is what shows where
+            notes.append(f"This fleet cannot fly here: its layer at {highest_m:g} m is too high.")
         lookout = replace(
             ideal_lookout(scenario, site),
             cameras=(airframe.camera,),
@@ -77,9 +80,6 @@ def survey(site: Site, scenario: Scenario, fleet: Fleet | None = None) -> Survey
     except UserError as error:  # a site that is too large for cameras still has its cells
         unseeable = None
         notes.append(f"What cameras can see is not worked out. {error}")
-    site = arena.ground
-    top_m = top_layer_m(site, site.area, airframe, limits)
-    steep = too_steep(site, highest_m, airframe, limits) if top_m < highest_m else shapely.Polygon()
     return Survey(scenario, arena, layer_m, top_m, steep, unseeable, notes)
 
 
