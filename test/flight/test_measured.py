@@ -3,7 +3,11 @@ import pytest
 
 from hexpatrol.experiments.run import prepare
 from hexpatrol.flight.beacon import Beacon, State
-from hexpatrol.flight.measured import MeasuredWorld, PatrolEnd, scoring_positions_m
+from hexpatrol.flight.deployment import deploy
+from hexpatrol.flight.fleet import Fleet
+from hexpatrol.flight.measured import MeasuredWorld, PatrolEnd, Scorer, scoring_positions_m
+from hexpatrol.reports.flight_journal import CoverageJournal, read_flight_of
+from hexpatrol.reports.flight_report import write_report
 from hexpatrol.team.team import Team
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World
@@ -63,3 +67,47 @@ def test_a_drone_that_the_fence_holds_is_pinned_and_one_that_hovers_is_not():
     for _ in range(9):
         world.measure(run.arena.grid.centres_m[[0, 50]])
     assert world.pinned[0].tolist() == [True, False]
+
+
+def cross(folder, asleep_s=(0, 0), **changes):
+    """A drone at 20 m flies east over a 300 m square, in hexes far wider than its view."""
+    square = {"width_m": 300, "height_m": 300}
+    vehicle = {"name": "alpha", "altitude_m": 20, "pad": {"x": 20, "y": 20}}
+    scenario = load_scenario(area=square, hex_size_m=100, revisit=30)
+    flown = deploy(scenario, Fleet.model_validate({"vehicles": [vehicle]}))
+    world = MeasuredWorld(flown.arena, flown.scenario)
+    journal = CoverageJournal(folder, prepare(flown.scenario, flown.arena), flown.fleet, True)
+    scorer = Scorer(world, lambda at_s: [(watching(0, position=(5 * at_s, 150, 20), **changes), 0)])
+    scorer.start(0)
+    for now_s in np.arange(0.2, 60.1, 0.2):
+        if not asleep_s[0] < now_s < asleep_s[1]:
+            for scored in filter(None, scorer.score_due_ticks(now_s)):
+                journal.add(world.tick, *scored, False)
+    journal.end(world.tick + 1, True)
+    return world.watch, read_flight_of(journal.path)
+
+
+def test_a_camera_earns_its_whole_swath_and_none_of_the_hex_beyond(tmp_path):
+    watch, record = cross(tmp_path)
+    x_m, y_m, _ = watch.spots.points_m.T
+    radii = np.abs(y_m - 150) / (20 / np.sqrt(3))
+    assert watch.seen[(radii < 0.95) & (x_m > 5)].all()
+    assert not watch.seen[radii > 1].any()
+    assert record.track.positions_m[:, 0, 0] == pytest.approx(5 * record.track.times_s, abs=1.1)
+
+
+def test_a_gap_earns_no_ground_in_the_flight_or_in_its_report(tmp_path):
+    watch, record = cross(tmp_path, asleep_s=(21, 39))
+    x_m = watch.spots.points_m[watch.seen, 0]
+    assert not ((x_m > 105 + 12) & (x_m < 195 - 12)).any()
+    summary, page = write_report(record)
+    assert summary["zones"] == [verdict.to_json() for verdict in watch.verdicts()]
+    assert summary["seen_share"] == watch.seen_share < 0.07
+    assert (summary["longest_wait_s"], summary["limits_kept"]) == (pytest.approx(60), False)
+    assert "<h3>alpha</h3>" in page.read_text()
+
+
+def test_a_camera_that_looks_away_sees_nothing(tmp_path):
+    watch, record = cross(tmp_path, looks_away=True)
+    assert np.isfinite(record.positions_m).all()
+    assert watch.seen_share == write_report(record)[0]["seen_share"] == 0

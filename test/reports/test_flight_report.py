@@ -61,6 +61,8 @@ def test_a_released_record_is_counted_from_its_start_to_the_order_to_return(repo
     assert (summary["steps"], summary["peak"]) == (before["steps"], before["peak"])
     assert summary["flight"]["ended_by_operator"]
     assert not gaps(summary)
+    assert not {"zones", "seen_share"} & summary.keys()
+    assert "saw of the ground is unknown" in (tmp_path / "coverage.html").read_text()
     assert summary["lowest"] < 50 < before["lowest"]
     assert json.loads((tmp_path / "coverage.json").read_text()) == summary
 

@@ -10,6 +10,7 @@ import numpy as np
 from hexpatrol.experiments.parallel.pool import Arrays
 from hexpatrol.experiments.parallel.runs import Campaign, prepare_one_of_many
 from hexpatrol.experiments.ranking_settings import RankSettings
+from hexpatrol.experiments.results import zone_summary
 from hexpatrol.experiments.statistics import Estimate, estimate
 from hexpatrol.policies.catalogue import PolicySpec, builtin_names, find_policy
 from hexpatrol.resources import config_dir
@@ -57,6 +58,7 @@ class Place:
     calm: Mapping[PolicySpec, Figures]
     failing: Mapping[PolicySpec, Figures]
     omissions: Mapping[str, Any]  # as in a run's summary
+    verdicts: Mapping[tuple[bool, PolicySpec], Mapping[str, Any]]  # by whether things fail
 
     @property
     def ranked(self) -> list[PolicySpec]:
@@ -95,8 +97,9 @@ class Ranking:
     """Making one raises any `UserError`, before work starts."""
 
     def __init__(
-        self, settings: RankSettings, policies: Sequence[str], sites: Sequence[Path]
+        self, settings: RankSettings, policies: Sequence[str], sites: Sequence[Path], **ground: Any
     ) -> None:
+        """`ground` holds scenario settings, such as `revisit`, for every place."""
         self.settings = settings
         specs = [find_policy(name) for name in policies or builtin_names()]
         self._policies = list({spec.source: spec for spec in specs}.values())
@@ -105,9 +108,12 @@ class Ranking:
             (name, description, config_dir() / "sites" / f"{name}.geojson")
             for name, description in SHIPPED_SITES.items()
         ]
-        self._places = [] if sites else [("paper", "The paper's 100 m square.", self._timed(paper))]
+        self._places = []
+        if not sites:
+            square = self._timed(with_settings(paper, **ground))
+            self._places.append(("paper", "The paper's 100 m square.", square))
         self._places += [
-            (name, words, self._timed(with_settings(paper, site=path)))
+            (name, words, self._timed(with_settings(paper, site=path, **ground)))
             for name, words, path in areas
         ]
         self._campaign = Campaign(
@@ -128,20 +134,33 @@ class Ranking:
         for name, description, scenario in self._places:
             run = prepare_one_of_many(scenario)
             cells, rules = len(run.arena.grid), run.arena.rules
-            tables = [{p: Figures.of(next(results)) for p in self._policies} for _ in range(2)]
+            arrays = {(f, p): next(results) for f in (False, True) for p in self._policies}
+            calm, failing = (
+                {p: Figures.of(arrays[f, p]) for p in self._policies} for f in (False, True)
+            )
+            verdicts = {key: zone_summary(run, each) for key, each in arrays.items()}
             sizes = cells, cells * rules.max_score, run.steps, rules.step_s
             uneven = bool(np.ptp(run.arena.priority))
             places.append(
                 Place(
-                    name, description, *sizes, uneven, tables[0], tables[1], run.arena.omissions()
+                    name,
+                    description,
+                    *sizes,
+                    uneven,
+                    calm,
+                    failing,
+                    run.arena.omissions(),
+                    verdicts,
                 )
             )
         return places
 
     @staticmethod
     def _timed(scenario: Scenario) -> Scenario:
-        cells = len(prepare_one_of_many(scenario).arena.grid)
-        return with_settings(scenario, steps=max(LAPS * cells // scenario.agents, MIN_STEPS))
+        run = prepare_one_of_many(scenario)
+        run.check_ideal()
+        laps_steps = LAPS * len(run.arena.grid) // scenario.agents
+        return with_settings(scenario, steps=max(laps_steps, MIN_STEPS, run.steps))
 
 
 def ranking_summary(places: Sequence[Place]) -> dict[str, Any]:
@@ -153,6 +172,7 @@ def ranking_summary(places: Sequence[Place]) -> dict[str, Any]:
         "results": [
             {"place": place.name, "failures": table is place.failing, "policy": policy.name}
             | {name: value.mean for name, value in vars(figures).items()}
+            | dict(place.verdicts[table is place.failing, policy])
             for place in places
             for table in (place.calm, place.failing)
             for policy, figures in table.items()

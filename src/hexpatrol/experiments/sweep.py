@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from hexpatrol.errors import UserError, unknown_name
 from hexpatrol.files import user_path
 from hexpatrol.settings import Settings, check_version, read_yaml, validate
-from hexpatrol.world.metrics import METRICS
+from hexpatrol.world.metrics import ALL_METRICS
 from hexpatrol.world.run_options import RUN_OPTIONS
 from hexpatrol.world.scenario import Scenario, anchor_files, is_file_name, listed, load_scenario
 
@@ -56,8 +56,8 @@ class SweepFile(Settings):
             if len(set(labels)) < len(labels):
                 raise ValueError(f"grid: {name}: a value appears twice")
         for name in self.plots:
-            if name not in METRICS:
-                raise ValueError(f"plots: {unknown_name('metric', name, METRICS)}")
+            if name not in ALL_METRICS:
+                raise ValueError(f"plots: {unknown_name('metric', name, ALL_METRICS)}")
         return self
 
 

@@ -25,7 +25,7 @@ def _verdict(zone: Mapping[str, Any]) -> str:
         "late": f"LATE, and {unseeable}" if zone["unseeable_share"] else "LATE",
         "unseeable": "CANNOT BE SEEN",
         "partly_unseeable": unseeable,
-        "untested": "untested: too short a run",
+        "untested": "run too short",
         "kept": "in time",
         "no_limit": "no limit",
     }[zone["outcome"]]
@@ -67,7 +67,7 @@ def patch_place(patch: Mapping[str, Any]) -> str:
     return f"x {patch['x']:.0f}, y {patch['y']:.0f}"
 
 
-def unseeable_lines(summary: Mapping[str, Any]) -> list[str]:
+def unseeable_lines(summary: Mapping[str, Any], listed: int = _LISTED_PATCHES) -> list[str]:
     """The share of the ground that no safe viewpoint can see, and its largest patches."""
     if not (patches := summary.get("unseeable")):
         return []
@@ -78,16 +78,16 @@ def unseeable_lines(summary: Mapping[str, Any]) -> list[str]:
     lines += [
         f"  In {patch['zone']}, {patch_extent(patch)} at {patch_place(patch)}: "
         f"{CAUSES[patch['cause']]}."
-        for patch in patches[:_LISTED_PATCHES]
+        for patch in patches[:listed]
     ]
-    more = len(patches) - _LISTED_PATCHES
+    more = len(patches) - listed if listed else 0
     return lines + [f"  Smaller patches, which --json lists: {more:,}."] * (more > 0)
 
 
-def omitted_ground(summary: Mapping[str, Any]) -> list[str]:
+def omitted_ground(summary: Mapping[str, Any], patches: int = _LISTED_PATCHES) -> list[str]:
     """What cannot be seen or, where only cells are scored, what lies in none."""
     if "unseeable" in summary:
-        return unseeable_lines(summary)
+        return unseeable_lines(summary, patches)
     return list(filter(None, [ground_left_out(summary["uncovered_share"])]))
 
 
@@ -128,9 +128,9 @@ def metric_rows(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     return rows
 
 
-def warnings(summary: Mapping[str, Any]) -> list[str]:
+def warnings(summary: Mapping[str, Any], patches: int = _LISTED_PATCHES) -> list[str]:
     """What a reader of the figures must also know."""
-    lines = omitted_ground(summary)
+    lines = omitted_ground(summary, patches)
     if summary["missed_actions"]:
         lines.append(f"{summary['missed_actions']:,} actions were missing or not finite: hovered.")
     if flight := summary.get("flight"):

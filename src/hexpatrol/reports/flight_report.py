@@ -11,6 +11,7 @@ from hexpatrol.experiments.results import Results
 from hexpatrol.files import check_output, marked, write_text
 from hexpatrol.flight.measured import MeasuredWorld
 from hexpatrol.reports.flight_journal import FlightRecord
+from hexpatrol.reports.ground_views import Profile
 from hexpatrol.reports.outputs import is_page
 from hexpatrol.reports.run_page import write_report as write_page
 from hexpatrol.world.metrics import Tally
@@ -42,6 +43,14 @@ def _timeline(record: FlightRecord) -> dict[str, Any]:
     }
 
 
+def _profile(record: FlightRecord) -> Profile | None:
+    lookout, track = record.run.arena.lookout, record.track
+    if not (lookout and track and record.ceiling_m):
+        return None
+    flown = track.times_s, track.positions_m
+    return Profile.of(lookout.relief, record.names, *flown, record.ceiling_m)
+
+
 def write_report(record: FlightRecord, replace: bool = False) -> tuple[dict[str, Any], Path]:
     """Write the summary and the page beside the first journal. Returns the summary and the page."""
     figures, page = (record.journals[0].with_suffix(suffix) for suffix in (".json", ".html"))
@@ -60,5 +69,6 @@ def write_report(record: FlightRecord, replace: bool = False) -> tuple[dict[str,
             recording.add()
     summary = Results.of(run, tally).summary() | {"flight": _timeline(record)}
     write_text(figures, json.dumps(summary, indent=1) + "\n")
-    write_page(page, recording, f"{'Rehearsal: ' * record.rehearsed}{run.title}", summary)
+    title = f"{'Rehearsal: ' * record.rehearsed}{run.title}"
+    write_page(page, recording, title, summary, _profile(record))
     return summary, page

@@ -80,9 +80,11 @@ class Outputs:
 
             save_figure(draw_run(results, recording), self.plot)
         if self.report:
+            from hexpatrol.reports.ground_views import Profile
             from hexpatrol.reports.run_page import write_report
 
-            write_report(self.report, recording, results.run.title, results.summary())
+            profile = Profile.of_ideal_run(recording)
+            write_report(self.report, recording, results.run.title, results.summary(), profile)
         if self.cells:
             from hexpatrol.reports.cell_table import write_cells
 

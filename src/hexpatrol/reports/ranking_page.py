@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hexpatrol.experiments.ranking import FAILURES, LAPS, MIN_STEPS, Place, standings
 from hexpatrol.experiments.ranking_settings import RankSettings
-from hexpatrol.experiments.wording import ground_left_out
+from hexpatrol.experiments.wording import ZONE_HEADINGS, omitted_ground, zone_rows
 
 
 def _as_text(name: str) -> str:
@@ -17,11 +17,7 @@ def _as_text(name: str) -> str:
 
 
 def _omitted(omissions: Mapping[str, Any]) -> list[str]:
-    sentences = [
-        ground_left_out(omissions["uncovered_share"]),
-        *map(_as_text, omissions["left_out"]),
-    ]
-    return [sentence for sentence in sentences if sentence]
+    return [*omitted_ground(omissions, patches=0), *map(_as_text, omissions["left_out"])]
 
 
 def ranking_page(places: Sequence[Place], settings: RankSettings, command: str) -> str:
@@ -35,6 +31,8 @@ def ranking_page(places: Sequence[Place], settings: RankSettings, command: str) 
     return environment.get_template("ranking.md").render(
         places=places,
         omitted=_omitted,
+        zone_headings=ZONE_HEADINGS,
+        zone_rows=zone_rows,
         standings=standings(places),
         settings=settings,
         command=" ".join(command.splitlines()),

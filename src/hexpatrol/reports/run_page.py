@@ -12,20 +12,28 @@ from matplotlib import colormaps
 from numpy.typing import ArrayLike
 from shapely.geometry.base import BaseGeometry
 
-from hexpatrol.experiments.wording import metric_rows, warnings
+from hexpatrol.experiments import wording
 from hexpatrol.files import write_text
-from hexpatrol.palette import IDLENESS_COLOURS, SCORE_COLOURS
+from hexpatrol.palette import IDLENESS_COLOURS, SCORE_COLOURS, UNSEEABLE_COLOUR
 from hexpatrol.reports.cell_table import cell_columns, rows_of
+from hexpatrol.reports.ground_views import Profile, WaitMap
 from hexpatrol.reports.pages import render_page
 from hexpatrol.world.recording import Recording
 from hexpatrol.world.world import World
 
 LISTED_CELLS = 10
 LISTED_GAPS = 20
+LISTED_PATCHES = 20
 _LEVELS = 2**16 - 1
 
 
-def write_report(path: Path, recording: Recording, title: str, summary: Mapping[str, Any]) -> None:
+def write_report(
+    path: Path,
+    recording: Recording,
+    title: str,
+    summary: Mapping[str, Any],
+    profile: Profile | None = None,
+) -> None:
     """The figures are the `summary`'s, of all episodes. The maps and curves are the recording's."""
     world = recording.world
     columns = cell_columns(world.arena, world)
@@ -37,11 +45,14 @@ def write_report(path: Path, recording: Recording, title: str, summary: Mapping[
         world=world,
         summary=summary,
         flight=summary.get("flight"),
-        warnings=warnings(summary),
-        metrics=metric_rows(summary),
+        wording=wording,
+        patches=summary.get("unseeable", [])[:LISTED_PATCHES],
         longest=rows_of(columns, longest),
         longest_gaps=sorted(gaps, key=lambda gap: gap["from_s"] - gap["to_s"])[:LISTED_GAPS],
-        data=_map(world) | _replay(recording) | {"longest": longest.tolist(), "gaps": gaps},
+        data=_map(world)
+        | _replay(recording)
+        | _ground(world)
+        | {"longest": longest.tolist(), "gaps": gaps, "profile": profile and _profile(profile)},
     )
     write_text(path, page)
 
@@ -59,7 +70,8 @@ def _map(world: World) -> dict[str, Any]:
     arena, site = world.arena, world.arena.site
     size_m = arena.rules.hex_size_m
     centres_m = shapely.box(*arena.grid.centres_m.min(axis=0), *arena.grid.centres_m.max(axis=0))
-    corners_m = np.reshape([arena.area.bounds, centres_m.bounds], (4, 2))
+    shapes = [arena.area, centres_m, *(zone.shape for zone in arena.ground.watched)]
+    corners_m = shapely.bounds(shapes).reshape(-1, 2)
     view = shapely.box(*corners_m.min(axis=0) - size_m, *corners_m.max(axis=0) + size_m)
     zones = [("no-fly", zone) for zone in site.no_fly] if site else []
     zones += [("priority", zone) for zone in site.priority] if site else []
@@ -80,6 +92,35 @@ def _map(world: World) -> dict[str, Any]:
             # Reversed, so that neglect is dark on both maps.
             for layer, name in (("score", SCORE_COLOURS), ("idleness", f"{IDLENESS_COLOURS}_r"))
         },
+    }
+
+
+def _ground(world: World) -> dict[str, Any]:
+    if not world.watches:
+        return {"ground": None}
+    waits, zones = WaitMap.of(world.watches[0]), []
+    for zone in world.arena.ground.watched:
+        # A line or a point is given some width.
+        shape = zone.shape.buffer(world.watches[0].spots.pitch_m / 2, quad_segs=2)
+        label = shapely.get_coordinates(shape.representative_point())[0].tolist()
+        zones.append({"name": zone.name, "rings": _rings(shape), "label": label})
+    ground = {
+        "bounds": waits.bounds_m,
+        "columns": waits.waits_s.shape[1],
+        "waits": _packed(waits.waits_s.round(1), "<f4"),
+        "top": waits.longest_s or 1.0,
+        "unseeable": UNSEEABLE_COLOUR,
+        "zones": zones,
+    }
+    return {"ground": ground}
+
+
+def _profile(profile: Profile) -> dict[str, Any]:
+    return {
+        "names": profile.names,
+        "times": profile.times_s.round(1).tolist(),
+        "heights": _packed(profile.heights_m.round(1), "<f4"),
+        "aboveSea": profile.above_sea,
     }
 
 

@@ -28,6 +28,7 @@ GROUND_METRICS = {
     "ground_idleness_s": "Mean idleness of the ground (s)",
     "seen_share": "Share seen, of the ground that can be",
 }
+ALL_METRICS = METRICS | GROUND_METRICS
 # Nothing is left out of a flight's figures.
 FLIGHT_METRICS = {
     name: label.replace(", second half", "").replace("Steady", "Mean")

@@ -6,18 +6,21 @@ from typing import Annotated, Any
 
 import typer
 
-from hexpatrol.cli.display import console, new_table, print_json, progress_bar
-from hexpatrol.cli.options import JsonFlag, ReplaceFlag, Workers, settings_options
+from hexpatrol.cli.display import console, new_table, print_json, print_zones, progress_bar
+from hexpatrol.cli.options import JsonFlag, ReplaceFlag, Workers, run_options, settings_options
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.ranking_settings import RankSettings
 from hexpatrol.files import check_output, marked, write_text
 from hexpatrol.settings import validate
+from hexpatrol.world.run_options import RUN_OPTIONS
 
 _is_ranking = marked(r"\A# .*\n\n.*\n\n    hexpatrol rank ")
 
 
-@settings_options(RankSettings, agents="N", episodes="N", seed="N")
+@run_options(without={"scenario", *RUN_OPTIONS} - {"revisit", "terrain", "terrain_error"})
+@settings_options(RankSettings, "team", agents="N", episodes="N", seed="N")
 def command(
+    team: dict[str, Any],
     options: dict[str, Any],
     out: Annotated[Path, typer.Option(metavar="FILE.md", help="The page.")] = Path(
         "out/ranking.md"
@@ -39,12 +42,12 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Rank policies by worst idleness and score, with and without failures, on one page."""
-    settings = validate(RankSettings, options)
+    settings = validate(RankSettings, team)
     if out.suffix.lower() != ".md":
         raise UserError(f"--out {out}: the page's name must end in .md")
 
     from hexpatrol.experiments.ranking import Ranking, ranking_summary, standings
-    from hexpatrol.experiments.wording import ground_left_out
+    from hexpatrol.experiments.wording import omitted_ground
     from hexpatrol.reports.ranking_page import ranking_page
 
     names = [
@@ -52,11 +55,17 @@ def command(
         for text in policy or []
         for part in ([text] if Path(text).is_file() else text.split(","))
     ]
-    ranking = Ranking(settings, names, site or [])
+    given = {name: value for name, value in options.items() if value}
+    ground = {RUN_OPTIONS[name].field: value for name, value in given.items()}
+    ranking = Ranking(settings, names, site or [], **ground)
     check_output(out, _is_ranking, [*names, *(site or [])], replace=replace)
     with progress_bar("Ranking", len(ranking)) as advance:
         places = ranking.run(workers, advance)
-    flags = [*options.items(), *(("policy", n) for n in names), *(("site", s) for s in site or [])]
+    flags = [*team.items(), *(("policy", n) for n in names), *(("site", s) for s in site or [])]
+    for name, value in given.items():
+        flags += [
+            (name.replace("_", "-"), v) for v in (value if isinstance(value, list) else [value])
+        ]
     words = [word for name, value in [*flags, ("out", out)] for word in (f"--{name}", str(value))]
     write_text(out, ranking_page(places, settings, shlex.join(["hexpatrol", "rank", *words])))
     if as_json:
@@ -69,7 +78,13 @@ def command(
             row.policy.name, *calm, f"{row.failing_idleness:.2f}×", f"{row.failing_score:.1%}"
         )
     console().print(table)
+    calm_verdicts = [
+        ((place.name, spec.name), place.verdicts[False, spec])
+        for place in places
+        for spec in place.ranked
+    ]
+    print_zones(("Place", "Policy"), calm_verdicts)
     for place in places:
-        if sentence := ground_left_out(place.omissions["uncovered_share"]):
+        for sentence in omitted_ground(place.omissions, patches=0):
             console().print(f"{place.name}: {sentence}")
     print(f"Saved {out}")

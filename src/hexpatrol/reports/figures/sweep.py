@@ -13,7 +13,7 @@ from hexpatrol.experiments.statistics import Estimate, estimate
 from hexpatrol.experiments.sweep import Label, Sweep
 from hexpatrol.palette import SERIES_COLOURS
 from hexpatrol.reports.figures.style import new_figure, plain_text, style_axes
-from hexpatrol.world.metrics import METRICS
+from hexpatrol.world.metrics import ALL_METRICS
 
 PANELS_PER_FIGURE = 12
 _MARKERS = "osD^vP"
@@ -82,7 +82,7 @@ def draw_metric(sweep: Sweep, results: Sequence[Arrays], metric: str) -> Iterato
         figure = new_figure(3.8 * columns + 2, 3.1 * rows + 0.5)
         grid = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
         for index, title in enumerate(shown):
-            style_axes(grid[index], across, "" if index % columns else METRICS[metric])
+            style_axes(grid[index], across, "" if index % columns else ALL_METRICS[metric])
             grid[index].set_title(plain_text(title), fontsize="medium", wrap=True)
             _draw_panel(grid[index], sweep.axes[across], panels[title])
         for unused in grid[len(shown) :]:
@@ -90,5 +90,5 @@ def draw_metric(sweep: Sweep, results: Sequence[Arrays], metric: str) -> Iterato
         if lined:
             handles, names = grid[0].get_legend_handles_labels()
             figure.legend(handles, names, title=lined, loc="outside right center", frameon=False)
-        figure.suptitle(f"{METRICS[metric]}: means with 95% intervals")
+        figure.suptitle(f"{ALL_METRICS[metric]}: means with 95% intervals")
         yield figure

@@ -2,6 +2,7 @@ const WIDTH = 1100; // of a map, in its own pixels
 const MARGIN = 36;
 const TRAIL_STEPS = 12;
 const MAX_LABELLED_AGENTS = 20;
+const MAX_LABELLED_ZONES = 20;
 const REPLAY_MS = 20000;
 
 const byId = (id) => document.getElementById(id);
@@ -84,6 +85,10 @@ function drawMap(canvas, colours, shareOf) {
     if (cellOfPixel[pixel] >= 0) pixels[pixel] = shades[cellOfPixel[pixel]];
   }
   pen.putImageData(image, 0, 0);
+  return drawOutlines(pen);
+}
+
+function drawOutlines(pen) {
   for (const zone of zones) {
     if (zone.kind === "no-fly") {
       pen.fillStyle = "#e8401c66";
@@ -143,16 +148,22 @@ function drawLegend(id, colours, low, high) {
 }
 
 function explainCells(canvas, describe) {
+  explain(canvas, zones, (x, y) => {
+    const cell = cellOfPixel[y * WIDTH + x];
+    return cell >= 0 ? [`Cell ${cell}: ${describe(cell)}`] : [];
+  });
+}
+
+function explain(canvas, shapes, describe) {
   const tip = byId("tip");
   canvas.onpointerleave = () => (tip.hidden = true);
   canvas.onpointermove = (event) => {
     const zoom = WIDTH / canvas.clientWidth;
     const [x, y] = [Math.floor(event.offsetX * zoom), Math.floor(event.offsetY * zoom)];
-    const cell = cellOfPixel[y * WIDTH + x];
-    const lines = zones
+    const lines = shapes
       .filter((zone) => canvas.getContext("2d").isPointInPath(zone.path, x, y, "evenodd"))
       .map((zone) => `${zone.name} (${zone.kind})`);
-    if (cell >= 0) lines.unshift(`Cell ${cell}: ${describe(cell)}`);
+    lines.unshift(...describe(x, y));
     tip.textContent = lines.join("\n");
     tip.hidden = !lines.length;
     tip.style.left = `${Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 20)}px`;
@@ -160,12 +171,52 @@ function explainCells(canvas, describe) {
   };
 }
 
+async function drawGround(canvas, ground) {
+  const waits = await unpack(ground.waits, Float32Array);
+  const [left, top] = toPixel(ground.bounds[0], ground.bounds[3]);
+  const side = (scale * (ground.bounds[2] - ground.bounds[0])) / ground.columns;
+  const pen = Object.assign(canvas, { width: WIDTH, height: HEIGHT }).getContext("2d");
+  const colours = data.colours.idleness.map((rgb) => `rgb(${rgb})`);
+  // What cannot be seen comes last, and large enough to be noticed.
+  for (const [belongs, least] of [[Number.isFinite, 0], [(wait) => wait === Infinity, 8]]) {
+    const size = Math.max(Math.ceil(side) + 1, least);
+    waits.forEach((wait, square) => {
+      if (!belongs(wait)) return;
+      const [column, row] = [square % ground.columns, Math.floor(square / ground.columns)];
+      pen.fillStyle = least ? ground.unseeable : colours[Math.min(Math.round((255 * wait) / ground.top), 255)];
+      const [x, y] = [left + side * (column + 0.5), top + side * (row + 0.5)];
+      pen.fillRect(Math.round(x - size / 2), Math.round(y - size / 2), size, size);
+    });
+    if (!least) drawOutlines(pen);
+  }
+  const watched = ground.zones.map((zone) => ({ ...zone, kind: "own limit", path: outline(zone.rings) }));
+  for (const zone of watched) {
+    stroke(pen, zone.path, "#fff", 3);
+    stroke(pen, zone.path, "#000", 3, [5, 5]);
+  }
+  Object.assign(pen, { fillStyle: "#000", strokeStyle: "#fff", lineWidth: 6, textAlign: "center" });
+  pen.font = "600 24px system-ui";
+  for (const zone of watched.slice(0, MAX_LABELLED_ZONES)) {
+    const [x, y] = toPixel(...zone.label);
+    const half = Math.min(pen.measureText(zone.name).width, WIDTH / 2) / 2;
+    const place = [Math.min(Math.max(x, half + 4), WIDTH - half - 4), Math.max(y - 20, 14), 2 * half];
+    pen.strokeText(zone.name, ...place);
+    pen.fillText(zone.name, ...place);
+  }
+  drawLegend("ground-legend", data.colours.idleness, "0 s", `${whole(ground.top)} s`);
+  explain(canvas, [...watched, ...zones], (x, y) => {
+    const [column, row] = [Math.floor((x - left) / side), Math.floor((y - top) / side)];
+    const wait = column >= 0 && column < ground.columns ? waits[row * ground.columns + column] : NaN;
+    return wait === Infinity ? ["Cannot be seen"] : wait >= 0 ? [`Waited ${whole(wait)} s`] : [];
+  });
+}
+
 // The curves
 
-function drawCurves(svg, top, series) {
+function drawCurves(svg, top, series, times = data.curve[0], bottom = 0) {
   const [width, height, left, right, foot] = [560, 220, 62, 540, 192];
   const toX = (time) => left + ((right - left) * time) / (endTime || 1);
-  const toY = (value) => foot - ((foot - 10) * value) / top;
+  const toY = (value) => foot - ((foot - 10) * (value - bottom)) / (top - bottom);
   const add = (tag, attributes, text = "") => {
     const element = svg.appendChild(document.createElementNS(svg.namespaceURI, tag));
     for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -178,16 +229,24 @@ function drawCurves(svg, top, series) {
     const [x, span] = [toX(gap.from_s), toX(gap.to_s) - toX(gap.from_s)];
     add("rect", { x, y: 10, width: Math.max(span, 1), height: foot - 10 });
   }
-  for (let value = 0; value <= top; value += roundStep(top / 3)) {
+  const rise = roundStep((top - bottom) / 3);
+  for (let value = Math.ceil(bottom / rise) * rise + 0; value <= top; value += rise) {
     add("line", { x1: left, x2: right, y1: toY(value), y2: toY(value) });
     add("text", { x: left - 6, y: toY(value) + 4, "text-anchor": "end" }, label(value));
   }
   for (let time = 0; time <= endTime; time += roundStep((endTime || 1) / 3)) {
     add("text", { x: toX(time), y: foot + 18, "text-anchor": "middle" }, `${label(time)} s`);
   }
+  const intervals = times.slice(1).map((time, index) => time - times[index]);
+  const interval = intervals.sort((a, b) => a - b)[intervals.length >> 1];
   for (const [name, values] of Object.entries(series)) {
-    const points = values.map((value, index) => [toX(data.curve[0][index]), toY(value)]);
-    add("polyline", { class: name, points: points.join(" ") });
+    const lines = [[]];
+    values.forEach((value, index) => {
+      // No line crosses a time that has no record.
+      if (Number.isNaN(value) || times[index] - times[index - 1] > 2.5 * interval) lines.push([]);
+      if (!Number.isNaN(value)) lines.at(-1).push([toX(times[index]), toY(value)]);
+    });
+    for (const points of lines) if (points.length) add("polyline", { class: name, points: points.join(" ") });
   }
   svg.onpointerdown = svg.onpointermove = (event) => {
     if (!event.buttons) return;
@@ -200,6 +259,17 @@ function drawCurves(svg, top, series) {
   return (time) => cursor.setAttribute("transform", `translate(${toX(time)})`);
 }
 
+async function drawProfiles({ names, times, heights: packed }) {
+  const heights = await unpack(packed, Float32Array);
+  const known = heights.filter(Number.isFinite);
+  const [low, high] = [Math.min, Math.max].map((pick) => known.reduce((a, b) => pick(a, b), known[0]));
+  return names.map((_, drone) => {
+    const line = (index) => heights.subarray(index * times.length, (index + 1) * times.length);
+    const series = ["drone", "ground", "floor", "ceiling"].map((name, k) => [name, line(4 * drone + k)]);
+    return drawCurves(byId(`profile-${drone}`), high + 2, Object.fromEntries(series), times, low - 2);
+  });
+}
+
 // The page
 
 const slider = byId("time");
@@ -207,7 +277,9 @@ const [, totals, meanCurve, worstCurve] = data.curve;
 const cursors = [
   drawCurves(byId("score-curve"), cellCount * data.maxScore, { total: totals }),
   drawCurves(byId("idleness-curve"), largest(worstCurve) || 1, { worst: worstCurve, mean: meanCurve }),
+  ...(data.profile ? await drawProfiles(data.profile) : []),
 ];
+if (data.ground) await drawGround(byId("ground"), data.ground);
 const shares = {
   score: (cell) => scores[slider.valueAsNumber * cellCount + cell] / 255,
   idleness: (cell) => idleness[slider.valueAsNumber * cellCount + cell] / 65535,
