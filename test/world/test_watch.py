@@ -114,7 +114,7 @@ def test_an_obstacle_hides_what_lies_behind_it_and_shows_its_roof(seed):
     # The part of each line of sight that is below the roof.
     low_ends_m = points_m[:, :2] + (eye_m[:2] - points_m[:, :2]) * 11.7 / eye_m[2]
     hidden = shapely.intersects(
-        shed, shapely.linestrings(np.stack([points_m[:, :2], low_ends_m], 1))
+        shed.buffer(-0.01), shapely.linestrings(np.stack([points_m[:, :2], low_ends_m], 1))
     )
     distances_m = np.hypot(*(points_m[:, :2] - eye_m[:2]).T)
     in_image = distances_m <= (eye_m[2] - points_m[:, 2]) * math.tan(math.radians(75))

@@ -58,7 +58,7 @@ def zone_lines(summary: Mapping[str, Any]) -> list[str]:
 
 
 def patch_extent(patch: Mapping[str, Any]) -> str:
-    return f"{max(patch['area_m2'], 1):,.0f} m²" if patch["area_m2"] else "an edge or a point"
+    return f"{max(patch['area_m2'], 1):,.0f} m²" if patch["area_m2"] else "a line or a point"
 
 
 def patch_place(patch: Mapping[str, Any]) -> str:

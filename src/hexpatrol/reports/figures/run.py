@@ -98,8 +98,8 @@ def draw_run(results: Results, recording: Recording) -> Figure:
         axes["score"].legend(loc="lower right", frameon=False)
     axes["score"].set(ylim=(0, summary["max_total"]), xlim=(0, times_s[-1]))
     axes["score"].set_title(
-        f"Steady score {summary['steady']:,.0f}; the longest wait of "
-        f"{'the ground' if ground else 'any cell'} is {summary['longest_wait_s']:,.0f} s"
+        f"Steady score {summary['steady']:,.0f}; longest wait "
+        f"{'' if ground else 'of a cell '}{summary['longest_wait_s']:,.0f} s"
     )
 
     style_axes(axes["stuck"], "Time (s)", "Stuck together (%)")

@@ -5,12 +5,13 @@ import math
 from pydantic import Field
 
 from hexpatrol.settings import Settings
+from hexpatrol.world.footprint import DEFAULT_FOV_DEG, hex_share
 
 
 class Camera(Settings):
     """Only the largest disc in its image counts, so that the drone's heading does not matter."""
 
-    fov_deg: float = Field(default=60.0, ge=1, le=170)  # across the image's short side
+    fov_deg: float = Field(default=DEFAULT_FOV_DEG, ge=1, le=170)  # across the image's short side
     pixels: int = Field(default=2160, ge=16, le=100_000)  # across the same side
     resolution_m: float = Field(default=0.1, gt=0, le=100)  # the most ground to a pixel that counts
 
@@ -26,5 +27,4 @@ class Camera(Settings):
 
     def hex_share(self, overlap: float) -> float:
         """The size of the hex that it covers, for each metre of height."""
-        # However small the overlap, a hex must fit in the image from corner to corner.
-        return 2 * self.spread * min(1 - overlap, math.sqrt(3) / 2)
+        return hex_share(self.fov_deg, overlap)

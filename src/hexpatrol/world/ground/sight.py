@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 from numba import njit
+from shapely.geometry.base import BaseGeometry
 
 from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.sites.site import Zone
 from hexpatrol.sites.terrain.heights import HeightMap
 
 _GRAZE_M = 0.3  # what rises less than this through a line of sight does not block it
+_EAVES_M = 0.01  # so that a spot on the outline of an obstacle lies at its foot, outside it
 _WALL_M = 10.0  # the longest piece of an obstacle's side
 _MAX_SQUARES = 2_000  # along a side of a grid of buckets
 
@@ -75,8 +77,12 @@ def _greatest_rise_m(heights_m: Floats) -> float:
     return float(np.fmax.reduce(np.abs(rises_m, out=rises_m), axis=None, initial=0))
 
 
+def solid_part(obstacle: Zone) -> BaseGeometry:
+    return obstacle.shape.buffer(-_EAVES_M, join_style="mitre")
+
+
 def _walls_m(obstacle: Zone) -> Floats:
-    shape = shapely.orient_polygons(obstacle.shape.segmentize(_WALL_M))
+    shape = shapely.orient_polygons(solid_part(obstacle).segmentize(_WALL_M))
     rings = shapely.get_rings(shapely.get_parts(shape))
     corners_m, ring = shapely.get_coordinates(rings, return_index=True)
     heights_m = np.full(len(ring), obstacle.height_m)
@@ -122,7 +128,7 @@ def _is_blocked(scene: Scene, spot_m: Floats, east_m: float, north_m: float, up_
                 continue
             share = (walls_m[wall, 2] * from_y_m - walls_m[wall, 3] * from_x_m) / inward
             along = (east_m * from_y_m - north_m * from_x_m) / inward
-            if -1e-6 <= share <= 1 and -1e-9 <= along <= 1 + 1e-9:
+            if 0 <= share <= 1 and -1e-9 <= along <= 1 + 1e-9:
                 ground_m = height_at(scene.surface, x_m + share * east_m, y_m + share * north_m)
                 if not ground_m + walls_m[wall, 4] <= z_m + share * up_m:
                     return True

@@ -11,17 +11,16 @@ from shapely.geometry.base import BaseGeometry
 
 from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.errors import UserError
-from hexpatrol.sites.site import Site
+from hexpatrol.sites.site import Site, Zone
 from hexpatrol.sites.terrain.heights import HeightMap
 from hexpatrol.world.ground.lookout import Lookout
-from hexpatrol.world.ground.sight import Scene, sees_each
+from hexpatrol.world.ground.sight import Scene, sees_each, solid_part
 
 MAX_SPOTS = 1_000_000
 REST = "the rest"
 SURE_SHARE = 0.85  # of a view's radius, on which a plan relies: no drone holds its line exactly
 _SPOTS_A_RADIUS = 6
 _FEWEST_SPOTS_A_RADIUS = 2
-_EAVES_M = 0.01  # a spot this near the side of an obstacle lies at its foot
 _AROUND = np.exp(1j * np.arange(8) * math.pi / 4).view(float).reshape(-1, 2)
 
 
@@ -63,18 +62,14 @@ class Spots:
             in_none[members] = False
         zones.append(SpotZone(REST, site.revisit_s or math.inf, np.flatnonzero(in_none)))
 
-        surface, roofs_m = lookout.relief.surface, np.zeros(len(points_m))
-        obstacles = [zone for zone in (*site.no_fly, *site.overflown) if zone.height_m]
-        for zone in obstacles:
-            under = _within(zone.shape.buffer(-_EAVES_M), points_m)
-            roofs_m[under] = np.maximum(roofs_m[under], zone.height_m or 0)
+        surface = lookout.relief.surface
         parts = shapely.get_parts(area.buffer(-lookout.margin_m))
         return cls(
             lookout,
-            Scene.of(surface, obstacles),
+            Scene.of(surface, _obstacles(site)),
             max(parts, key=lambda part: part.area, default=shapely.Polygon()),
             pitch_m,
-            np.column_stack([points_m, _known_heights_m(surface, points_m) + roofs_m]),
+            on_ground_m(site, surface, points_m),
             np.where(traced < 0, pitch_m**2, 0.0),
             tuple(zones),
         )
@@ -149,11 +144,18 @@ def _within(shape: BaseGeometry, points_m: Floats) -> Ints:
     return near[shapely.intersects_xy(shape, points_m[near])]
 
 
-def _known_heights_m(surface: HeightMap, points_m: Floats) -> Floats:
-    """A map of real ground says nothing of what lies beyond its edge."""
-    heights_m = surface.at(points_m)
+def _obstacles(site: Site) -> list[Zone]:
+    return [zone for zone in (*site.no_fly, *site.overflown) if zone.height_m]
+
+
+def on_ground_m(site: Site, surface: HeightMap, points_m: Floats) -> Floats:
+    """Each point with the z of its ground or roof. That is NaN beyond the edge of a terrain."""
+    heights_m, roofs_m = surface.at(points_m), np.zeros(len(points_m))
+    for zone in _obstacles(site):
+        under = _within(solid_part(zone), points_m)
+        roofs_m[under] = np.maximum(roofs_m[under], zone.height_m or 0)
     if surface.heights_m.shape != HeightMap.level().heights_m.shape:
         places = (points_m - (surface.west_m, surface.south_m)) / surface.pitch_m
         last = np.array(surface.heights_m.shape[::-1]) - 1
         heights_m[((places < -0.5) | (places > last + 0.5)).any(axis=1)] = np.nan
-    return heights_m
+    return np.column_stack([points_m, heights_m + roofs_m])
