@@ -148,7 +148,7 @@ def test_ground_that_cannot_be_seen_is_named_with_its_cause_and_is_no_pass():
     lane_end, fence_end = unseeable_patches(spots)
     assert (lane_end.zone, lane_end.cause, fence_end.zone) == (REST, Cause.TOO_FAR, "Fence")
     assert lane_end.area_m2 == pytest.approx(4 * 89, rel=0.5)
-    assert lane_end.shape.covers(shapely.multipoints(lane_end.points_m).buffer(-1e-6))
+    assert lane_end.shape.buffer(1e-6).covers(shapely.multipoints(lane_end.points_m))
     assert lane_end.place_m == pytest.approx((155, 50), abs=5)
     watch = Watch(spots, 1)
     for time_s in range(1, 20):
