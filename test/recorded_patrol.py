@@ -16,7 +16,7 @@ class Recorded:
 
     def start_recorder(self):
         patrol = self.patrol
-        log = FootageLog(self.folder, "uav0", 0, patrol.clock)
+        log = FootageLog(self.folder, "uav0", patrol.clock)
         self.recorder = Recorder(patrol.machines[0], patrol.links[0], patrol.fleet, log)
 
     @property

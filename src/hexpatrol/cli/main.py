@@ -1,6 +1,7 @@
 """Finds the commands and turns users' mistakes into exit status 2.
 
 Every module under `commands/` that defines `command` is a command, and every package a group.
+A module's `CONTEXT` holds Click's context settings for its command.
 """
 
 import functools
@@ -52,7 +53,8 @@ def _group(package: ModuleType, words: Sequence[str]) -> typer.Typer:
         if member.ispkg:
             group.add_typer(_group(module, words[1:]), name=member.name)
         elif hasattr(module, "command"):
-            group.command(member.name)(_with_user_paths(module.command))
+            settings = getattr(module, "CONTEXT", None)
+            group.command(member.name, context_settings=settings)(_with_user_paths(module.command))
     return group
 
 

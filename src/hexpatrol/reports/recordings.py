@@ -27,7 +27,6 @@ class Picture(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class LoggedRecording:
     drone: str
-    agent: int
     kind: Kind
     began_s: float
     start_seen: bool  # otherwise it began earlier, and no offset into it is known
@@ -43,7 +42,8 @@ class LoggedRecording:
 
     def offset_s(self, times_s: Floats) -> Floats:
         first_s = min(self.began_s, self.times_s[0])
-        return np.interp(times_s, [first_s, *self.times_s], [0, *self.offsets_s])
+        logged_s = np.interp(times_s, [first_s, *self.times_s], [0, *self.offsets_s])
+        return np.asarray(logged_s + np.maximum(times_s - self.last_s, 0))
 
 
 def _with_unheard(heard: list[Picture]) -> list[Picture]:
@@ -67,7 +67,6 @@ def _recording(header: dict[str, Any], lines: list[dict[str, Any]]) -> LoggedRec
     ]
     return LoggedRecording(
         str(header["vehicle"]),
-        int(header["agent"]),
         Kind(last["kind"]),
         datetime.fromisoformat(last["began_utc"]).timestamp(),
         bool(last["start_seen"]),

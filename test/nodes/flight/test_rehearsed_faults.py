@@ -104,6 +104,28 @@ def test_a_tour_is_flown_as_a_route(rehearse):
     assert rehearsal.run(1.15 * lap_s, lambda: not world.never_visited()[0])
 
 
+def test_the_footage_of_a_place_is_found_at_its_offset(rehearse, stack, capfd):
+    rehearsal = rehearse("arducopter", policy="tour")
+    [truth], flight = rehearsal.simulator.vehicles, rehearsal.flight
+    rehearsal.run(12)
+    place, offset_s = flight.site.frame.to_degrees(truth.position[:2]), truth.camera.videos_s[-1]
+    rehearsal.run(8)
+    truth.gimbal.stuck, truth.gimbal.pitch_deg = True, 0
+    rehearsal.run(6)
+    unseen = flight.site.frame.to_degrees(truth.position[:2])
+    rehearsal.run(6)
+    assert rehearsal.world.world.present.all()
+    stack.close()
+
+    def find(degrees):
+        with pytest.raises(SystemExit, match="0"):
+            main(["fleet", "footage", str(flight.out), *map(str, degrees), "--json"])
+        return json.loads(capfd.readouterr().out.splitlines()[-1])["footage"]
+
+    assert any(clip["from_offset_s"] < offset_s < clip["to_offset_s"] for clip in find(place))
+    assert not any(clip["to_offset_s"] > offset_s + 12 for clip in find(unseen))
+
+
 def test_a_world_that_fails_has_not_ended_the_patrol(rehearse, stack):
     world = rehearse("px4").world
     stack.close()

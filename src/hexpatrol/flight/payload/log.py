@@ -15,7 +15,7 @@ from hexpatrol.flight.records import Journal
 
 FOOTAGE = "footage"
 FOOTAGE_VERSION = 1
-_LINE_S = 10.0
+LINE_S = 10.0  # the longest between two lines of a recording
 
 
 class Kind(str, Enum):
@@ -37,9 +37,9 @@ class Recording:
 
 
 class FootageLog(Journal):
-    def __init__(self, folder: Path, vehicle: str, agent: int, clock: Clock) -> None:
+    def __init__(self, folder: Path, vehicle: str, clock: Clock) -> None:
         name = f"{vehicle}.{FOOTAGE}"
-        super().__init__(folder, name, FOOTAGE_VERSION, vehicle=vehicle, agent=agent)
+        super().__init__(folder, name, FOOTAGE_VERSION, vehicle=vehicle)
         self.recording: Recording | None = None
         self._clock, self._number, self._noted_s = clock, 0, NEVER
 
@@ -59,7 +59,7 @@ class FootageLog(Journal):
             self._note(**picture)
 
     def keep_up(self) -> None:
-        if self._clock() - self._noted_s >= _LINE_S:
+        if self._clock() - self._noted_s >= LINE_S:
             self._note()
 
     def end(self) -> None:

@@ -121,7 +121,7 @@ class VehicleNode(FlightNode):
         from hexpatrol.flight.payload.recorder import Recorder
 
         assert isinstance(self._link, MavlinkLink)
-        log = FootageLog(self.flight.out, self.name, self._agent, self.now_s)
+        log = FootageLog(self.flight.out, self.name, self.now_s)
         self.records.append(log)
         return Recorder(self.machine, self._link, self.flight.fleet, log)
 
