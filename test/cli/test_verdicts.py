@@ -65,7 +65,7 @@ def test_text_page_and_picture_judge_each_zone(hexpatrol, site, tmp_path):
     for shown in (text, unescape(page.read_text())):
         assert GATE in shown
         assert f"{math.ceil(summary['zones'][0]['longest_wait_s']):,}" in shown
-        assert "no drone may come near enough" in shown
+        assert "no drone may come near enough" in " ".join(shown.split())
         assert "lies in no cell" not in shown
 
 
