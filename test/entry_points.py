@@ -6,13 +6,15 @@ worked out from what it was about to run.
 
 import json
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
+import shapely
 import typer
 
 from hexpatrol.cli.main import _group, commands
@@ -25,6 +27,7 @@ from hexpatrol.nodes.flight import plans as flight
 from hexpatrol.nodes.formation import plans as formation
 from hexpatrol.nodes.patrol import plans as patrol
 from hexpatrol.team.team import Team
+from hexpatrol.world.ground.relief import Relief
 from hexpatrol.world.metrics import Tally
 from hexpatrol.world.run_options import RUN_OPTIONS
 from hexpatrol.world.scenario import Scenario
@@ -96,12 +99,13 @@ def printed(name, file, direct, *words):
 
 
 def scores(run, episodes=None):
-    return repr({name: row.tolist() for name, row in evaluate(run, episodes).metrics.items()})
+    results = evaluate(run, episodes)
+    return repr({name: row.tolist() for name, row in (results.metrics | results.by_zone).items()})
 
 
 def _eval(file, direct):
     summary = printed("eval", file, direct)
-    return [summary[key] for key in ("steady", "mean_idleness_s", "time_to_level_s")]
+    return [summary.get(key) for key in ("steady", "mean_idleness_s", "time_to_level_s", "zones")]
 
 
 def _site(file, direct):
@@ -167,26 +171,49 @@ def _measured(world, policies, team):
         tally.add()
 
     flown = _flown(world, team(world, policies), fly)
-    return flown, repr(tally.metrics()["time_to_level_s"])
+    return flown, repr(tally.metrics()["time_to_level_s"]), _ground(world.arena)
+
+
+def _ground(arena):
+    """What a flight's cameras are judged against."""
+    if arena.spots is None:
+        return None
+    return set(arena.spots.limits_s), arena.lookout.views, arena.lookout.relief.summary
+
+
+def _has_terrain(file, direct):
+    return "terrain" in json.loads(file.read_text()) | direct
+
+
+def _any_airspace(file, direct):
+    """The walk's oddest sites have no room for pads, but its terrain is that of a plain one."""
+    airspace = Mock(relief=Relief.flat(), region=shapely.Polygon())
+    return nullcontext() if _has_terrain(file, direct) else patch(_AIRSPACE, return_value=airspace)
+
+
+def _stated(file, direct):
+    return direct if _has_terrain(file, direct) else direct | {"terrain": "flat"}
 
 
 def _uav(file, direct):
-    with patch(_AIRSPACE):
-        plan = flight.plan_flight(as_options(file, direct) | {"fleet": "fleet.yaml"})
+    with _any_airspace(file, direct):
+        options = as_options(file, _stated(file, direct))
+        plan = flight.plan_flight(options | {"fleet": "fleet.yaml"})
         return _flight(flight.read_flight(plan.processes[0].parameters))
 
 
 def _rehearse(file, direct):
     pytest.importorskip("rclpy")
     rehearsal = "hexpatrol.nodes.flight.rehearsal"
-    with patch(f"{rehearsal}.enter_private_domain"), patch(_AIRSPACE):
+    with patch(f"{rehearsal}.enter_private_domain"), _any_airspace(file, direct):
         flying, *conditions = command_until(f"{rehearsal}.rehearsing", "rehearse")(file, direct)
     return _flight(flying), conditions
 
 
 def _preflight(file, direct):
-    until = command_until(_AIRSPACE, "preflight", "--fleet=fleet.yaml")
-    return until(file, direct)[0].area.wkb
+    target = "hexpatrol.flight.connect.open_links" if _has_terrain(file, direct) else _AIRSPACE
+    given = command_until(target, "preflight", "--fleet=fleet.yaml")(file, _stated(file, direct))
+    return (given[0].area.wkb, given[1]) if target == _AIRSPACE else given[2].relief.summary
 
 
 def _train(kind, module, *words):

@@ -22,8 +22,10 @@ from entry_points import (
 )
 from hexpatrol import learning
 from hexpatrol.errors import UserError
+from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.world.scenario import Scenario, load_scenario
-from site_drawings import box, feature, geojson, lat_lon, lon_lat
+from site_drawings import WALES, box, feature, geojson, lat_lon, lon_lat
+from terrain_files import slope, write_terrain
 
 # Any change in what it sees sends it another way.
 PROBE = """
@@ -73,6 +75,7 @@ ANYWHERE = {
 IN_A_RECTANGLE = {
     "area": ({"width_m": 60, "height_m": 40}, {"width_m": 45, "height_m": 40}),
     "hex_size_m": (14, 12),
+    "revisit": (5, 500),
 }
 ON_A_SITE = {
     "site": ("site.geojson", "wider.geojson"),
@@ -88,6 +91,11 @@ ON_A_SITE = {
     "fov_deg": (60, 50),
     "altitude_m": (20, 17),
     "overlap": (0.3, 0.4),
+}
+ON_TERRAIN = {
+    "revisit": ("5,gate=4", "500,gate=400"),
+    "terrain": ("gentle.tif", "steep.tif"),
+    "terrain_error_m": (1, 9),
 }
 MAST = {"type": "Point", "coordinates": lon_lat([(40, 0)])[0]}
 SHELF = feature(box(0, 15, 18, 50), name="shelf", type="PROHIBITED")
@@ -123,7 +131,7 @@ CANNOT_BEAR = {
         (
             *(*SCORING, *PATROLLING, "agents", "steps", "episodes", "wind_from_deg"),
             *("tick_s", "ticks_per_step", "half_life_s", "priority", "priority_zones"),
-            *("hex_size_m", "fov_deg", "altitude_m", "overlap"),
+            *("hex_size_m", "altitude_m", "overlap", "revisit"),
         ),
         "it checks the vehicles and the fence, and nothing patrols",
     )
@@ -134,6 +142,8 @@ CANNOT_BEAR = {
     "PatrolVectorEnv": ALONE,
     "PatrolParallelEnv": LEARNING,
 }
+# Flags that can only lead to a refusal, which a test of their own shows.
+ONLY_CHECKED = {"preflight": ("altitude_m", "hex_size_m")}
 
 
 @pytest.fixture(autouse=True)
@@ -157,6 +167,15 @@ def files(tmp_path, monkeypatch):
     zones = {"west": (-4, -31, 8, -20), "east": (66, -31, 91, -15)}
     for name, bounds in (zones | {"north": (-70, 0, 100, 50), "south": (-70, -50, 100, 0)}).items():
         Path(f"{name}.geojson").write_text(geojson(feature(box(*bounds), name=name)))
+    yard = (
+        feature(box(0, -25, 70, 25), role="area"),
+        feature(box(5, 5, 15, 15), name="gate", role="priority"),
+    )
+    Path("yard.geojson").write_text(geojson(*yard))
+    for name, east in (("gentle", 0.01), ("steep", 0.2)):
+        write_terrain(
+            f"{name}.tif", GeoFrame(*WALES), slope(east, 0, -30 * east), (-80, -100, 150, 100), 5
+        )
     vehicles = [
         {"name": f"drone{n}", "altitude_m": 20 + 10 * n, "pad": {"lat": lat, "lon": lon}}
         | {"system_id": n + 1, "autopilot": "px4", "connection": "serial:/dev/null:57600"}
@@ -221,7 +240,9 @@ def test_every_setting_takes_effect_or_is_refused_by_name(name):
     ignored = walk(entry, ANYWHERE | ground, {*ANYWHERE, *ground} - {"site"}, passing)
     brief = {field: ANYWHERE[field] for field in ("policy", "agents", "steps", "episodes", "seed")}
     ignored |= walk(entry, brief | ON_A_SITE, set(ON_A_SITE), passing)
-    assert not ignored
+    yard = {"site": ("yard.geojson",) * 2, "hex_size_m": (15, 15)}
+    ignored |= walk(entry, brief | yard | ON_TERRAIN, set(ON_TERRAIN), passing)
+    assert ignored == {f"{field}, given directly" for field in ONLY_CHECKED.get(name, ())}
 
 
 @pytest.mark.parametrize("name", WITHOUT_SCENARIO)
@@ -229,14 +250,16 @@ def test_every_setting_of_a_command_without_a_scenario_takes_effect(name):
     entry = WITHOUT_SCENARIO[name]
     Path("site.geojson").write_text(geojson(feature(box(0, 0, 70, 50))))
     Path("wider.geojson").write_text(geojson(feature(box(0, 0, 90, 50))))
-    pairs = ANYWHERE | ON_A_SITE | {"steps": (1, 2)}
+    pairs = ANYWHERE | ON_A_SITE | ON_TERRAIN | IN_A_RECTANGLE | {"steps": (1, 2)}
     for field in entry.direct:
         first, second = (entry.answer(None, {field: value}) for value in pairs[field])
         assert first != second, field
 
 
 def test_the_walk_has_every_setting_and_every_entry_point():
-    assert {*ANYWHERE, *IN_A_RECTANGLE, *ON_A_SITE, "version"} == set(Scenario.model_fields)
+    assert {*ANYWHERE, *IN_A_RECTANGLE, *ON_A_SITE, *ON_TERRAIN, "version"} == set(
+        Scenario.model_fields
+    )
     walked = WITH_SCENARIO | WITHOUT_SCENARIO
     for name in all_commands().keys() - WITH_SCENARIO.keys():
         assert "scenario" not in flags_of(name), name
@@ -285,6 +308,12 @@ def test_a_speed_or_a_ceiling_that_the_fleet_would_not_keep_is_refused(name):
     entry, site = WITH_SCENARIO[name], {"site": "example"}
     assert "above drone0's max_speed_m_s" in ask(entry, site | {"speed_m_s": 9})
     assert "25 m is below drone1's layer at 30 m" in ask(entry, site | {"ceiling_m": 25})
+
+
+def test_preflight_refuses_the_cells_and_the_altitude_that_the_launch_would():
+    entry, ground = WITH_SCENARIO["preflight"], {"site": "yard.geojson", "terrain": "flat"}
+    assert "above drone0's layer" in ask(entry, ground, altitude_m=25)
+    assert "past the limit" in ask(entry, ground, hex_size_m=0.05)
 
 
 def test_a_hex_size_that_is_given_wins_over_the_cameras():

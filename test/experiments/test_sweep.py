@@ -256,7 +256,7 @@ def test_ray_gives_the_sweep_that_was_asked_for_or_says_why_not(sweep, tmp_path)
     assert not list(tmp_path.glob("edited/jobs/*"))
 
 
-def test_workers_need_no_terrain_file_and_the_cache_notices_other_heights(tmp_path):
+def test_workers_need_no_terrain_file_and_the_cache_notices_other_heights(tmp_path, monkeypatch):
     site = save(tmp_path / "site.geojson", geojson(feature(box(-50, -40, 50, 40))))
     store, reused, results = Store(tmp_path / "jobs"), [], []
     for east in (0.1, 0.1, 0.8):
@@ -268,6 +268,15 @@ def test_workers_need_no_terrain_file_and_the_cache_notices_other_heights(tmp_pa
         np.testing.assert_equal({name: results[-1][name] for name in here}, here)
         reused.append(campaign.reused_jobs)
     assert reused == [0, 1, 0]
+
+    def on_a_node(work, jobs, files_of, **_):
+        for key, job in jobs.items():
+            contents = [path.read_bytes() for path in files_of(job)]
+            job.terrain.unlink()
+            yield key, work(job, contents)
+
+    monkeypatch.setattr(runs, "on_ray", on_a_node)
+    np.testing.assert_equal(campaign.run(cluster="auto"), results[-1:])
 
 
 def test_a_fault_in_a_users_policy_points_into_its_file(sweep, tmp_path):

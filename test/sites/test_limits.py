@@ -48,6 +48,7 @@ def limits(site):
         "600,Gate=120",
         "Gate = 120, 600",
         "[600, Gate=120]",
+        "600s,Gate=120 s",
         "[600, Gate: 120]",
         "{default: 600, Gate: 120}",
         "[600, 600.0, {name: Gate, limit_s: 120}]",
@@ -141,6 +142,12 @@ def test_ground_that_no_drone_could_see_is_refused_or_named(site):
 def test_a_bad_limit_in_a_file_is_refused(site, labels):
     with pytest.raises(UserError, match=r"'Gate': .*seconds"):
         site(AREA, feature(GATE, name="Gate", **labels))
+
+
+def test_a_stray_corner_of_the_area_is_not_taken_for_a_zone(site):
+    corner = circle((100, 65), name="Feild", role="area", revisit_s=600)
+    with pytest.raises(UserError, match="Feild"):
+        site(feature(FIELD, role="area", revisit_s=600), corner)
 
 
 def test_kml_and_csv_carry_limits(tmp_path):

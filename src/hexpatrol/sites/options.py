@@ -17,9 +17,10 @@ MAX_REVISIT_S = 86_400
 
 
 def revisit_seconds(value: Any, what: str) -> float:
-    """Raises ValueError."""
+    """From 120, "120" or "120 s". Raises ValueError."""
+    number = value.strip().removesuffix("s") if isinstance(value, str) else value
     try:
-        limit_s = math.nan if isinstance(value, bool) else float(value)
+        limit_s = math.nan if isinstance(value, bool) else float(number)
     except (TypeError, ValueError, OverflowError):
         limit_s = math.nan
     if not 0 < limit_s <= MAX_REVISIT_S:

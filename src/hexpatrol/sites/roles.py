@@ -104,11 +104,13 @@ def settle_site(shapes: Sequence[Shape]) -> tuple[list[Shape], list[Shape]]:
         roles[_lone_candidate(shapes, roles)] = Role.AREA
     settled = [replace(shape, role=role) for shape, role in zip(shapes, roles, strict=True)]
     # A pin or a path that shares the name or the folder of a real area adds nothing to it.
-    has_ground = any(shape.role is Role.AREA and not shape.is_bare for shape in settled)
+    grounds = [shape for shape in settled if shape.role is Role.AREA and not shape.is_bare]
     bounds, others = [], []
     for shape in settled:
-        if shape.role is Role.AREA and shape.is_bare and has_ground:
-            others.append(replace(shape, role=Role.UNCLEAR))
+        if shape.role is Role.AREA and shape.is_bare and grounds:
+            # With the area's own limit, it may be a corner whose name was mistyped.
+            own_s = None if shape.revisit_s == grounds[0].revisit_s else shape.revisit_s
+            others.append(replace(shape, role=Role.UNCLEAR, revisit_s=own_s))
         elif shape.role in (Role.AREA, Role.FENCE):
             bounds.append(_closed(shape) if shape.is_bare else shape)
         else:

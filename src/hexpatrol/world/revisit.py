@@ -10,7 +10,7 @@ from hexpatrol.settings import Settings
 from hexpatrol.sites.options import revisit_seconds
 
 _DEFAULT_KEY = "default"  # in a mapping, for the ground that lies in no named zone
-_NUMBER = re.compile(r"\s*[-+]?[\d.]+([eE][-+]?\d+)?\s*")
+_NUMBER = re.compile(r"\s*[-+]?[\d.]+([eE][-+]?\d+)?\s*s?\s*")
 # 1,200 and 90,5 are each one number to whoever typed them.
 _COMMA_IN_A_NUMBER = re.compile(r"(^|=)\s*(\d,\d+|\d+,\d)\s*($|,)")
 
