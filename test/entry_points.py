@@ -34,6 +34,7 @@ from hexpatrol.world.scenario import Scenario
 
 STEPS = 12
 _AIRSPACE = "hexpatrol.flight.airspace.Airspace.of"
+_OF_TERRAIN = {"terrain", "terrain_error_m"}
 FIELD_OF = {name: name for name in Scenario.model_fields if name != "area"} | {
     name: option.field for name, option in RUN_OPTIONS.items()
 }
@@ -299,7 +300,14 @@ WITH_SCENARIO = {
 
 _CAMPAIGN = "hexpatrol.experiments.parallel.runs.Campaign.__init__"
 _formation_eval = partial(printed, "formation eval")
-_rank = command_until(_CAMPAIGN, "rank", "--policy=trail", "--site=site.geojson")
+
+
+def _rank(file, direct):
+    until = command_until(_CAMPAIGN, "rank", "--policy=trail", "--site=site.geojson")
+    ground = {"revisit": 60, "terrain": "gentle.tif"} if direct.keys() & _OF_TERRAIN else {}
+    return until(file, ground | direct)
+
+
 # These take no scenario, but have settings of their own under a run option's name.
 WITHOUT_SCENARIO = {
     **_command("rank", lambda *given: _rank(*given)[1:]),

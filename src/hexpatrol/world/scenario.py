@@ -336,7 +336,7 @@ class Scenario(Settings):
         if self.terrain_files and not self.site:
             raise ValueError("terrain needs a site")
         if self.terrain_error_m is not None and not self.terrain_files:
-            raise ValueError("terrain_error_m needs a terrain file")
+            raise ValueError("terrain_error_m: this needs a terrain file")
         for field in SITE_FIELDS:
             if getattr(self, field) and not self.site:
                 raise ValueError(f"{field} needs a site")
