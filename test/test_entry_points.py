@@ -206,6 +206,7 @@ def walk(entry, pairs, walked, passing):
     """The settings among `walked` that the entry point takes, and that change nothing."""
     scenario = {field: first for field, (first, _) in pairs.items()}
     while refused := named_in(usual := ask(entry, scenario)) & scenario.keys():
+        refused |= {"terrain_error_m"} if "terrain" in refused else set()
         scenario = {field: value for field, value in scenario.items() if field not in refused}
     assert not isinstance(usual, Refusal)
 
