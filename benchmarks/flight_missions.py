@@ -21,7 +21,7 @@ from hexpatrol.simulation.missions import Batch, Mission, fly_batch
 from hexpatrol.simulation.referee import MIN_DISTANCE_M, MIN_HEIGHT_M, Violation
 from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.sites.site import Site
-from hexpatrol.sites.terrain.reading import with_terrain
+from hexpatrol.sites.site_terrain import with_terrain
 
 MISSIONS_PER_JOB = 20
 TIMED_MISSIONS = 100
@@ -149,7 +149,8 @@ def main() -> None:
         f"Closest pair {flown['closest_m'].min():.1f} m, "
         f"lowest charge {flown['lowest_charge'].min():.1%}.\n"
         f"Counted apart: {total['exempt_vehicles']:,} vehicles with lost or false GPS, a reboot in "
-        f"the air or a pilot in control: {', '.join(excused)}."
+        f"the air or a pilot in control, and those taken back low or high: "
+        f"{', '.join(excused)}."
     )
     board = Scoreboard()
     for kind, count in zip(Violation, total["violations"], strict=True):

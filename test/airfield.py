@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import shapely
 
 from hexpatrol.flight.airspace import Airspace
@@ -9,8 +10,20 @@ from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.simulation.missions import ROUGH_AIR_M_S
 from hexpatrol.simulation.point_mass_fleet import PointMassFleet
+from hexpatrol.sites.site import Site
+from hexpatrol.sites.terrain.heights import HeightMap, Terrain
 
 SQUARE = shapely.box(0, 0, 200, 200)
+
+
+def hilly(height_m, area=SQUARE, error_m=1.0, coarseness_m=2.0, **site):
+    """A site whose ground is `height_m(east, north)`, up to 100 m around its area."""
+    west, south, east, north = area.buffer(100).bounds
+    x, y = np.meshgrid(np.arange(west, east, 2.0), np.arange(south, north, 2.0))
+    heights_m = height_m(x, y) + 0 * x
+    surface = HeightMap(west, south, 2.0, heights_m)
+    terrain = Terrain(surface, heights_m, heights_m, coarseness_m, error_m)
+    return Site("hills", area, terrain=terrain, **site)
 
 
 def fleet_data(count=2, spares=0, autopilot="arducopter", pad_y=15.0, **limits):
@@ -30,10 +43,11 @@ def fleet_data(count=2, spares=0, autopilot="arducopter", pad_y=15.0, **limits):
 class Airfield(PointMassFleet):
     """`policies` maps a vehicle to a velocity, or to a point or a vehicle that it flies at."""
 
-    def __init__(self, count=2, area=SQUARE, data=None, **options):
+    def __init__(self, count=2, area=SQUARE, data=None, site=None, **options):
         fleet = Fleet.model_validate(data or fleet_data(count, **options))
         pads = [(vehicle.pad.x, vehicle.pad.y) for vehicle in fleet.vehicles]
         airspace = Airspace(area, shapely.Polygon(), pads, fleet.limits)
+        airspace = Airspace.of(site, fleet) if site else airspace
         super().__init__(fleet, airspace, gust_m_s=ROUGH_AIR_M_S)
         self.policies = dict.fromkeys(self.machines, (0.0, 0.0))
         self.clearance_m = math.inf

@@ -55,13 +55,24 @@ class Wire(Simulation):
     """A context manager. The vehicles have factory settings until `commission`."""
 
     def __init__(
-        self, fleet, area=FIELD, no_fly=NO_ZONES, geography=GEOGRAPHY, program=None, **simulation
+        self,
+        fleet,
+        area=FIELD,
+        no_fly=NO_ZONES,
+        geography=GEOGRAPHY,
+        program=None,
+        site=None,
+        **simulation,
     ):
-        """With `program`, that firmware flies in place of the emulator."""
+        """With `program`, that firmware flies in place of the emulator. `site` has the terrain."""
         self.now_s = 1000.0
         self.geography = geography
         pads = [(vehicle.pad.x, vehicle.pad.y) for vehicle in fleet.vehicles]
         self.airspace = Airspace(area, no_fly, pads, fleet.limits)
+        if site:
+            self.airspace = Airspace.of(site, fleet)
+            fleet = self.airspace.settled(fleet)
+            simulation |= {} if program else {"relief": self.airspace.relief}
         anchor = geography.latitude_deg, geography.longitude_deg
         kind = partial(FirmwareFleet, program) if program else EmulatedFleet
         self.emulator = kind(fleet, pads, anchor, self.clock, **simulation)

@@ -5,7 +5,8 @@ import pytest
 import yaml
 
 from hexpatrol.cli.main import main
-from wire import GEOGRAPHY, Wire, make_fleet
+from terrain_files import slope, write_terrain
+from wire import DATUM_AMSL_M, GEOGRAPHY, Wire, make_fleet
 
 
 def write_site(path, half_m):
@@ -66,3 +67,30 @@ def test_an_unknown_vehicle_is_a_users_mistake(wire, preflight):
     status, _, err = preflight("--vehicle", "uav7")
     assert status == 2
     assert "unknown vehicle 'uav7'" in err
+
+
+@pytest.mark.parametrize(
+    ("east", "above_m", "verdicts"),
+    [
+        (0, 0.5, ("uav0: GO", "uav1: GO")),
+        (0.15, 3, ("uav0: GO", "write datum_amsl_m: 2061.0, and height_m: ")),
+        (0, 47, ("uav0: NO-GO", "from the ellipsoid")),
+        (0, 4701, ("uav0: NO-GO", "The file seems to be in feet")),
+    ],
+)
+def test_heights_from_the_terrain_are_checked_on_the_pads(
+    wire, preflight, tmp_path, east, above_m, verdicts
+):
+    fleet = yaml.safe_load((tmp_path / "fleet.yaml").read_text())
+    del fleet["datum_amsl_m"]
+    for vehicle in fleet["vehicles"]:
+        del vehicle["pad"]["height_m"]
+    (tmp_path / "fleet.yaml").write_text(yaml.safe_dump(fleet))
+    write_terrain(tmp_path / "hill.tif", GEOGRAPHY, slope(east, base_m=DATUM_AMSL_M + above_m))
+    _, out, _ = preflight("--set-parameters", ground=("--terrain", "hill.tif"))
+    assert all(verdict in out for verdict in verdicts), out
+
+
+def test_the_ground_must_be_stated(wire, preflight):
+    status, _, error = preflight(ground=())
+    assert (status, "--terrain flat" in error) == (2, True)

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from hexpatrol.flight.airspace import Airspace
-from hexpatrol.flight.fleet import Fleet
-from hexpatrol.flight.link import Mode, Vector
+from hexpatrol.flight.fleet import MIN_CLEARANCE_M, Fleet
+from hexpatrol.flight.link import Mode
 from hexpatrol.flight.mavlink.profiles import PROFILES
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.returns import plan_returns
@@ -18,6 +18,7 @@ from hexpatrol.simulation.vehicles import TrueVehicle
 
 MIN_DISTANCE_M = 5.0
 MIN_HEIGHT_M = 8.0  # of a steered drone, over the terrain and its obstacles
+_ARRESTING_S = 2.0  # to end a climb or a descent
 _STEERED_MODES = {Mode.EXTERNAL.value} | {
     name
     for each in PROFILES.values()
@@ -33,6 +34,12 @@ class Violation(Enum):
     CRASH = "crash"
     TOO_LOW = "too low"
     OVER_CEILING = "over the ceiling"
+
+
+class _Finding(NamedTuple):
+    kind: Violation
+    involved: tuple[int, ...]
+    pardoned: bool = False
 
 
 def _known(extreme: float) -> float | None:
@@ -55,28 +62,28 @@ class Referee:
         # Whether a vehicle is now beyond the safety layer's help, as under a pilot.
         self.is_exempt: Callable[[int], bool] = lambda index: False
         self.violations: Counter[Violation] = Counter()
-        self.excused: Counter[Violation] = Counter()  # those that involved an exempt vehicle
+        self.excused: Counter[Violation] = Counter()  # of exempt vehicles, or pardoned
         self.closest_m, self.lowest_charge = math.inf, 1.0  # of those that were not exempt
         self.least_clearance_m, self.greatest_height_m = math.inf, -math.inf  # likewise
         self.flown: set[int] = set()
         self.flown_s = 0.0  # summed over the vehicles
         self._parked_too, self._plain = parked_too, airspace.relief.plain
-        # A pilot or an autopilot may hand a drone back low or high. It gets to climb or sink there.
-        self._handed_low: dict[int, Point] = {}
-        self._handed_high: set[int] = set()
-        self._ongoing: set[tuple[Violation, tuple[int, ...]]] = set()
+        self._taken_at: dict[
+            int, Point
+        ] = {}  # from a pilot or an autopilot, until it has recovered
+        self._ongoing: set[_Finding] = set()
 
     def watch(self, elapsed_s: float) -> None:
-        found: set[tuple[Violation, tuple[int, ...]]] = set()
+        found: set[_Finding] = set()
         judged = []
         for index, vehicle in enumerate(self.vehicles):
             if vehicle.crashed:
-                found.add((Violation.CRASH, (index,)))
+                found.add(_Finding(Violation.CRASH, (index,)))
             if vehicle.airborne:
                 self.flown.add(index)
                 self.flown_s += elapsed_s
                 if vehicle.charge <= 0:
-                    found.add((Violation.EMPTY_BATTERY, (index,)))
+                    found.add(_Finding(Violation.EMPTY_BATTERY, (index,)))
                 if vehicle.charge < self.lowest_charge and not self.is_exempt(index):
                     self.lowest_charge = vehicle.charge
             elif not self._parked_too:
@@ -84,48 +91,48 @@ class Referee:
             position = vehicle.position
             judged.append((index, position))
             if not self.airspace.region_boundary.holds(position[0], position[1]):
-                found.add((Violation.FENCE_BREACH, (index,)))
+                found.add(_Finding(Violation.FENCE_BREACH, (index,)))
             if not self._plain and vehicle.airborne and self.fleet.vehicles[index].flies:
-                found.update((kind, (index,)) for kind in self._judge_height(index, position))
+                found.update(self._judge_height(index))
         for (first, here), (second, there) in combinations(judged, 2):
             distance_m = math.dist(here, there)
             if distance_m < MIN_DISTANCE_M:
-                found.add((Violation.TOO_CLOSE, (first, second)))
+                found.add(_Finding(Violation.TOO_CLOSE, (first, second)))
             if distance_m < self.closest_m and not any(map(self.is_exempt, (first, second))):
                 self.closest_m = distance_m
         self._count(found)
 
-    def _count(self, found: set[tuple[Violation, tuple[int, ...]]]) -> None:
-        for kind, involved in found - self._ongoing:
-            (self.excused if any(map(self.is_exempt, involved)) else self.violations)[kind] += 1
+    def _count(self, found: set[_Finding]) -> None:
+        for kind, involved, pardoned in found - self._ongoing:
+            excused = pardoned or any(map(self.is_exempt, involved))
+            (self.excused if excused else self.violations)[kind] += 1
         self._ongoing = found
 
-    def _judge_height(self, index: int, position: Vector) -> Iterator[Violation]:
-        (x, y, z), relief = position, self.airspace.relief
-        if self.vehicles[index].mode_name not in _STEERED_MODES:
-            self._handed_low[index] = x, y
-            self._handed_high.add(index)
+    def _judge_height(self, index: int) -> Iterator[_Finding]:
+        """A drone that is taken back low or high is pardoned while it climbs or sinks there."""
+        vehicle, relief = self.vehicles[index], self.airspace.relief
+        x, y, z = vehicle.position
+        if vehicle.mode_name not in _STEERED_MODES:
+            self._taken_at[index] = x, y
             return
-        height_m = z - relief.surface_at(x, y)
-        clearance_m = height_m - relief.obstacle_m(x, y)
-        if height_m <= self.fleet.limits.ceiling_m:
-            self._handed_high.discard(index)
-        elif index not in self._handed_high:
-            yield Violation.OVER_CEILING
-        if height_m > self.greatest_height_m and not (
-            index in self._handed_high or self.is_exempt(index)
-        ):
-            self.greatest_height_m = height_m
-        if clearance_m < max(self.least_clearance_m, MIN_HEIGHT_M):
-            pad = self.airspace.pads[index]
-            places = pad, self._handed_low.get(index, pad)
-            if min(math.dist((x, y), place) for place in places) > PAD_ZONE_M:
-                if clearance_m < MIN_HEIGHT_M:
-                    yield Violation.TOO_LOW
-                if not self.is_exempt(index):
-                    self.least_clearance_m = min(self.least_clearance_m, clearance_m)
-        if clearance_m >= MIN_HEIGHT_M:
-            self._handed_low.pop(index, None)
+        height_m, ceiling_m = z - relief.surface_at(x, y), self.fleet.limits.ceiling_m
+        clearance_m = math.inf
+        if self.from_pad_m(index) > PAD_ZONE_M:
+            clearance_m = height_m - relief.obstacle_m(x, y)
+        taken_at = self._taken_at.get(index)
+        pardoned = taken_at is not None and math.dist((x, y), taken_at) <= PAD_ZONE_M
+        if clearance_m < MIN_HEIGHT_M:
+            yield _Finding(Violation.TOO_LOW, (index,), pardoned)
+        if height_m > ceiling_m:
+            yield _Finding(Violation.OVER_CEILING, (index,), pardoned)
+        if not (pardoned or self.is_exempt(index)):
+            self.least_clearance_m = min(self.least_clearance_m, clearance_m)
+            self.greatest_height_m = max(self.greatest_height_m, height_m)
+        if taken_at:
+            soon_m = _ARRESTING_S * vehicle.velocity[2]
+            lowest_m, highest_m = clearance_m + min(soon_m, 0), height_m + max(soon_m, 0)
+            if lowest_m >= MIN_CLEARANCE_M and highest_m <= ceiling_m:
+                del self._taken_at[index]
 
     def from_pad_m(self, index: int) -> float:
         return math.dist(self.vehicles[index].position[:2], self.airspace.pads[index])
