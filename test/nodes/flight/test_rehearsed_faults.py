@@ -19,7 +19,9 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.nodes.flight.plans import Flight
 from hexpatrol.simulation.ground_crew import GroundCrew
+from hexpatrol.world.arena import load_arena
 from hexpatrol.world.scenario import load_scenario
+from terrain_files import slope, write_terrain
 
 pytestmark = pytest.mark.ros
 
@@ -50,8 +52,8 @@ def ros_host(stack):
 def rehearse(stack, tmp_path):
     from hexpatrol.nodes.flight.rehearsal import rehearsing
 
-    def start(*autopilots, policy="greedy"):
-        scenario = load_scenario(site=write_site(tmp_path), policy=policy)
+    def start(*autopilots, policy="greedy", **settings):
+        scenario = load_scenario(site=write_site(tmp_path), policy=policy, **settings)
         flight = Flight.of(scenario, small_fleet(*autopilots), "mavlink", tmp_path / "records")
         rehearsal = stack.enter_context(rehearsing(flight, speedup=0, wind_m_s=(3, -1)))
         rehearsal.crew.start()
@@ -102,6 +104,26 @@ def test_a_tour_is_flown_as_a_route(rehearse):
     world = rehearsal.world.world
     lap_s = len(world.arena.grid) * world.arena.rules.step_s
     assert rehearsal.run(1.15 * lap_s, lambda: not world.never_visited()[0])
+
+
+def test_a_zone_is_named_on_diagnostics_once_it_is_late(rehearse):
+    rehearsal = rehearse("px4", revisit=20)
+    assert "LATE" not in rehearsal.world.health()[0].message
+    rehearsal.run(12)
+    assert "LATE: the rest" in rehearsal.world.health()[0].message
+
+
+def test_a_rehearsal_over_a_slope_ends_when_a_zone_is_late(stack, tmp_path, capfd):
+    site = write_site(tmp_path)
+    frame = load_arena(load_scenario(site=site)).site.frame
+    terrain = write_terrain(tmp_path / "slope.tif", frame, slope(0.15), pixel_m=4)
+    flags = f"--site {site} --terrain {terrain} --agents 1 --revisit 15 --out {tmp_path / 'out'}"
+    with pytest.raises(SystemExit, match="1"):
+        main(["rehearse", *flags.split(), "--speedup", "0", "--until-late", "--json"])
+    summary = json.loads(capfd.readouterr().out.splitlines()[-1])
+    assert 15 < summary["flight"]["duration_s"] < 15 + 2 * summary["step_s"]
+    assert (summary["safe"], summary["zones"][0]["outcome"]) == (True, "late")
+    assert 8 < summary["least_clearance_m"] < summary["greatest_height_m"] < 50
 
 
 def test_the_footage_of_a_place_is_found_at_its_offset(rehearse, stack, capfd):
@@ -285,7 +307,7 @@ def test_a_script_keeps_its_ctrl_c_and_takes_no_queued_beacon_for_a_fresh_one(
 @pytest.mark.parametrize("source", ["flags", "file"])
 def test_the_wind_blows_on_the_vehicles(stack, capfd, tmp_path, monkeypatch, source):
     def report_wind(*arguments):
-        raise UserError("towards {:.1f} east, {:.1f} north".format(*arguments[-1].wind_m_s))
+        raise UserError("towards {:.1f} east, {:.1f} north".format(*arguments[-2].wind_m_s))
 
     monkeypatch.setattr("hexpatrol.nodes.flight.rehearsal.EmulatedFleet", report_wind)
     monkeypatch.setattr("hexpatrol.nodes.flight.rehearsal.enter_private_domain", lambda: 0)

@@ -106,7 +106,7 @@ def _print_verdict(verdict: dict[str, Any]) -> None:
     if verdict["outcome"] == "no_patrol":
         output.print("NO VERDICT: no drone patrolled, so the rehearsal shows nothing.")
         return
-    if verdict.get("least_clearance_m") is not None:
+    if None not in (verdict["least_clearance_m"], verdict["greatest_height_m"]):
         output.print(
             f"Over the ground: least clearance {verdict['least_clearance_m']:.1f} m "
             f"({verdict['too_low']} times too low), greatest height "
