@@ -76,6 +76,9 @@ class Multicopter:
 
         self._ground_at = ground_at
 
+    def set_down(self, x: float, y: float) -> None:
+        self.position = x, y, self._ground_at(x, y) if self._ground_at else self._ground_m
+
     @property
     def hover_lean_m_s2(self) -> float:
         """The lean that holds its place in the wind, gusts aside."""

@@ -176,7 +176,7 @@ class EmulatedVehicle:
         """Set it down elsewhere, disarmed and without a restart."""
         if self.armed or self.airborne:
             raise UserError("Only a vehicle that is down and disarmed can be carried.")
-        self.aircraft.position = east_m, north_m, self.position[2]
+        self.aircraft.set_down(east_m, north_m)
 
     def sag_battery(self, charge: float) -> None:
         """Lose charge that no current sensor counts, as a failing pack does."""
