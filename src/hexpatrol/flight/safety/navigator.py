@@ -271,7 +271,9 @@ class Navigator:
         (x, y, z), (vx, vy) = position, velocity
         soon_m = z + clamp(rise_m, -_VERTICAL_LOOKAHEAD_M, _VERTICAL_LOOKAHEAD_M)
         low_m, high_m = (z, soon_m) if z < soon_m else (soon_m, z)
-        of_cores, of_guesses, of_berths = [], [], []
+        of_cores: list[SpeedLimit] = []
+        of_guesses: list[SpeedLimit] = []
+        of_berths = []
         for zone in zones:
             core = zone.core and not (zone.high_m <= low_m or zone.low_m >= high_m)
             berth = berths and zone.berth
