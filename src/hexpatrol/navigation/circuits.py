@@ -5,6 +5,7 @@ around legs longer than one hex, with chains of 2-opt moves (after Lin and Kerni
 Effective Heuristic Algorithm for the Traveling-Salesman Problem"). It counts work, never time.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -96,6 +97,13 @@ def _ploughed(roadmap: Roadmap, cells: Ints) -> Circuit:
 
 
 def shortest_circuit(roadmap: Roadmap, cells: Ints) -> Circuit:
+    """Its arrays are shared between callers."""
+    return _shortest_circuit(roadmap, cells.astype(np.int64).tobytes())
+
+
+@lru_cache(maxsize=16)
+def _shortest_circuit(roadmap: Roadmap, packed: bytes) -> Circuit:
+    cells = np.frombuffer(packed, np.int64)
     circuit = _ploughed(roadmap, cells)
     count = len(cells)
     places = np.full(len(roadmap.anchors_m), -1)

@@ -62,15 +62,16 @@ class MotionEstimator:
         self.expect(headings)
         return np.asarray(headings)
 
-    def expect(self, headings: Floats) -> None:
-        """Note the unit headings about to be flown."""
+    def expect(self, headings: Floats, paces: Floats | float = 1.0) -> None:
+        """Note the headings about to be flown. Their lengths are `paces`, in steps."""
         arena = self._arena
         self.moving = moving = np.asarray(headings.any(axis=1))
         free_m = self.position_m + headings * arena.rules.step_m + self.drift_m * moving[:, None]
         if arena.site:
             # Exact without wind. With it, near enough to tell that a wall is in the way.
             stop_m = landings_m(arena.boundary, self.position_m, headings, arena.rules.step_m)
-            hindered = np.hypot(*(stop_m - self.position_m).T) < arena.rules.step_m - _EXACT_M
+            gone_m = np.hypot(*(stop_m - self.position_m).T)
+            hindered = gone_m < paces * arena.rules.step_m - _EXACT_M
             self.expected_m = np.where(hindered[:, None], stop_m, free_m)
         else:
             self.expected_m = free_m.clip(0, arena.area.bounds[2:])

@@ -14,16 +14,17 @@ from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.navigation.estimator import MotionEstimator
 from hexpatrol.navigation.roadmap import FAR, HEX_COST, Graph, flood, roadmap_of
 from hexpatrol.navigation.steering import cells_crossed, steer
+from hexpatrol.navigation.track import misses_m
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.boundary import Boundary, free_distance_m, in_sight
 
 _FAN_HEADINGS = 24
 _CELLS_AHEAD = 8
 # A cell that an agent cannot enter, as behind a drone's fence margin, must not hold it up.
-_TRIES = 5
-_BLOCKED_S = 60.0
+TRIES = 5
+BLOCKED_S = 60.0
 _MISSED_MEDIANS = 3.5  # a cell is due at twice the median idleness, and again at four times
-_NEAR_STEPS = 1.25
+NEAR_STEPS = 1.25
 
 
 @njit(cache=True)
@@ -129,7 +130,7 @@ class Guidance:
             moving &= ~(
                 same & self.reached(goals) & (self._arena.grid.cells_at(position_m) == goals)
             )
-        near = np.hypot(*courses.T) < _NEAR_STEPS * self._arena.rules.step_m
+        near = np.hypot(*courses.T) < NEAR_STEPS * self._arena.rules.step_m
         self._tries = self._tries * same + (near & moving)
         self._off_road &= same
         self._goals = goals.copy()
@@ -140,14 +141,30 @@ class Guidance:
                 courses[row] = self._round_walls(row, uniforms[row])
         return self.estimator.command(courses * moving[:, None])
 
+    def fly_to(self, goals_m: Floats, uniforms: Floats, hover: Bools) -> Floats:
+        """Like `fly`, to any places. An ideal agent's heading is short if its step is to be."""
+        estimator, step_m = self.estimator, self._arena.rules.step_m
+        courses = goals_m - estimator.position_m
+        hidden = _hidden(self._arena.boundary, estimator.position_m, goals_m) & ~hover
+        self.detours_m[:] = 0
+        for row in np.flatnonzero(hidden).tolist():
+            courses[row] = self._by_corners(row, goals_m[row], uniforms[row])
+        headings = estimator.command(courses * ~hover[:, None])
+        if not self._flown:
+            landing = (courses - estimator.drift_m) / step_m
+            near = (np.hypot(*landing.T) < 1) & ~hidden & ~hover
+            headings[near] = landing[near]
+            estimator.expect(headings, np.where(near, np.hypot(*landing.T), 1.0))
+        return headings
+
     def _patience(self, cells: Ints) -> Ints | int:
         """A drone waits for a cell that a climbing or landing mate blocks, not to lose it a lap.
 
         It does not for one that was missed before, or that the fence margin may hide.
         """
         shared, rules = self._shared, self._arena.rules
-        if not self._flown or shared is None or self._tries.max() < _TRIES:
-            return _TRIES
+        if not self._flown or shared is None or self._tries.max() < TRIES:
+            return TRIES
         held = shared.snapshot
         usual = shared.idleness_s[held, cells] < _MISSED_MEDIANS * np.median(
             shared.idleness_s[held], axis=1
@@ -156,15 +173,14 @@ class Guidance:
             self._arena.area.boundary, shapely.points(self.roadmap.anchors_m[cells])
         )
         hopeful = usual & (shared.scores[held, cells] > 0) & (room_m > rules.hex_size_m / 4)
-        return np.where(hopeful, max(_TRIES, round(_BLOCKED_S / rules.step_s)), _TRIES)
+        return np.where(hopeful, max(TRIES, round(BLOCKED_S / rules.step_s)), TRIES)
 
     def _surely_reached(self, cells: Ints) -> Bools:
         """By the world's own record where that is current, and else with room for error."""
         estimator, rules, shared = self.estimator, self._arena.rules, self._shared
-        span_m = estimator.position_m - estimator.previous_m
-        toward_m = self._arena.grid.centres_m[cells] - estimator.previous_m
-        along = (toward_m * span_m).sum(axis=1) / np.maximum((span_m * span_m).sum(axis=1), 1e-12)
-        miss_m = np.hypot(*(toward_m - along.clip(0, 1)[:, None] * span_m).T)
+        miss_m = misses_m(
+            self._arena.grid.centres_m[cells], estimator.previous_m, estimator.position_m
+        )
         passed = miss_m < np.maximum(
             0.45 * rules.hex_size_m - estimator.error_m, rules.hex_size_m / 4
         )
@@ -191,6 +207,10 @@ class Guidance:
                     return np.array(course)
         # Through a gap without cells. Keep to this slower guide, lest the two disagree.
         self._off_road[row] = True
-        way_length_m = min(arena.router.distance_m(position_m[0], goal_m[0]), arena.area.length)
-        self.detours_m[row] = way_length_m - math.dist(position_m[0], goal_m[0])
-        return np.asarray(steer(arena, position_m, goal_m, np.array([uniform]))[0])
+        return self._by_corners(row, goal_m[0], uniform)
+
+    def _by_corners(self, row: int, goal_m: Floats, uniform: float) -> Floats:
+        arena, position_m = self._arena, self.estimator.position_m[row]
+        way_length_m = min(arena.router.distance_m(position_m, goal_m), arena.area.length)
+        self.detours_m[row] = way_length_m - math.dist(position_m, goal_m)
+        return np.asarray(steer(arena, position_m[None], goal_m[None], np.array([uniform]))[0])

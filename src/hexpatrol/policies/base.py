@@ -155,6 +155,8 @@ class Policy(ABC):
         routes_m: A policy with a position may set this in `act`. A drone then flies through these
             waypoints, and takes from the heading only whether to hover. Metres east and north,
             shaped (rows, points, 2). It is read up to the first NaN, and for at most 8 points.
+        paces: It may set this to fly more slowly: shares of the speed, shaped (rows,). That works
+            in a flight, and in a simulation with a revisit limit.
         briefing: What it was told at the start.
     """
 
@@ -163,6 +165,7 @@ class Policy(ABC):
     intents_m: Floats | None = None
     intent_claims: Claims = Claims()
     routes_m: Floats | None = None
+    paces: Floats | None = None
 
     def __init__(self, briefing: Briefing) -> None:
         self.briefing = briefing

@@ -32,7 +32,7 @@ def _blamed_on(source: str) -> Iterator[None]:
         raise UserError(describe_failure(error, source)) from None
 
 
-def _scaled(headings: Floats, length: float) -> Floats:
+def _scaled(headings: Floats, length: Floats | float) -> Floats:
     """Zero stays zero, and NaN stays NaN."""
     east, north = headings.T
     norms = np.sqrt(east * east + north * north)
@@ -120,7 +120,7 @@ class PolicyRunner:
             headings = _scaled(headings, 1.0) + self._scenario.action_noise * noise * moving
         if pinned is not None and pinned.any():
             headings = np.where(pinned[:, None], self._turned_back(step, headings), headings)
-        return _scaled(headings, self._speed_m_s)
+        return _scaled(headings, self._speeds_m_s())
 
     def seen(self, step: int, values: Floats) -> Floats:
         """The values as the policy is shown them."""
@@ -141,6 +141,15 @@ class PolicyRunner:
             # Any length will do, even one whose square overflows. A power of two scales exactly.
             headings = np.ldexp(headings, -np.frexp(np.abs(headings).max(axis=1))[1][:, None])
         return headings
+
+    def _speeds_m_s(self) -> Floats | float:
+        if self._policy.paces is None:
+            return self._speed_m_s
+        with self._guard():
+            paces = np.asarray(self._policy.paces, dtype=float)
+            if paces.shape != (self.rows,):
+                raise ValueError(f"paces must be ({self.rows},), not {paces.shape}")
+        return np.asarray(self._speed_m_s * paces.clip(0, 1))
 
     def _points_m(self, name: str) -> Floats:
         if (points := getattr(self._policy, name)) is None:

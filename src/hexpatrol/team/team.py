@@ -29,8 +29,10 @@ class _Group:
 
 
 class Team:
-    def __init__(self, world: World, policies: Sequence[PolicySpec]) -> None:
-        self._world = world
+    def __init__(
+        self, world: World, policies: Sequence[PolicySpec], stations: int | None = None
+    ) -> None:
+        self._world, self._stations = world, stations
         roster = failures.Roster(world.scenario)
         members = defaultdict(list)
         for agent, spec in enumerate(policies):
@@ -55,9 +57,9 @@ class Team:
                 group.runner = None  # an agent comes back as if restarted
                 continue
             if group.runner is None:
-                arena = world.arena
+                arena, batch = world.arena, (world.episodes, group.agents)
                 group.runner = PolicyRunner(
-                    group.spec, world.scenario, arena.rules, arena, world.episodes, group.agents
+                    group.spec, world.scenario, arena.rules, arena, *batch, self._stations
                 )
             columns, rows = group.columns, group.runner.rows
             velocities_m_s[:, columns] = group.runner.decide(
@@ -85,7 +87,9 @@ class Team:
         return Snapshots(positions_m, intents, lambda: scores, lambda: idleness_s)
 
 
-def warm_up(arena: Arena, scenario: Scenario, policies: Sequence[PolicySpec]) -> World:
+def warm_up(
+    arena: Arena, scenario: Scenario, policies: Sequence[PolicySpec], stations: int | None = None
+) -> World:
     """Play two steps in a scratch world, so that compiling and planning are done before a flight.
 
     A user's policy is left out: it runs in its own node only, and may keep state outside itself.
@@ -94,7 +98,7 @@ def warm_up(arena: Arena, scenario: Scenario, policies: Sequence[PolicySpec]) ->
     if any(spec.sees != "local" for spec in policies):
         arena.router.prepare()
     if not any(spec.is_users_code for spec in policies):
-        team = Team(world, policies)
+        team = Team(world, policies, stations)
         for _ in range(2):
             world.advance(team.decide())
     world.observe()

@@ -1,13 +1,18 @@
-"""The closed list of stops that a whole team follows, with extra rounds of priority zones."""
+"""A closed list of stops that agents follow, with extra rounds of some zones."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from hexpatrol.arrays import Floats, Ints
 from hexpatrol.navigation.circuits import Circuit, shortest_circuit
 from hexpatrol.navigation.roadmap import HEX_COST, Roadmap, flood, roadmap_of
+from hexpatrol.navigation.strides import strides
+from hexpatrol.navigation.survey import Survey
+from hexpatrol.navigation.track import Course, flown_course
+from hexpatrol.navigation.viewpoints import covering_route
 from hexpatrol.world.arena import Arena
 
 MAX_ROUNDS = 4
@@ -15,16 +20,25 @@ _PLACES_TRIED = 400
 _SWEEPS = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Itinerary:
-    cells: Ints  # of each stop
-    rounds: Ints  # which of its cell's stops each is, from 0
-    times: Floats  # steps from the first stop to each, and at the end back to the first
-    stop_of: Ints  # shaped (all cells, MAX_ROUNDS): the other way round, with 0 for no stop
+    cells: Ints  # of each stop. A viewpoint has the nearest
+    visits: Ints  # which of its cell's stops each is, from 0
+    trips: Ints  # which round of a zone each belongs to, from 1. Else 0
+    stop_of: Ints  # shaped (all cells, most visits): the other way round
+    course: Course
+
+    @property
+    def times(self) -> Floats:
+        """Steps from the first stop to each, and at the end back to the first."""
+        return self.course.times
 
     @property
     def lap(self) -> float:
         return float(self.times[-1])
+
+    def stops(self, cells: Ints, visits: Ints) -> Ints:
+        return np.asarray(self.stop_of[cells, visits.clip(0, self.stop_of.shape[1] - 1)])
 
 
 class _Zone:
@@ -44,18 +58,17 @@ class _Zone:
         self.detours = self.lead_in + self.legs.sum() + self.lead_out - main.legs
 
 
-class _Layout:
-    def __init__(self, arena: Arena) -> None:
-        self.roadmap = roadmap = roadmap_of(arena)
-        # The mean score is highest when visits go as the square root of the rate of decay.
-        relative = arena.priority[roadmap.cells] / arena.priority[roadmap.cells].min()
-        self.rounds = np.where(relative > 1, np.rint(np.sqrt(relative)).clip(2, MAX_ROUNDS), 1)
-        self.main = shortest_circuit(roadmap, roadmap.cells[self.rounds == 1])
+class Layout:
+    """Some cells, and how often in a lap each is to be visited. Some must have one round."""
+
+    def __init__(self, roadmap: Roadmap, cells: Ints, rounds: Ints) -> None:
+        self.roadmap, self.cells, self.rounds = roadmap, cells, rounds
+        self.main = shortest_circuit(roadmap, cells[rounds == 1])
 
     @cached_property
     def zones(self) -> list[_Zone]:
         return [
-            _Zone(self.roadmap, self.roadmap.cells[self.rounds == rounds], int(rounds), self.main)
+            _Zone(self.roadmap, self.cells[self.rounds == rounds], int(rounds), self.main)
             for rounds in np.unique(self.rounds)[1:]
         ]
 
@@ -92,31 +105,61 @@ class _Layout:
             faults += zone.rounds * np.diff(own, axis=1, append=own[:, :1] + lap).max(axis=1)
         return np.asarray(faults)
 
+    def itinerary(self, agents: int) -> Itinerary:
+        cells, legs, rules = self.main.cells, self.main.legs.copy(), self.roadmap.arena.rules
+        visits, numbers = np.zeros((2, len(cells)), np.int64)
+        trips, places = self.places(agents)
+        left = {zone: zone.rounds for zone in self.zones}
+        # From the back, so that the places still to come do not move.
+        for trip in np.argsort(places, kind="stable")[::-1]:
+            zone, after = trips[trip], places[trip] + 1
+            left[zone] -= 1
+            legs[after - 1] = zone.from_first[cells[after - 1]]
+            lead_out = zone.from_last[cells[after % len(cells)]]
+            legs = np.insert(legs, after, np.append(zone.legs, lead_out))
+            visits = np.insert(visits, after, np.full(len(zone.cells), left[zone]))
+            numbers = np.insert(numbers, after, np.full(len(zone.cells), trip + 1))
+            cells = np.insert(cells, after, zone.cells)
+        stop_of = np.zeros((len(self.roadmap.anchors_m), visits.max() + 1), np.int64)
+        stop_of[cells, visits] = np.arange(len(cells))
+        steps = np.maximum(legs, HEX_COST) * (rules.hex_size_m / rules.step_m / HEX_COST)
+        course = Course(self.roadmap.anchors_m[cells], np.append(0, steps.cumsum()))
+        return Itinerary(cells, visits, numbers, stop_of, course)
 
-_layout = lru_cache(maxsize=4)(_Layout)
 
-
-def depends_on_team(arena: Arena) -> bool:
-    return bool(_layout(arena).zones)
+@lru_cache(maxsize=4)
+def priority_layout(arena: Arena) -> Layout:
+    """All the cells. The mean score is highest when visits go as the root of the rate of decay."""
+    roadmap = roadmap_of(arena)
+    relative = arena.priority[roadmap.cells] / arena.priority[roadmap.cells].min()
+    rounds = np.where(relative > 1, np.rint(np.sqrt(relative)).clip(2, MAX_ROUNDS), 1)
+    return Layout(roadmap, roadmap.cells, rounds)
 
 
 @lru_cache(maxsize=64)
 def itinerary_of(arena: Arena, agents: int) -> Itinerary:
-    layout = _layout(arena)
-    cells, legs = layout.main.cells, layout.main.legs.copy()
-    rounds = np.zeros(len(cells), np.int64)
-    trips, places = layout.places(agents)
-    left = {zone: zone.rounds for zone in layout.zones}
-    # From the back, so that the places still to come do not move.
-    for trip in np.argsort(places, kind="stable")[::-1]:
-        zone, after = trips[trip], places[trip] + 1
-        left[zone] -= 1
-        legs[after - 1] = zone.from_first[cells[after - 1]]
-        lead_out = zone.from_last[cells[after % len(cells)]]
-        legs = np.insert(legs, after, np.append(zone.legs, lead_out))
-        rounds = np.insert(rounds, after, np.full(len(zone.cells), left[zone]))
-        cells = np.insert(cells, after, zone.cells)
-    stop_of = np.zeros((len(arena.grid), MAX_ROUNDS), np.int64)
-    stop_of[cells, rounds] = np.arange(len(cells))
-    steps = np.maximum(legs, HEX_COST) * (arena.rules.hex_size_m / arena.rules.step_m / HEX_COST)
-    return Itinerary(cells, rounds, np.append(0, steps.cumsum()), stop_of)
+    """Through the cells alone."""
+    return priority_layout(arena).itinerary(agents)
+
+
+def with_viewpoints(itinerary: Itinerary, survey: Survey, spots: Ints, flown: bool) -> Itinerary:
+    """One that also sees these spots, on each trip those that need it."""
+    cells, trips, rules = itinerary.cells, itinerary.trips, survey.arena.rules
+    loosest_s, duties = survey.limits_s[cells].max(), {0: spots}
+    for trip in np.unique(trips[trips > 0]).tolist():
+        own = spots[np.isin(survey.homes[spots], cells[trips == trip])]
+        duties[trip] = own[survey.spots.limits_s[own] < loosest_s]
+    route = covering_route(survey, cells, trips, duties)
+    if flown:
+        course = flown_course(route, rules, survey.radius_m)
+    else:
+        route = strides(survey, route, duties)
+        course = Course(route.points_m, np.arange(len(route.cells) + 1.0))
+
+    homes = survey.nearest_cells(route.points_m, np.unique(cells))
+    order, visits = homes.argsort(kind="stable"), np.empty_like(homes)
+    visits[order] = np.arange(len(homes)) - homes[order].searchsorted(homes[order])
+    nearest = KDTree(route.points_m).query(survey.anchors_m)[1]
+    stop_of = nearest[:, None].repeat(visits.max() + 1, axis=1)
+    stop_of[homes, visits] = np.arange(len(homes))
+    return Itinerary(homes, visits, route.trips, stop_of, course)
