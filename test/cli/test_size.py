@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from matplotlib.image import imread
 
 from hexpatrol.experiments.run import prepare
-from hexpatrol.experiments.sizing.search import Search, Trial
+from hexpatrol.experiments.sizing.answer import Trial
+from hexpatrol.experiments.sizing.search import Search
 from hexpatrol.experiments.sizing.trial import Outcome
 from hexpatrol.flight.fleet import load_fleet
 from hexpatrol.flight.layout import first_of
@@ -40,9 +41,9 @@ def test_the_written_fleet_is_the_one_flown_and_one_fewer_fails(size, field, tmp
     def worst_s(fleet):
         run = prepare(load_scenario(site=field, hex_size_m=25, agents=len(fleet.vehicles)))
         arguments = run.arena, run.scenario, run.policies, fleet, 480
-        return fly_patrol(*arguments, seed=4, wind_m_s=(3, 0)).world.worst_idleness_s()[0]
+        return fly_patrol(*arguments, seed=4, wind_m_s=(3, 0)).world.watches[0].by_zone()[0, 0]
 
-    assert answer["worst_idleness_s"] == worst_s(fleet) < 95
+    assert answer["worst_idleness_s"] == worst_s(fleet) < 98
     assert worst_s(first_of(fleet, answer["fleet"] - 1, 0)) > 100
     failed = [trial for trial in answer["trials"] if trial["outcome"] == "empty_station"]
     assert failed and all(trial["flown_s"] < 400 for trial in failed)
@@ -55,7 +56,7 @@ def test_a_loss_is_flown(size, tmp_path):
     one_lost, through = answer["one_lost"], answer["through_loss"]
     assert answer["fleet"] < one_lost["fleet"] <= through["fleet"] == len(load_fleet(path).vehicles)
     assert one_lost["worst_during_loss_s"] > one_lost["worst_recovered_s"] > 0
-    assert max(one_lost["worst_recovered_s"], through["worst_during_loss_s"]) < 95
+    assert max(one_lost["worst_recovered_s"], through["worst_during_loss_s"]) < 98
 
 
 def test_an_operators_additions_to_a_written_fleet_are_never_lost(size, tmp_path):
@@ -70,11 +71,17 @@ def test_an_operators_additions_to_a_written_fleet_are_never_lost(size, tmp_path
     assert path.read_text() == edited
 
 
-def test_the_answer_states_the_ground_in_no_cell(size, field):
-    share = prepare(load_scenario(site=field, hex_size_m=25)).arena.uncovered_share
-    said = size("--revisit", 240).out
-    assert f"A fleet of 1 revisits {1 - share:.1%} of the area" in said
-    assert f"{share:.1%} of the area lies in no cell" in said
+def test_limits_come_from_the_site_file_and_each_zone_has_its_verdict(hexpatrol, tmp_path):
+    gate = feature(box(-50, -35, -40, -25), name="[b]Gate", revisit_s=70)
+    beyond = feature(box(90, 0, 100, 10), name="Mast", revisit_s=200)
+    site = save(tmp_path / "b.geojson", geojson(feature(box(-50, -35, 50, 35)), gate, beyond))
+    status, out, _ = hexpatrol("size", "--site", site, *BRIEF)
+    rows = {line.split()[0]: line for line in map(str.strip, out.splitlines()) if line}
+    assert status == 0
+    assert "all the ground" not in out
+    assert "in time" in rows["[b]Gate"]
+    assert "CANNOT BE SEEN" in rows["Mast"]
+    assert "In Mast" in out
 
 
 def test_a_template_gives_the_pads_and_the_airframe(size, tmp_path):
@@ -93,15 +100,9 @@ def test_a_template_gives_the_pads_and_the_airframe(size, tmp_path):
     assert (fleet.airframe_of(added).climb_m_s, fleet.airframe_of(added).endurance_s) == (3, 240)
 
 
-def test_cells_in_the_fence_margin_are_named_and_not_sized_for(hexpatrol):
-    answer = hexpatrol("size", "--policy", "tour", "--revisit", 400, *BRIEF).out
-    assert "revisits 55 of 56 cells" in answer
-    assert "these cells are left out: 0." in " ".join(answer.split())
-
-
 def test_an_unsafe_fleet_fails(size, monkeypatch):
     monkeypatch.setattr(referee, "MIN_DISTANCE_M", 500)
-    assert "the flight was not safe" in size("--revisit", 100, "--ceiling", 25).err
+    assert "the flight was not safe" in size("--revisit", 100, "--ceiling", 37).err
 
 
 def test_a_policy_that_never_arrives_is_not_passed_by_a_short_flight(size, tmp_path):
@@ -112,7 +113,7 @@ def test_a_policy_that_never_arrives_is_not_passed_by_a_short_flight(size, tmp_p
         "    def act(self, view):\n"
         "        return 0 * view.random(2)\n",
     )
-    status, _, err = size("--policy", idle, "--revisit", 600, "--ceiling", 20)
+    status, _, err = size("--policy", idle, "--revisit", 600, "--ceiling", 30)
     assert status == 2
     assert "waited longest" in err
 
@@ -122,7 +123,7 @@ def test_a_policy_that_never_arrives_is_not_passed_by_a_short_flight(size, tmp_p
     [
         ((), "revisit"),
         (("--revisit", "nan"), "revisit"),
-        (("--revisit", 2), "pads and layers for only 14"),
+        (("--revisit", 2), "pads and layers for only 12"),
         (("--revisit", 300, "--endurance", 25), "endurance"),
         (("--revisit", 300, "--endurance", 60, "--reserve", 0.5), "in seconds"),
         (("--revisit", 300, "--ceiling", 10), "ceiling"),
@@ -145,9 +146,30 @@ def test_the_search_finds_the_smallest_fleet(first_lap, later_laps, guess, spare
             outcome = Outcome.EMPTY_STATION
         elif stations < later_laps:
             outcome = Outcome.SLOW_LAP
-        return Trial(stations + spares, stations, outcome, 0, 0, None, 0, None, None)
+        return Trial(stations + spares, stations, outcome, 0, 0.1)
 
     stations = max(first_lap, later_laps)
     needed = stations + math.ceil(spares_each * stations)
     found = Search(fly, expected).smallest(guess, 1, 14)
     assert (found and found.fleet) == (needed if needed <= 14 else None)
+
+
+@pytest.mark.parametrize(
+    ("margins", "answer"),
+    [
+        ({(4, 2): 0.06}, (4, 2)),
+        ({(4, 2): 0.03, (5, 2): 0.2}, (5, 2)),
+        ({(4, 2): 0.01, (4, 3): 0.03, (5, 3): 0.2}, (4, 3)),
+        ({(4, 2): 0.01, (4, 3): 0.01, (5, 3): 0.2}, (5, 3)),
+    ],
+)
+def test_a_full_margin_costs_at_most_one_drone(margins, answer):
+    def fly(stations, spares):
+        outcome = Outcome.SLOW_FIRST_LAP if stations < 4 else Outcome.EMPTY_STATION
+        margin = margins.get((stations, spares), -1)
+        return Trial(
+            stations + spares, stations, Outcome.KEPT if margin > 0 else outcome, 0, margin
+        )
+
+    found = Search(fly, 1.5).smallest(5, 1, 14)
+    assert (found.on_station, found.fleet - found.on_station) == answer

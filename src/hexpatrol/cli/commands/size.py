@@ -6,32 +6,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hexpatrol.cli.display import console, new_table, print_json, progress_bar
+from hexpatrol.cli.display import console, new_table, print_json, print_zones, progress_bar
 from hexpatrol.cli.options import JsonFlag, ReplaceFlag, Workers, run_options, settings_options
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.sizing.fleet_file import is_unedited_fleet, write_fleet
 from hexpatrol.experiments.sizing.settings import SizingSettings
-from hexpatrol.experiments.wording import ground_left_out
+from hexpatrol.experiments.wording import omitted_ground, percent
 from hexpatrol.files import check_output, user_path
-from hexpatrol.flight.fleet import load_fleet
-from hexpatrol.nodes.flight.plans import check_ceiling, check_speed
 from hexpatrol.reports.outputs import Outputs
 from hexpatrol.settings import validate
 from hexpatrol.world.run_options import options_of, refuse_settings, scenario_from_options
-from hexpatrol.world.scenario import reaching
 
 if TYPE_CHECKING:
-    from hexpatrol.experiments.sizing.search import Sizing, Trial
+    from hexpatrol.experiments.sizing.answer import Sizing, Trial
 
-_METAVARS = {"revisit": "S", "fleet": "FILE", "endurance": "S", "reserve": "SHARE", "swap": "S"}
+_METAVARS = {"fleet": "FILE", "endurance": "S", "reserve": "SHARE", "swap": "S"}
 _NOT_FLOWN = {
     **dict.fromkeys(("fail", "join", "blackout"), "each trial has its own length and losses"),
     "position_error_m": "a flown drone has the errors of its own GPS",
     "gust_m_s": "in flight, a wind brings its own gusts",
 }
-_CELLS_NAMED = 10
 _LOSS = typer.Option(
-    "--loss", help="Also find the fleets that keep the limit if a drone has to land for good."
+    "--loss", help="Also find the fleets that keep the limits if a drone has to land for good."
 )
 _WRITE = typer.Option(
     "--write-fleet", metavar="FILE", help="Save the fleet that was flown, for `rehearse --fleet`."
@@ -39,7 +35,7 @@ _WRITE = typer.Option(
 _PLOT = typer.Option(metavar="FILE", help="Draw the fleets that were flown (.png, .svg or .pdf).")
 
 
-@run_options(without=("agents", "steps", "level", "revisit", *options_of(_NOT_FLOWN)))
+@run_options(without=("agents", "steps", "level", *options_of(_NOT_FLOWN)))
 @settings_options(SizingSettings, "question", **_METAVARS, episodes="N")
 def command(
     question: dict[str, Any],
@@ -51,21 +47,18 @@ def command(
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find the smallest fleet that revisits every cell in time, by flying it through its swaps."""
+    """Find the smallest fleet that sees all the ground in time, by flying it through its swaps."""
     scenario = scenario_from_options(options)
     refuse_settings(scenario, "sizing", _NOT_FLOWN)
     in_file = scenario.model_dump(include={"episodes"}, exclude_unset=True)
     settings = validate(SizingSettings, in_file | question)
-    if template := load_fleet(settings.fleet) if settings.fleet else None:
-        check_speed(scenario, template)
-        check_ceiling(scenario, template)
-        scenario = reaching(scenario, template.limits.ceiling_m)
 
     from hexpatrol.experiments.run import prepare
     from hexpatrol.experiments.sizing.hangar import stock_hangar
     from hexpatrol.experiments.sizing.search import size_fleet
 
-    run = prepare(scenario)
+    hangar = stock_hangar(scenario, settings)
+    run = prepare(scenario, hangar.alone.arena)
     sources = [spec.source for spec in run.policies]
     sources += [options["scenario"] or "", str(settings.fleet or "")]
     Outputs(plot=plot).check_on(scenario, run.arena, sources, replace)
@@ -74,12 +67,11 @@ def command(
             raise UserError(f"write-fleet: {fleet_out} is already an output of this run")
         inputs: list[Path | str] = [*scenario.site_paths, *sources]
         check_output(fleet_out, is_unedited_fleet, inputs, replace=replace)
-    hangar = stock_hangar(run, settings, template)
     with progress_bar("Flying fleets", 1.0) as progress:
         sizing = size_fleet(run, settings, hangar, loss=loss, workers=workers, progress=progress)
     if fleet_out:
         saved = sizing.sturdiest
-        heading = f"Flown for a revisit time of {settings.revisit:g} s: {_team(saved)}.\n"
+        heading = f"Flown for {sizing.limits}: {_team(saved)}.\n"
         heading += f"That was under {run.policy_label}, {_conditions(sizing)}. To rehearse it:\n"
         heading += _rehearsal(options, fleet_out, saved.flown_s)
         write_fleet(fleet_out, sizing.fleet_of(saved), heading)
@@ -118,29 +110,19 @@ def _print(sizing: "Sizing", loss: bool) -> None:
     from hexpatrol.experiments.sizing.trial import CAUSES, Outcome
 
     output, answer = console(), sizing.summary()
-    left_out, beyond = ground_left_out(answer["uncovered_share"]), answer["out_of_reach"]
-    share = f"{1 - answer['uncovered_share']:.1%} of" if left_out else "all"
-    ground = f"{share} the area ({answer['cells']:,} cells)"
-    if beyond:
-        ground = f"{answer['cells'] - len(beyond):,} of {answer['cells']:,} cells"
+    hidden = answer["unseeable_share"]
+    ground = f"{percent(1 - hidden)} of the ground" if hidden else "all the ground"
     output.print(
-        f"A fleet of {answer['fleet']} revisits {ground} within {answer['revisit_s']:g} s, under "
+        f"A fleet of {answer['fleet']} sees {ground} within {sizing.limits}, under "
         f"{answer['policy']}: {_team(sizing.normal)}.",
         style="bold",
     )
-    if left_out:
-        output.print(f"{left_out} Smaller hexes leave out less.")
-    if beyond:
-        named = ", ".join(map(str, beyond[:_CELLS_NAMED])) + " and more" * (
-            len(beyond) > _CELLS_NAMED
-        )
-        output.print(
-            f"No drone goes into the fence margin, so these cells are left out: {named}. A "
-            "flight's report counts their waits. Use larger hexes, or a smaller fence_margin_m."
-        )
+    for line in omitted_ground(answer):
+        output.print(line)
+    print_zones((), [((), answer)])
 
-    table = new_table("", "Fleet", "On station", "Worst idleness", *["During the loss"] * loss)
-    rows = {"One lost": sizing.one_lost, "One lost, no lapse": sizing.through_loss} if loss else {}
+    table = new_table("", "Fleet", "On station", "Longest wait", "During the loss")
+    rows = {"One lost": sizing.one_lost, "One lost, no lapse": sizing.through_loss}
     for label, trial in ({"No loss": sizing.normal} | rows).items():
         if trial is None:
             table.add_row(label, "none found")
@@ -148,15 +130,20 @@ def _print(sizing: "Sizing", loss: bool) -> None:
         waits_s = trial.worst_recovered_s or trial.worst_idleness_s, trial.worst_during_loss_s
         waits = (f"{wait_s:,.0f} s" for wait_s in waits_s if wait_s is not None)
         table.add_row(label, str(trial.fleet), str(trial.on_station), *waits)
-    output.print(table)
+    if loss:
+        output.print(table)
     for trial in sizing.trials:
-        if trial.fleet == sizing.normal.fleet - 1 or trial.outcome is Outcome.UNSAFE:
+        if trial.fleet != sizing.normal.fleet - 1 and trial.outcome is not Outcome.UNSAFE:
+            continue
+        if trial.outcome is Outcome.KEPT:
+            output.print(f"{_team(trial)} left only {trial.margin:.1%} of a limit in hand.")
+        else:
             cause = CAUSES[trial.outcome]
             output.print(f"{_team(trial)} failed after {trial.flown_s:,.0f} s: {cause}.")
     output.print(
-        f"Idleness is the worst of {answer['episodes']} simulated "
+        f"Waits are the worst of {answer['episodes']} simulated "
         f"flight{'s' * (answer['episodes'] > 1)} of {answer['flown_s']:,.0f} s "
-        f"{_conditions(sizing)}, and must stay {answer['margin']:.0%} "
-        f"under the limit. A battery lasts {answer['endurance_s']:,.0f} s, "
+        f"{_conditions(sizing)}, and stayed {answer['margin']:.0%} "
+        f"under every limit. A battery lasts {answer['endurance_s']:,.0f} s, "
         f"less a {answer['reserve']:.0%} reserve, and a swap takes {answer['swap_s']:,.0f} s."
     )

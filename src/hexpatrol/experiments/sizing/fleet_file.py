@@ -47,6 +47,7 @@ def _yaml(data: Any, flow: bool | None = False) -> str:
 
 def _vehicle(vehicle: Vehicle) -> str:
     entry = vehicle.model_dump(mode="json", exclude_defaults=True)
+    entry["pad"] = vehicle.pad.model_dump(exclude_unset=True, exclude_none=True)  # 0 m is a height
     if vehicle.signing_key_file:  # it was found from the folder of another file
         entry["signing_key_file"] = str(vehicle.signing_key_file.absolute())
     lines = _yaml([entry], flow=None).splitlines()

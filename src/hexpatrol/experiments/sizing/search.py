@@ -1,107 +1,31 @@
-"""Flies fleets of several sizes, until one keeps the limit and one drone fewer does not."""
+"""Flies fleets of several sizes, until one keeps the limits and one drone fewer does not."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from hexpatrol.errors import UserError
-from hexpatrol.experiments.parallel.pool import Arrays, Finished, processes, run_jobs, usable_cores
+from hexpatrol.experiments.parallel.pool import Finished, processes, run_jobs, usable_cores
 from hexpatrol.experiments.run import Run
+from hexpatrol.experiments.sizing.answer import Sizing, Trial
 from hexpatrol.experiments.sizing.hangar import Hangar
-from hexpatrol.experiments.sizing.settings import SizingSettings
+from hexpatrol.experiments.sizing.settings import MAX_LIMIT_S, SizingSettings
 from hexpatrol.experiments.sizing.trial import CAUSES, Loss, Mission, Outcome, fly_mission
-from hexpatrol.flight.airspace import Airspace
-from hexpatrol.flight.fleet import MAX_VEHICLES, Fleet
-from hexpatrol.flight.layout import first_of
+from hexpatrol.flight.fleet import MAX_VEHICLES
+from hexpatrol.navigation.survey import survey_of
+from hexpatrol.world.arena import Arena
 from hexpatrol.world.scenario import with_settings
 
-SIZING_VERSION = 2
-MARGIN = 0.05  # of the limit, kept in hand because no two flights are alike
+# No two flights are alike, so a share of each limit is kept in hand. The first is worth one drone
+# more, and the second as many as it takes.
+MARGIN, LEAST_MARGIN = 0.05, 0.02
 BATTERY_LIVES = 2
 _USUAL_TRIALS = 5  # in a search, for the progress bar
+_USUAL_EXCESS = 1.15  # of a flown wait over a lap through the cells
 _SEEDS = 2**63
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The flights of one fleet. One that fails is stopped, so its waits would have grown."""
-
-    fleet: int
-    on_station: int
-    outcome: Outcome
-    flown_s: float  # by the first to stop
-    stalest_cell: int  # of that flight
-    mean_idleness_s: float | None  # of whole flights without a loss
-    worst_idleness_s: float
-    worst_recovered_s: float | None  # these two are None if no loss was planned
-    worst_during_loss_s: float | None
-
-    @classmethod
-    def of(cls, fleet: Fleet, flights: Sequence[Arrays], with_loss: bool) -> "Trial":
-        failed = [flight for flight in flights if Outcome(flight["outcome"].item()) != Outcome.KEPT]
-        first = min(failed or flights, key=lambda flight: float(flight["flown_s"]))
-        normal_s, during_s, after_s = np.max([f["worst_s"] for f in flights], axis=0).tolist()
-        mean_s = float(np.mean([flight["mean_idleness_s"] for flight in flights]))
-        return cls(
-            fleet=len(fleet.vehicles),
-            on_station=fleet.on_station,
-            outcome=Outcome(first["outcome"].item()),
-            flown_s=float(first["flown_s"]),
-            stalest_cell=int(first["stalest_cell"]),
-            mean_idleness_s=None if failed or with_loss else mean_s,
-            worst_idleness_s=normal_s,
-            worst_recovered_s=max(normal_s, after_s) if with_loss else None,
-            worst_during_loss_s=max(normal_s, during_s, after_s) if with_loss else None,
-        )
-
-    def summary(self) -> dict[str, Any]:
-        return asdict(self) | {"outcome": self.outcome.value}
-
-
-@dataclass(frozen=True)
-class Sizing:
-    run: Run
-    settings: SizingSettings
-    hangar: Hangar
-    trials: list[Trial]  # in the order flown
-    normal: Trial
-    one_lost: Trial | None  # these two are None unless a fleet was tried that is enough
-    through_loss: Trial | None
-
-    @property
-    def sturdiest(self) -> Trial:
-        return self.through_loss or self.one_lost or self.normal
-
-    def fleet_of(self, trial: Trial) -> Fleet:
-        return first_of(self.hangar.fleet, trial.on_station, trial.fleet - trial.on_station)
-
-    def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        arena, limits = self.run.arena, self.hangar.fleet.limits
-        return {
-            "version": SIZING_VERSION,
-            "policy": self.run.policy_label,
-            "cells": len(arena.grid),
-            **arena.omissions(),
-            "out_of_reach": self.hangar.airspace.out_of_reach(arena).tolist(),
-            "revisit_s": self.settings.revisit,
-            "speed_m_s": self.run.scenario.speed_m_s,
-            "wind_m_s": self.run.scenario.wind_m_s,
-            "margin": MARGIN,
-            **self.normal.summary(),
-            "one_lost": self.one_lost and self.one_lost.summary(),
-            "through_loss": self.through_loss and self.through_loss.summary(),
-            "endurance_s": self.hangar.endurance_s,
-            "reserve": limits.landing_battery,
-            "swap_s": limits.swap_s,
-            "episodes": self.settings.episodes,
-            "seed": self.run.scenario.seed,
-            "trials": [trial.summary() for trial in self.trials],
-        }
 
 
 class Search:
@@ -115,7 +39,24 @@ class Search:
         self._spares_wanted = 0
 
     def smallest(self, guess: int, least: int, most: int) -> Trial | None:
-        """A fleet that keeps the limit where one drone fewer does not, or None up to `most`."""
+        """The smallest fleet that keeps the limits with a margin, or None up to `most`."""
+        if (found := self._barely(guess, least, most)) is None or found.margin >= MARGIN:
+            return found
+        best = found
+        for size in range(found.fleet + 1, most + 1):
+            # One more on station shortens the laps, and one more spare the gaps between reliefs.
+            for stations in (best.on_station + 1, best.on_station):
+                trial = self._fly(stations, size - stations)
+                if trial.outcome is Outcome.KEPT and trial.margin > best.margin:
+                    best = trial
+                if best.margin >= MARGIN:
+                    break
+            if best.margin >= LEAST_MARGIN:
+                break
+        return best if best.margin >= LEAST_MARGIN else None
+
+    def _barely(self, guess: int, least: int, most: int) -> Trial | None:
+        """A fleet that keeps the limits where one drone fewer does not."""
         if least > most:
             return None
         size = min(max(guess, least), most)
@@ -152,39 +93,36 @@ class _Trials:
 
     def __init__(
         self,
-        run: Run,
+        limit_s: float,
         settings: SizingSettings,
         hangar: Hangar,
         workers: Callable[[Mapping[str, Mission]], Finished],
         progress: Callable[[float], None],
     ) -> None:
-        self._run, self._settings, self._hangar = run, settings, hangar
+        self._limit_s, self._settings, self._hangar = limit_s, settings, hangar
         self._workers, self._progress = workers, progress
         self.done: list[Trial] = []
         self.expected = _USUAL_TRIALS
         self._share_left = 1.0
 
     def fly(self, stations: int, spares: int, loss: Loss | None = None) -> Trial:
-        scenario, settings = self._run.scenario, self._settings
-        fleet, size = first_of(self._hangar.fleet, stations, spares), stations + spares
-        site = self._run.arena.ground
-        site.check_clear(Airspace.of(site, fleet).region)
-        # No cell can wait longer than a flight lasts, so a short one would pass any fleet.
+        deployed, settings = self._hangar.deployed(stations, spares), self._settings
+        scenario, fleet, spots = deployed.scenario, deployed.fleet, deployed.arena.spots
+        assert spots is not None
+        # No ground can wait longer than a flight lasts, so a short one would pass any fleet.
         # Nor may it end before a battery that was swapped has had to fly.
         cycle_s = self._hangar.flight_s + fleet.limits.swap_s
-        duration_s = BATTERY_LIVES * max(self._hangar.endurance_s, cycle_s, settings.revisit)
+        duration_s = BATTERY_LIVES * max(self._hangar.endurance_s, cycle_s, self._limit_s)
         if loss:
             duration_s += loss.recovered_s - loss.at_s
-        team = {"agents": size, "policy": scenario.policy[:size]}
         missions = {
-            str(seed): Mission(
-                with_settings(scenario, **team, seed=seed % _SEEDS),
+            str(episode): Mission(
+                with_settings(scenario, seed=(scenario.seed + episode) % _SEEDS),
                 fleet,
                 duration_s,
-                (1 - MARGIN) * settings.revisit,
-                loss,
+                loss and replace(loss, of_urgent=len(spots.zones) > 1 and not episode),
             )
-            for seed in range(scenario.seed, scenario.seed + settings.episodes)
+            for episode in range(settings.episodes)
         }
         share = self._share_left / max(self.expected - len(self.done), 2)
         self._share_left -= share
@@ -194,7 +132,7 @@ class _Trials:
             elsewhere=self._workers,
             progress=lambda *_: self._progress(share / len(missions)),
         )
-        self.done.append(Trial.of(fleet, list(flights.values()), with_loss=loss is not None))
+        self.done.append(Trial.of(fleet, spots, list(flights.values()), loss))
         return self.done[-1]
 
 
@@ -209,7 +147,7 @@ def _no_room(hangar: Hangar) -> str:
 def _refusal(hangar: Hangar, cause: str) -> UserError:
     return UserError(
         f"revisit: {_no_room(hangar)}, and {cause}. Allow longer, divide the site, raise the "
-        "ceiling, or use larger hexes, faster drones, longer batteries or another --policy."
+        "ceiling, or use higher layers, a wider camera, faster drones, longer batteries or another --policy."
     )
 
 
@@ -221,8 +159,8 @@ def _none_enough(run: Run, hangar: Hangar, trials: Sequence[Trial]) -> UserError
             f"no fleet passed: {team}, {CAUSES[best.outcome]}. Check the wind against the "
             "airframe's airspeed_m_s, and its endurance against the way to the pads."
         )
-    waited = f"cell {best.stalest_cell} waited longest"
-    return _refusal(hangar, f"{team}, {CAUSES[best.outcome]} ({waited})")
+    cause = CAUSES.get(best.outcome, f"less than {LEAST_MARGIN:.0%} of a limit was left over")
+    return _refusal(hangar, f"{team}, {cause} ({best.latest_zone.name} waited longest)")
 
 
 def _with_loss(
@@ -239,9 +177,27 @@ def _with_loss(
         return search.smallest(least, least, len(hangar.fleet.vehicles))
 
     one_lost = smallest(loss, normal.fleet + 1)
-    if one_lost is None or (one_lost.worst_during_loss_s or 0) < (1 - MARGIN) * revisit_s:
+    if one_lost is None:
+        return None, None
+    if (zone := one_lost.latest_zone).longest_wait_s <= (1 - MARGIN) * (zone.limit_s or math.inf):
         return one_lost, one_lost
     return one_lost, smallest(replace(loss, may_lapse=False), one_lost.fleet)
+
+
+def _longest_limit_s(arena: Arena) -> float:
+    """Refuses limits that no flight could test."""
+    assert arena.spots is not None
+    zones = [zone for zone in arena.spots.zones if math.isfinite(zone.limit_s) and len(zone.spots)]
+    if not zones:
+        raise UserError("revisit: give the longest that the ground may wait, as in --revisit 300")
+    if not any(arena.spots.seeable[zone.spots].any() for zone in zones):
+        raise UserError(
+            f"revisit: no drone can see any of {', '.join(zone.name for zone in zones)} from a "
+            "safe place. `hexpatrol site` says why."
+        )
+    if (limit_s := max(zone.limit_s for zone in zones)) > MAX_LIMIT_S:
+        raise UserError(f"revisit: a fleet is sized for at most {MAX_LIMIT_S:,} s")
+    return limit_s
 
 
 def size_fleet(
@@ -254,23 +210,22 @@ def size_fleet(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Sizing:
     """`progress` gets shares of the whole search, which add up to less than 1."""
-    grid, rules, most = run.arena.grid, run.arena.rules, len(hangar.fleet.vehicles)
-    cells = len(grid) - len(hangar.airspace.out_of_reach(run.arena))
-    if not cells:
-        raise UserError("every cell lies in the fence margin, where no drone goes")
-    ideal_stations = cells * rules.hex_size_m / rules.speed_m_s / settings.revisit
+    limit_s, rules, most = _longest_limit_s(run.arena), run.arena.rules, len(hangar.fleet.vehicles)
+    each_cell = rules.hex_size_m / rules.speed_m_s / survey_of(run.arena).limits_s
+    ideal_stations = float(np.minimum(each_cell, 1).sum())
     # Rather too few than too many, since a flight that fails is soon over.
-    guess = round(math.ceil(ideal_stations) * hangar.drones_per_station)
+    guess = round(math.ceil(_USUAL_EXCESS * ideal_stations) * hangar.drones_per_station)
     if ideal_stations > most:
-        raise _refusal(hangar, f"it would take {guess:,} or more")
+        raise _refusal(hangar, f"it would take about {guess:,}")
 
     with processes(fly_mission, min(workers or usable_cores(), settings.episodes)) as pool:
-        trials = _Trials(run, settings, hangar, pool, progress)
+        trials = _Trials(limit_s, settings, hangar, pool, progress)
         trials.expected *= 3 if loss else 1
         search = Search(trials.fly, hangar.drones_per_station)
         if (normal := search.smallest(guess, 1, most)) is None:
             raise _none_enough(run, hangar, trials.done)
         lost: tuple[Trial | None, Trial | None] = None, None
         if loss:
-            lost = _with_loss(trials, hangar, settings.revisit, normal, search.too_few)
-    return Sizing(run, settings, hangar, trials.done, normal, *lost)
+            lost = _with_loss(trials, hangar, limit_s, normal, search.too_few)
+    arena = hangar.deployed(normal.on_station, normal.fleet - normal.on_station).arena
+    return Sizing(replace(run, arena=arena), settings, hangar, trials.done, normal, *lost)

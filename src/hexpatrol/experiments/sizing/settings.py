@@ -7,10 +7,10 @@ from hexpatrol.settings import Settings
 from hexpatrol.world.scenario import File
 
 MAX_ENDURANCE_S = 14_400  # each trial flies through two batteries
+MAX_LIMIT_S = 86_400  # and through twice the longest limit
 
 
 class SizingSettings(Settings):
-    revisit: float = Field(gt=0, le=86_400, description="Longest that any cell may wait, seconds.")
     fleet: File | None = Field(
         None, description="Take the pads, airframes and limits from this fleet file."
     )

@@ -1,4 +1,4 @@
-"""One flight of one fleet on the flown rung, ended the moment that it breaks the limit."""
+"""One flight of one fleet on the flown rung, ended the moment that it breaks a limit."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -42,6 +42,7 @@ class Loss:
     replaced_s: float  # a spare that was ready has had time to fly out
     recovered_s: float
     may_lapse: bool  # the limit does not hold between `at_s` and `recovered_s`
+    of_urgent: bool = False  # it is the drone nearest to the ground with the shortest limit
 
 
 @dataclass(frozen=True)
@@ -49,32 +50,36 @@ class Mission:
     scenario: Scenario  # with this flight's seed
     fleet: Fleet
     duration_s: float
-    limit_s: float
     loss: Loss | None
 
 
-class _Watch:
+class _Judge:
     """Stages the loss, notes the longest waits, and interrupts a patrol that has failed."""
 
     def __init__(self, patrol: FlownPatrol, mission: Mission) -> None:
         self._patrol, self._mission = patrol, mission
-        self._watched = np.ones(len(patrol.world.arena.grid), bool)
-        self._watched[patrol.airspace.out_of_reach(patrol.world.arena)] = False
+        spots = patrol.watch.spots
+        self._limits_s = np.where(spots.seeable, spots.limits_s, np.inf)
         self._phase = _NORMAL
         self._served = np.zeros(len(mission.fleet.vehicles), bool)
         self._relieved = False
         self._empty: list[tuple[float, float]] = []  # when, and for how many drone-seconds
-        self.outcome, self.worst_s, self.stalest_cell = Outcome.KEPT, np.zeros(3), 0
+        self._step, self._latest = 0, 0  # the spot that waited longest for its limit
+        self.outcome = Outcome.KEPT
+        self.waits_s = np.zeros((3, len(spots.zones)))  # before, during and after the loss
 
     def look(self, elapsed_s: float) -> None:
-        patrol, world, loss = self._patrol, self._patrol.world, self._mission.loss
+        patrol, loss = self._patrol, self._mission.loss
         self._note_stations(elapsed_s)
-        waits_s = world.cell_worst_idleness_s()[0] * self._watched
-        self.worst_s[self._phase], self.stalest_cell = waits_s.max(), int(waits_s.argmax())
+        if self._step == patrol.world.step:
+            return
+        self._step, self.waits_s[self._phase] = patrol.world.step, patrol.watch.by_zone()[0]
+        shares = patrol.watch.longest_waits_s / self._limits_s
+        self._latest = int(shares.argmax())
         excused = loss and loss.may_lapse and self._phase == _DURING
         if patrol.referee.violations:
             self.outcome = Outcome.UNSAFE
-        elif waits_s.max() >= self._mission.limit_s and not excused:
+        elif shares[self._latest] > 1 and not excused:
             self.outcome = self._cause()
         elif loss:
             self._stage(loss)
@@ -90,23 +95,27 @@ class _Watch:
             self._empty.append((world.time_s, empty * elapsed_s))
 
     def _cause(self) -> Outcome:
-        world, limit_s = self._patrol.world, self._mission.limit_s
+        world, limit_s = self._patrol.world, self._limits_s[self._latest]
         empty_s = sum(seconds for at_s, seconds in self._empty if at_s >= world.time_s - limit_s)
         if empty_s > _EMPTY_SHARE * limit_s:
             return Outcome.EMPTY_STATION
-        visited = world.cell_visits()[0, self.stalest_cell]
-        return Outcome.SLOW_LAP if visited else Outcome.SLOW_FIRST_LAP
+        step_s = world.arena.rules.step_s
+        first_lap = self._patrol.watch.longest_waits_s[self._latest] > world.time_s - step_s
+        return Outcome.SLOW_FIRST_LAP if first_lap else Outcome.SLOW_LAP
 
     def _stage(self, loss: Loss) -> None:
         world, client = self._patrol.world, self._patrol.crew.client
         if self._phase == _NORMAL and world.time_s >= loss.at_s and world.present.any():
             on_station = np.flatnonzero(world.present)
             lost = on_station[world.scenario.seed % len(on_station)]
+            if loss.of_urgent:
+                urgent_m = self._patrol.watch.spots.points_m[self._limits_s.argmin(), :2]
+                lost = np.nanargmin(np.hypot(*(world.positions_m[0] - urgent_m).T))
             client.submit(Order.LAND, client.names[lost])
         elif self._phase != _DURING or world.time_s < loss.recovered_s:
             return
         self._phase += 1
-        world.restart_idleness()
+        self._patrol.watch.forget_longest_waits()
 
 
 def fly_mission(mission: Mission) -> Arrays:
@@ -114,16 +123,17 @@ def fly_mission(mission: Mission) -> Arrays:
     run = prepare_one_of_many(scenario)
     conditions = mission.duration_s, scenario.seed, steady_wind_m_s(scenario)
     patrol = FlownPatrol.of(run.arena, scenario, run.policies, fleet, *conditions)
-    world, watch = patrol.world, _Watch(patrol, mission)
-    patrol.fly(watch.look)
-    if watch.outcome is Outcome.KEPT:
+    world, judge = patrol.world, _Judge(patrol, mission)
+    patrol.fly(judge.look)
+    if judge.outcome is Outcome.KEPT:
         patrol.crew.recall()
         if not patrol.crew.debrief()["safe"]:
-            watch.outcome = Outcome.UNSAFE
+            judge.outcome = Outcome.UNSAFE
     return {
-        "outcome": np.array(watch.outcome.value),
-        "worst_s": watch.worst_s,  # before, during and after the loss
-        "stalest_cell": np.array(watch.stalest_cell),
+        "outcome": np.array(judge.outcome.value),
+        "waits_s": judge.waits_s,
+        "times_late": patrol.watch.by_zone()[1],
         "mean_idleness_s": world.mean_idleness_s()[0],
+        "ground_idleness_s": np.array(patrol.watch.mean_idleness_s),
         "flown_s": np.array(world.time_s),
     }

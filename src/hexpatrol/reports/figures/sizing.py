@@ -3,9 +3,9 @@
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from hexpatrol.experiments.sizing.search import Sizing, Trial
+from hexpatrol.experiments.sizing.answer import Sizing, Trial
 from hexpatrol.experiments.sizing.trial import CAUSES, Outcome
-from hexpatrol.experiments.wording import ground_left_out
+from hexpatrol.experiments.wording import omitted_ground
 from hexpatrol.palette import SERIES_COLOURS
 from hexpatrol.reports.figures.style import new_figure, plain_text, style_axes
 
@@ -21,7 +21,7 @@ def _waits(trial: Trial) -> str:
     if trial.outcome is not Outcome.KEPT:
         return ""
     if trial.worst_during_loss_s is None:
-        return f"Worst idleness {trial.worst_idleness_s:,.0f} s"
+        return f"Longest wait {trial.worst_idleness_s:,.0f} s, {trial.margin:.0%} in hand"
     return f"{trial.worst_recovered_s:,.0f} s, and {trial.worst_during_loss_s:,.0f} s in the loss"
 
 
@@ -31,7 +31,7 @@ def draw_sizing(sizing: Sizing) -> Figure:
     )
     figure = new_figure(7.5, 2.2 + 0.32 * len(trials))
     axes = figure.subplots()
-    style_axes(axes, "Patrol flown within the limit (s)", "")
+    style_axes(axes, "Patrol flown within the limits (s)", "")
     bars = axes.barh(
         range(len(trials)),
         [trial.flown_s for trial in trials],
@@ -49,6 +49,6 @@ def draw_sizing(sizing: Sizing) -> Figure:
     figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
     site = sizing.run.arena.site
     place = plain_text(sizing.run.policy_label + (f" on {site.name}" if site else ""))
-    title = f"A fleet of {sizing.normal.fleet} for {sizing.settings.revisit:g} s: {place}"
-    figure.suptitle(f"{title}\n{ground_left_out(sizing.run.arena.uncovered_share)}".rstrip())
+    title = f"A fleet of {sizing.normal.fleet} for {sizing.limits}: {place}"
+    figure.suptitle("\n".join([title, *omitted_ground(sizing.run.arena.omissions(), 0)]))
     return figure
