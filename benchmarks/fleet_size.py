@@ -2,7 +2,7 @@
 
 python benchmarks/fleet_size.py [CASE ...]
 
-Each case sizes a fleet, and rehearses it for two battery lives. Then it rehearses every split of
+Each case sizes a fleet, and rehearses it for two battery lives. Then it rehearses the splits of
 two drones fewer into stations and spares, each of which must fail. `time` times the example.
 """
 
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +34,10 @@ DRAWN = {
     "ring": shapely.box(0, 0, 300, 300) - shapely.box(90, 90, 210, 210),
     "strip": shapely.box(0, 0, 600, 80),
 }
+
+# A split that has seen no more of the ground than this when the limit runs out rules out those
+# with fewer stations, whose drones are the same less the one with the widest view.
+HOPELESS_SHARE = 0.97
 
 
 class Case(NamedTuple):
@@ -65,6 +70,22 @@ def hexpatrol(*words: object) -> dict[str, Any]:
     return dict(json.loads(ended.stdout))
 
 
+def rehearse(
+    options: Sequence[object], fleet: Path, duration_s: float, *more: str
+) -> dict[str, Any]:
+    flags = (
+        "--fleet",
+        fleet,
+        "--duration",
+        duration_s,
+        "--speedup",
+        0,
+        "--out",
+        fleet.parent / "out",
+    )
+    return hexpatrol("rehearse", *options, *flags, *more)
+
+
 def site_file(name: str, folder: Path) -> Path:
     if name not in DRAWN:
         return config_dir() / "sites" / f"{name}.geojson"
@@ -77,36 +98,33 @@ def site_file(name: str, folder: Path) -> Path:
 def check(name: str, folder: Path, board: Scoreboard) -> None:
     case, path = CASES[name], folder / "fleet.yaml"
     options = "--site", site_file(case.site, folder), "--hex-size", case.hex_size_m
-    options += "--wind", case.wind_m_s, "--seed", case.seed
-    answer = hexpatrol("size", *options, "--revisit", case.revisit_s, "--write-fleet", path)
-    fleet, life_s = load_fleet(path), answer["endurance_s"]
-
-    def rehearse(duration_s: float) -> dict[str, Any]:
-        flags = "--fleet", path, "--duration", duration_s, "--speedup", 0, "--out", folder / "out"
-        return hexpatrol("rehearse", *options, *flags)
+    options += "--wind", case.wind_m_s, "--seed", case.seed, "--revisit", case.revisit_s
+    answer = hexpatrol("size", *options, "--write-fleet", path)
+    fleet, duration_s = load_fleet(path), 2 * answer["endurance_s"]
 
     def kept(report: dict[str, Any]) -> bool:
-        return bool(report["safe"] and report["longest_wait_s"] < case.revisit_s)
+        return bool(report["safe"] and report["longest_wait_s"] <= case.revisit_s)
 
-    report = rehearse(2 * life_s)
+    report = rehearse(options, path, duration_s)
     board.add(
         f"{name}: longest wait under {answer['fleet']} drones, {answer['on_station']} on station",
         f"{report['longest_wait_s']:.0f} s, flown {answer['worst_idleness_s']:.0f} s",
-        f"under {case.revisit_s:g} s, and safe",
+        f"within {case.revisit_s:g} s, and safe",
         kept(report),
     )
-    error = answer["mean_idleness_s"] / report["mean_idleness_s"] - 1
-    label = f"{name}: mean idleness, flown against rehearsed"
+    error = answer["ground_idleness_s"] / report["ground_idleness_s"] - 1
+    label = f"{name}: mean idleness of the ground, flown against rehearsed"
     board.add(label, f"{error:+.1%}", "within 5%", abs(error) <= 0.05)
 
-    # Most fail in the first lap or when the first batteries end, so short rehearsals come first.
-    durations_s = 1.1 * case.revisit_s, life_s + case.revisit_s, 2 * life_s
     lowest_first = sorted(fleet.vehicles, key=lambda vehicle: vehicle.altitude_m)
     fleet, fewer = fleet.model_copy(update={"vehicles": lowest_first}), answer["fleet"] - 2
     enough = 0
-    for stations in range(1, fewer + 1):
+    for stations in range(fewer, 0, -1):
         write_fleet(path, first_of(fleet, stations, fewer - stations), "Two drones fewer.")
-        enough += all(kept(rehearse(duration_s)) for duration_s in durations_s)
+        report = rehearse(options, path, duration_s, "--until-late")
+        enough += kept(report)
+        if report["seen_share"] < HOPELESS_SHARE:
+            break
     label = f"{name}: splits of {fewer} drones that keep the limit"
     board.add(label, f"{enough} of {fewer}", "none", not enough)
 

@@ -1,19 +1,25 @@
-"""The longest wait under `tour`, flown through battery swaps, against its lap on the ideal rung."""
+"""The ground's longest wait under `tour`, flown through battery swaps, against its ideal lap.
+
+That lap is the planned track at full speed, with nothing lost to corners, halts or reliefs.
+"""
 
 import argparse
 
+import numpy as np
 from harness import Scoreboard
 
 from hexpatrol.experiments.run import prepare
+from hexpatrol.flight.deployment import made_up_arena
 from hexpatrol.flight.layout import made_up_fleet
 from hexpatrol.flight.multicopter import CALM
-from hexpatrol.policies.builtin.tour.itinerary import itinerary_of
+from hexpatrol.policies.builtin.tour.schedule import schedule_of
 from hexpatrol.resources import config_dir
 from hexpatrol.simulation.patrol import FlownPatrol
+from hexpatrol.world.ground.lookout import lowest_layer_m
 from hexpatrol.world.scenario import load_scenario
 
 DURATION_S = 2400  # two battery lives
-LAUNCH_LAPS = 2  # by then every cell has had its first visit
+LAUNCH_LAPS = 2  # by then all the ground has been seen
 TARGET = 1.25
 # A site, its hexes in metres, the drones on station, and the spares.
 CASES = [
@@ -29,17 +35,20 @@ CASES = [
 def fly(site: str, hex_m: float, stations: int, spares: int, seed: int) -> tuple[float, float]:
     """The longest wait in laps: after the launch, and in the whole flight."""
     path, drones = config_dir() / "sites" / f"{site}.geojson", stations + spares
-    run = prepare(load_scenario(site=path, hex_size_m=hex_m, agents=drones, policy="tour"))
-    lap_s = itinerary_of(run.arena, stations).lap * run.arena.rules.step_s / stations
-    fleet = made_up_fleet(run.arena.area, drones, spares)
-    patrol = FlownPatrol.of(run.arena, run.scenario, run.policies, fleet, DURATION_S, seed, CALM)
-    world = patrol.world
+    scenario = load_scenario(site=path, hex_size_m=hex_m, agents=drones, policy="tour")
+    run = prepare(scenario, made_up_arena(scenario))
+    fleet = made_up_fleet(run.arena.area, drones, spares, lowest_m=lowest_layer_m(scenario))
+    patrol = FlownPatrol.of(run.arena, scenario, run.policies, fleet, DURATION_S, seed, CALM)
+    track_m = schedule_of(patrol.world.arena, stations, stations).cycles[0].course.marks_m
+    length_m = np.hypot(*(track_m - np.roll(track_m, 1, axis=0)).T).sum()
+    lap_s, watch = length_m / scenario.speed_m_s / stations, patrol.watch
     patrol.crew.start()
     patrol.crew.stand_by(LAUNCH_LAPS * lap_s, lambda seconds: None)
-    world.restart_idleness()
-    patrol.crew.stand_by(DURATION_S, lambda seconds: None)
+    launch_s = watch.by_zone()[0].max()
+    watch.forget_longest_waits()
+    patrol.crew.stand_by(patrol.world.steps * run.arena.rules.step_s - 1, lambda seconds: None)
     assert not patrol.referee.violations and patrol.crew.swaps >= stations
-    waits_s = world.worst_idleness_s()[0], world.worst_idleness_s(whole_run=True)[0]
+    waits_s = (settled_s := watch.by_zone()[0].max()), max(launch_s, settled_s)
     waits = " and ".join(f"{wait_s:.0f} s" for wait_s in waits_s)
     print(f"{site}, {hex_m} m, seed {seed}: a lap of {lap_s:.0f} s, and waits of {waits}")
     return waits_s[0] / lap_s, waits_s[1] / lap_s

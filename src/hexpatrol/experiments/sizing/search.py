@@ -147,7 +147,7 @@ def _no_room(hangar: Hangar) -> str:
 def _refusal(hangar: Hangar, cause: str) -> UserError:
     return UserError(
         f"revisit: {_no_room(hangar)}, and {cause}. Allow longer, divide the site, raise the "
-        "ceiling, or use higher layers, a wider camera, faster drones, longer batteries or another --policy."
+        "ceiling, or use a wider camera, faster drones, longer batteries or another --policy."
     )
 
 
