@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from hexpatrol.flight.beacon import Order, State
-from hexpatrol.flight.emulator.payload import Gimbal, MavlinkCamera, MountCamera, ShutterCamera
+from hexpatrol.flight.emulator.payload import Gimbal, MavlinkCamera, ShutterCamera
 from hexpatrol.flight.reasons import Code, Reason
 from recorded_patrol import Recorded
 from wire import AUTOPILOTS, make_fleet
@@ -129,16 +129,6 @@ def test_a_camera_without_video_takes_pictures(fly, autopilot, camera, file):
     assert len(recording.pictures) == camera.pictures >= 5
     assert recording.pictures[0].file == file
     assert not flight.alerts
-
-
-def test_a_start_that_is_only_accepted_is_logged_as_unconfirmed(fly):
-    patrol, vehicle, flight = fly("arducopter", MountCamera(tells=False))
-    patrol.until(lambda: flight.alerts == [Code.CAMERA_FAILS], 5)
-    patrol.order(Order.RETURN)
-    patrol.until(lambda: not flight.recorder.log.recording, 10)
-    [recording] = flight.recordings
-    assert math.isnan(recording.confirmed_s)
-    assert [recording.offsets_s[-1]] == pytest.approx(vehicle.camera.videos_s, abs=1)
 
 
 @pytest.mark.parametrize(

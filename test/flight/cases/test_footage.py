@@ -1,10 +1,14 @@
 """The mount and the camera obey, and a vehicle without them flies as before."""
 
+import math
+
 import pytest
 
 from hexpatrol.flight.beacon import Order, State
-from hexpatrol.flight.emulator.payload import Gimbal, ShutterCamera
-from hexpatrol.simulation.firmware.payload import ServoPayload
+from hexpatrol.flight.emulator.payload import Gimbal, MountCamera, ShutterCamera
+from hexpatrol.flight.reasons import Code
+from hexpatrol.simulation.firmware.arducopter import ArduCopterVehicle
+from hexpatrol.simulation.firmware.payload import SERVO_PAYLOAD, ServoPayload
 from recorded_patrol import Recorded
 from wire import AUTOPILOTS, make_fleet
 
@@ -46,6 +50,34 @@ def test_the_mount_and_the_camera_obey(stock, on_firmware, tmp_path, tell):
     assert mount.pitch_deg == pytest.approx(0, abs=8)
     assert recording.ended
     assert not flight.alerts
+
+
+@case("a mount's own camera, which accepts video and never confirms it")
+@pytest.mark.parametrize("autopilot", ["arducopter"])
+def test_video_that_is_not_confirmed_is_logged_as_such(stock, on_firmware, tmp_path, monkeypatch):
+    if on_firmware:  # its simulated Viewpro turns, and ignores the order to record
+        launch = ArduCopterVehicle._launch
+
+        def with_viewpro(vehicle):
+            usual = launch(vehicle)
+            return usual._replace(command=[*usual.command, "--serial5=sim:viewpro:"])
+
+        monkeypatch.setattr(ArduCopterVehicle, "_launch", with_viewpro)
+        for name, value in {"MNT1_TYPE": 11, "CAM1_TYPE": 4, "SERIAL5_PROTOCOL": 8}.items():
+            monkeypatch.setitem(SERVO_PAYLOAD, name, value)
+    patrol = stock()
+    if not on_firmware:
+        patrol.vehicles[0].refit(Gimbal(strict=False), MountCamera(tells=False))
+        patrol.await_positions()
+    flight = Recorded(patrol.commission().start_nodes(), tmp_path)
+    patrol.start().until(lambda: flight.alerts, 5)
+    assert flight.alerts == [Code.CAMERA_FAILS]
+    assert not flight.recorder.looks_away
+    patrol.order(Order.RETURN)
+    patrol.until(lambda: not flight.recorder.log.recording, 10)
+    [recording] = flight.recordings
+    assert math.isnan(recording.confirmed_s)
+    assert recording.offsets_s[-1] == pytest.approx(11, abs=2)
 
 
 @case("a signed thin link with the payload at work")

@@ -248,15 +248,17 @@ class EmulatedVehicle:
                 self.autopilot.hear(message)
             elif isinstance(self.camera, MavlinkCamera):
                 self.camera.hear(message)
-        for part in filter(None, (self.gimbal, self.camera)):
-            part.advance(dt)
+        for part in (self.gimbal, self.camera):
+            if part:
+                part.advance(dt)
         self.aircraft.advance(dt, self.autopilot.advance(dt))
         self._flush()
 
     def _carry(self, gimbal: Gimbal | None, camera: Camera | None) -> None:
         self.gimbal, self.camera = gimbal, camera
-        for part in filter(None, (gimbal, camera)):
-            part.attach(self.autopilot)
+        for part in (gimbal, camera):
+            if part:
+                part.attach(self.autopilot)
         if isinstance(camera, MavlinkCamera):
             camera.connect(lambda message: self._send(message, self._camera_codec))
 

@@ -35,14 +35,14 @@ def request(component: int, message_id: int, attempt: int = 0) -> Command:
 class Retries:
     """Ever further apart, so that what never works costs the link next to nothing."""
 
-    def __init__(self, first_s: float = NEVER) -> None:
-        self.count, self._due_s = 0, first_s
+    def __init__(self, first_s: float = NEVER, longest_s: float = LONGEST_RETRY_S) -> None:
+        self.count, self._due_s, self._longest_s = 0, first_s, longest_s
 
     def take(self, now_s: float) -> bool:
         """Says whether an attempt is due, and counts it if so."""
         if now_s < self._due_s:
             return False
-        self._due_s = now_s + min(LONGEST_RETRY_S, _FIRST_RETRY_S * 2 ** min(self.count, 8))
+        self._due_s = now_s + min(self._longest_s, _FIRST_RETRY_S * 2 ** min(self.count, 8))
         self.count += 1
         return True
 

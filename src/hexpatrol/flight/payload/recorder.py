@@ -19,10 +19,15 @@ from hexpatrol.flight.safety.machine import SafetyMachine
 
 PATIENCE_S = 10.0  # with a fault, before the operator is told
 _GAP_S = 0.25  # between two of our messages
+_LONGEST_SEARCH_S = 120.0  # between two questions to a vehicle that may carry nothing
 _SPEAKING = STEERED | {State.GROUNDED, State.STANDBY, State.LANDING}
 _MANAGER = mavlink.MAVLINK_MSG_ID_GIMBAL_MANAGER_INFORMATION
 _CAMERA = mavlink.MAVLINK_MSG_ID_CAMERA_INFORMATION
 _DESCRIBED_BY = {mavlink.MAV_TYPE_GIMBAL: _MANAGER, mavlink.MAV_TYPE_CAMERA: _CAMERA}
+
+
+def _new_search() -> Retries:
+    return Retries(longest_s=_LONGEST_SEARCH_S)
 
 
 class Recorder:
@@ -69,7 +74,7 @@ class Recorder:
         self._optics: Optics | None = None
         self._beating: dict[int, int] = {}  # a component that we hear, by what would describe it
         self._described: dict[int, int] = {}  # likewise, one that has answered
-        self._searches = {_MANAGER: Retries(), _CAMERA: Retries()}
+        self._searches = {_MANAGER: _new_search(), _CAMERA: _new_search()}
         self._faulty_s: dict[Code, float] = {}
 
     def _listen(self) -> Task[None]:
@@ -82,8 +87,9 @@ class Recorder:
                 self._start_afresh()
             for message in self._link.channel.payload_messages:
                 self._discover(message)
-                for part in filter(None, (self._gimbal, self._camera, self._optics)):
-                    part.read(message)
+                for part in (self._gimbal, self._camera, self._optics):
+                    if part:
+                        part.read(message)
             yield
 
     def _discover(self, message: Any) -> None:
@@ -91,7 +97,7 @@ class Recorder:
         if message_id == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
             description = _DESCRIBED_BY.get(message.type)
             if description and description not in self._beating:
-                self._beating[description], self._searches[description] = component, Retries()
+                self._beating[description], self._searches[description] = component, _new_search()
         elif message_id in self._searches and self._is_sought(message_id, component):
             self._described[message_id] = component
             if message_id == _MANAGER:
@@ -131,7 +137,7 @@ class Recorder:
         # The gimbal turns on the way out, so that the first frame on station is of the ground.
         on_duty = beacon.on_station or (beacon.on_duty and beacon.state in STEERED)
         if on_duty and not self._on_duty:
-            self._searches = {description: Retries() for description in self._searches}
+            self._searches = {description: _new_search() for description in self._searches}
         if beacon.on_station and not self._on_station and self._optics:
             self._optics.check_again()
         self._on_duty, self._on_station = on_duty, beacon.on_station
