@@ -2,7 +2,10 @@
 
 from hexpatrol.flight.payload.log import FootageLog, footage_logs
 from hexpatrol.flight.payload.recorder import Recorder
+from hexpatrol.flight.reasons import Code
 from hexpatrol.reports.recordings import read_recordings
+
+OWN_ALERTS = Code.GIMBAL_ASTRAY, Code.CAMERA_FAILS, Code.CAMERA_WORSE
 
 
 class Recorded:
@@ -21,7 +24,7 @@ class Recorded:
 
     @property
     def alerts(self):
-        return self.patrol.codes(event="alert")
+        return [code for code in self.patrol.codes(event="alert") if code in OWN_ALERTS]
 
     @property
     def recordings(self):

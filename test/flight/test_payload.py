@@ -72,6 +72,14 @@ def test_a_full_card_is_an_alert_and_is_asked_ever_less(fly, autopilot):
     assert patrol.machines[0].beacon.alert == str(graver)
 
 
+def test_a_standing_alert_does_not_keep_a_fault_off_the_record(fly):
+    patrol, vehicle, flight = fly("arducopter")
+    vehicle.camera.card_full, graver = True, Reason(Code.THROTTLE_DOWN)
+    patrol.until(lambda: flight.alerts, 35, lambda: patrol.machines[0].alert(graver))
+    patrol.run(1, lambda: patrol.machines[0].alert(graver))
+    assert patrol.machines[0].beacon.alert == str(graver)
+
+
 def test_a_gimbal_that_is_stuck_or_turned_away_sees_no_ground(fly):
     patrol, vehicle, flight = fly("px4", prepare=lambda v: setattr(v.gimbal, "stuck", True))
     assert flight.recorder.looks_away

@@ -15,6 +15,7 @@ from hexpatrol.flight.payload.gimbal import Gimbal
 from hexpatrol.flight.payload.log import FootageLog
 from hexpatrol.flight.payload.optics import Optics
 from hexpatrol.flight.reasons import Code, Reason
+from hexpatrol.flight.safety.drone import ALERT_S
 from hexpatrol.flight.safety.machine import SafetyMachine
 
 PATIENCE_S = 10.0  # with a fault, before the operator is told
@@ -45,7 +46,9 @@ class Recorder:
         airframe = fleet.airframe_of(vehicle)
         self._stated = airframe.camera
         self._overlap_s = airframe.camera.spread * vehicle.altitude_m / airframe.max_speed_m_s
-        self._sent_s, self._alert = NEVER, ""
+        self._sent_s = self._shown_s = NEVER
+        self._alert = self._shown = ""  # our last, and the beacon's
+        self._told: set[Code] = set()
         self._on_duty = self._on_station = False
         self._inherited: bool | None = None  # it was flying when this node first heard it
         self._start_afresh()
@@ -168,7 +171,14 @@ class Recorder:
             if fault and beacon.state in _SPEAKING
         }
         lasting = [code for code, began_s in self._faulty_s.items() if now_s - began_s > PATIENCE_S]
-        if beacon.alert in ("", self._alert):
-            for code in reversed(lasting):  # all are recorded, and the last one is shown
+        if beacon.alert != self._shown:
+            self._shown, self._shown_s = beacon.alert, now_s
+        free = beacon.alert in ("", self._alert)
+        # One that outlasts its time is being raised again, and must not keep ours off the record.
+        standing = now_s - self._shown_s > ALERT_S
+        self._told.intersection_update(lasting)
+        for code in reversed(lasting):  # all are recorded, and the last one is shown
+            if free or (standing and code not in self._told):
                 self._machine.alert(reason := Reason(code, faults[code]))
                 self._alert = str(reason)
+                self._told.add(code)
