@@ -5,7 +5,7 @@ import pytest
 from flight_graph import write_site
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.run import prepare
-from hexpatrol.flight.deployment import deploy
+from hexpatrol.flight.deployment import deploy, made_up_arena, made_up_layer_m
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.nodes.patrol.run_info import RunInfo, read_run_info
 from hexpatrol.world.scenario import load_scenario
@@ -59,6 +59,22 @@ def test_the_lowest_layer_and_its_camera_set_the_cells(deployed, given, hex_size
 def test_what_the_fleet_would_belie_is_refused(deployed, given, message):
     with pytest.raises(UserError, match=message):
         deployed(**given)
+
+
+@pytest.mark.parametrize(
+    ("given", "vehicles", "layer_m"),
+    [
+        ({}, 3, 30),
+        ({}, 14, 16),
+        ({"altitude_m": 60}, 14, 60),
+        ({"hex_size_m": 36}, 3, 39),
+        ({"hex_size_m": 100}, 3, 104),
+        ({"ceiling_m": 40}, 3, 24),
+    ],
+)
+def test_a_made_up_fleet_flies_as_high_as_its_cells_need_if_it_fits(given, vehicles, layer_m):
+    scenario = load_scenario(site="example", **given)
+    assert made_up_layer_m(scenario, made_up_arena(scenario), vehicles) == layer_m
 
 
 def test_ground_robots_are_scored_by_their_cells(deployed):

@@ -80,6 +80,15 @@ def test_sim(graph, check, hard_options):
     assert json.loads(child.out) == child.summary
 
 
+def test_sim_judges_the_ground_as_eval_does(graph, check, hexpatrol):
+    options = {"site": "example", "terrain": "example", "revisit": 150, "altitude": 60, "steps": 25}
+    child = graph.hexpatrol("sim", *flags(options), "--rate", 0, "--trace=nodes.csv", "--json")
+    check(options, child.summary)
+    batch = hexpatrol("eval", *flags(options), "--episodes", 1, "--json").json
+    assert child.summary["zones"] == batch["zones"]
+    assert child.summary["seen_share"] == batch["seen_share"] > 0
+
+
 def test_sim_with_every_shipped_policy(graph, check):
     from hexpatrol.policies.catalogue import builtin_names
 

@@ -67,6 +67,16 @@ def test_a_released_record_is_counted_from_its_start_to_the_order_to_return(repo
     assert json.loads((tmp_path / "coverage.json").read_text()) == summary
 
 
+def test_a_record_without_heights_keeps_its_figures_and_claims_no_ground(report, tmp_path):
+    """It was flown at 15 m, with `--fov 60 --altitude 40`."""
+    shutil.copytree(RELEASED.with_name("flight_v2"), tmp_path, dirs_exist_ok=True)
+    before, summary = json.loads((tmp_path / "coverage.json").read_text()), report()
+    assert summary["flight"].pop("heights_recorded") is False
+    assert summary.pop("flight") == before.pop("flight")
+    assert summary.pop("ci95") == before.pop("ci95")
+    assert summary == pytest.approx(before)
+
+
 @pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("empty_from", [4, 61])
 def test_time_with_nobody_there_counts_until_the_operator_ends(

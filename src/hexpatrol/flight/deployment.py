@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from hexpatrol.errors import UserError
 from hexpatrol.flight.airspace import Airspace
-from hexpatrol.flight.fleet import Airframe, Fleet, Vehicle
-from hexpatrol.flight.terrain import overflying
+from hexpatrol.flight.fleet import Airframe, Fleet, Limits, Vehicle
+from hexpatrol.flight.terrain import overflying, top_layer_m
 from hexpatrol.sites.site import Site
 from hexpatrol.world.arena import (
     Arena,
@@ -16,8 +16,20 @@ from hexpatrol.world.arena import (
     read_site,
     rectangle_site,
 )
-from hexpatrol.world.ground.lookout import Lookout, has_own_hex_size, scenario_camera
-from hexpatrol.world.scenario import DEFAULT_ALTITUDE_M, Scenario, reaching, with_settings
+from hexpatrol.world.ground.lookout import (
+    LEAST_LAYER_M,
+    Lookout,
+    has_own_hex_size,
+    lowest_layer_m,
+    scenario_camera,
+)
+from hexpatrol.world.scenario import (
+    DEFAULT_ALTITUDE_M,
+    DEFAULT_CEILING_M,
+    Scenario,
+    reaching,
+    with_settings,
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,17 @@ def made_up_arena(scenario: Scenario) -> Arena:
         return load_arena(scenario)
     size_m = DEFAULT_ALTITUDE_M * scenario_camera(scenario).hex_share(scenario.overlap)
     return load_arena(with_settings(scenario, hex_size_m=size_m))
+
+
+def made_up_layer_m(scenario: Scenario, arena: Arena, vehicles: int) -> float:
+    """The lowest layer. Unless it is given, it sinks as far as it must for the highest to fit."""
+    if scenario.altitude_m:
+        return scenario.altitude_m
+    limits = Limits(ceiling_m=min(scenario.top_m, DEFAULT_CEILING_M))
+    airframe = Airframe(camera=scenario_camera(scenario))
+    top_m = top_layer_m(arena.ground, arena.area, airframe, limits)
+    fitting_m = math.floor(top_m - (vehicles - 1) * limits.layer_spacing_m)
+    return min(lowest_layer_m(scenario), max(fitting_m, LEAST_LAYER_M))
 
 
 def check_speed(scenario: Scenario, fleet: Fleet) -> None:

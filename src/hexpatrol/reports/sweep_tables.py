@@ -21,7 +21,7 @@ def _number(value: float) -> float | None:
 def with_same_metrics(results: Sequence[Arrays]) -> list[Arrays]:
     """If some points score the ground, those without a limit get NaN for it."""
     names = [name for name in GROUND_METRICS if any(name in metrics for metrics in results)]
-    return [dict.fromkeys(names, np.full(len(each["peak"]), np.nan)) | each for each in results]
+    return [dict.fromkeys(names, np.full(len(each["peak"]), np.nan)) | {**each} for each in results]
 
 
 def _names(metrics: Arrays) -> list[str]:

@@ -41,7 +41,7 @@ class Script(Settings):
 
 
 def _flight(scenario: Scenario, script: Script, agents_given: bool, sitl: list[Path]) -> Flight:
-    from hexpatrol.flight.deployment import made_up_arena
+    from hexpatrol.flight.deployment import made_up_arena, made_up_layer_m
     from hexpatrol.flight.layout import made_up_fleet
     from hexpatrol.simulation.firmware import find_programs
     from hexpatrol.world.ground.lookout import lowest_layer_m, scenario_camera
@@ -52,17 +52,19 @@ def _flight(scenario: Scenario, script: Script, agents_given: bool, sitl: list[P
     calm = with_settings(scenario, wind_m_s=0.0)  # the wind blows on the vehicles, not the world
     out = user_path(script.out).absolute()
     if script.fleet is None:
-        arena = made_up_arena(scenario)
+        arena, vehicles = made_up_arena(scenario), scenario.agents + script.spares
+        lowest_m = made_up_layer_m(scenario, arena, vehicles)
         fleet = made_up_fleet(
             arena.area,
-            scenario.agents + script.spares,
+            vehicles,
             script.spares,
             autopilots,
             site=arena.ground,
-            lowest_m=lowest_layer_m(scenario),
+            lowest_m=lowest_m,
             camera=scenario_camera(scenario),
         )
-        return Flight.of(calm, fleet, "mavlink", out, arena)
+        sank = lowest_m < lowest_layer_m(scenario)  # and so may need smaller cells
+        return Flight.of(calm, fleet, "mavlink", out, None if sank else arena)
     if agents_given or script.model_fields_set & {"autopilot", "spares"}:
         raise UserError("--fleet sets the vehicles: leave out --agents, --autopilot and --spares")
     return Flight.of(calm, load_fleet(script.fleet), "mavlink", out)

@@ -74,7 +74,7 @@ def _write_verdicts(axes: Axes, summary: Mapping[str, Any]) -> None:
 
 
 def draw_run(results: Results, recording: Recording) -> Figure:
-    ground = [["ground", "verdicts"]] * bool(results.by_zone)
+    ground: list[Any] = [["ground", "verdicts"]] * bool(results.by_zone)
     figure = new_figure(11, 9 if ground else 5)
     figure.suptitle(plain_text(results.run.title))
     axes = figure.subplot_mosaic(

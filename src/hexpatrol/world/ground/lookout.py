@@ -11,7 +11,7 @@ from hexpatrol.world.ground.relief import Relief
 from hexpatrol.world.scenario import DEFAULT_ALTITUDE_M, Scenario
 
 HEIGHT_STEP_M = 1 / 64
-_LEAST_LAYER_M = 15.0
+LEAST_LAYER_M = 15.0
 _IDEAL_SLOPE = 0.2  # that the default airframe follows at its full speed
 _STRIDE_SHARE = 0.3  # of a view's radius between two looks, so that a turn is within half of it
 
@@ -68,7 +68,7 @@ def lowest_layer_m(scenario: Scenario) -> float:
     if not has_own_hex_size(scenario):
         return DEFAULT_ALTITUDE_M
     covering_m = math.ceil(10 * _covering_height_m(scenario)) / 10
-    return scenario.altitude_m or max(covering_m, _LEAST_LAYER_M)
+    return scenario.altitude_m or max(covering_m, LEAST_LAYER_M)
 
 
 def ideal_lookout(scenario: Scenario, site: Site) -> Lookout:

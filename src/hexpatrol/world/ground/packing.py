@@ -40,7 +40,9 @@ def _unpack(data: dict[str, Any]) -> HeightMap:
 
 
 def pack_lookout(lookout: Lookout | None) -> dict[str, Any] | None:
-    return lookout and {
+    if lookout is None:
+        return None
+    return {
         "cameras": [camera.model_dump() for camera in lookout.cameras],
         "layers_m": lookout.layers_m,
         "margin_m": lookout.margin_m,
