@@ -74,6 +74,7 @@ def test_a_record_without_heights_keeps_its_figures_and_claims_no_ground(report,
     assert summary["flight"].pop("heights_recorded") is False
     assert summary.pop("flight") == before.pop("flight")
     assert summary.pop("ci95") == before.pop("ci95")
+    assert summary.pop("left_out") == before.pop("left_out")
     assert summary == pytest.approx(before)
 
 

@@ -56,8 +56,8 @@ class Results:
         total_curves: The total score at `curve_times_s`, shaped (episodes, points).
         stuck_curves: The share of agents stuck together then, shaped (episodes, points).
         missed_actions: How often an agent hovered for want of a finite action.
-        by_zone: With a revisit limit, "zone_waits_s" and "zone_times_late", each shaped
-            (episodes, zones), in the order of the summary's "zones".
+        by_zone: With a revisit limit, "zone_waits_s" and "zone_times_late", each
+            shaped (episodes, zones), in the order of the summary's "zones".
     """
 
     run: Run

@@ -118,7 +118,7 @@ def test_a_flight_beside_a_simulation_survives_its_processes_dying(graph, tmp_pa
     assert "its node was told to stop" in reasons
     after_restart = read_journal(records / "uav0.decisions.2.jsonl")
     assert {entry.get("state") for entry in after_restart} <= {None, "overridden", "grounded"}
-    assert len(list(read_journal(records / "coverage.jsonl", newest=2))) > 3
+    assert len(list(read_journal(records / "coverage.jsonl", newest=3))) > 3
 
 
 class Rover:

@@ -15,7 +15,7 @@ from hexpatrol.flight.fleet import MAX_VEHICLES, Autopilot, load_fleet
 from hexpatrol.nodes.flight.plans import SIMULATION_OPTIONS, Flight
 from hexpatrol.settings import Settings, validate
 from hexpatrol.world.run_options import scenario_from_options
-from hexpatrol.world.scenario import File, Scenario, with_settings
+from hexpatrol.world.scenario import DEFAULT_CEILING_M, File, Scenario, reaching, with_settings
 
 if TYPE_CHECKING:
     from hexpatrol.nodes.flight.rehearsal import Rehearsal
@@ -52,7 +52,8 @@ def _flight(scenario: Scenario, script: Script, agents_given: bool, sitl: list[P
     calm = with_settings(scenario, wind_m_s=0.0)  # the wind blows on the vehicles, not the world
     out = user_path(script.out).absolute()
     if script.fleet is None:
-        arena, vehicles = made_up_arena(scenario), scenario.agents + script.spares
+        arena = made_up_arena(reaching(scenario, DEFAULT_CEILING_M))
+        vehicles = scenario.agents + script.spares
         lowest_m = made_up_layer_m(scenario, arena, vehicles)
         fleet = made_up_fleet(
             arena.area,

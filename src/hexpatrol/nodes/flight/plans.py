@@ -130,24 +130,6 @@ def _refuse_unused(scenario: Scenario, fleet: Fleet) -> None:
     refuse_settings(scenario, "a flight", unused, agents=fleet.on_station)
 
 
-def check_ceiling(scenario: Scenario, fleet: Fleet) -> None:
-    highest = max(fleet.vehicles, key=lambda vehicle: vehicle.altitude_m)
-    if scenario.ceiling_m and highest.altitude_m > scenario.ceiling_m:
-        raise UserError(
-            f"ceiling: {scenario.ceiling_m:g} m is below {highest.name}'s layer at "
-            f"{highest.altitude_m:g} m. The fleet file sets the heights."
-        )
-
-
-def check_speed(scenario: Scenario, fleet: Fleet) -> None:
-    for vehicle in fleet.vehicles:
-        if scenario.speed_m_s > (fastest := fleet.airframe_of(vehicle).max_speed_m_s):
-            raise UserError(
-                f"speed: {scenario.speed_m_s:g} m/s is above {vehicle.name}'s "
-                f"max_speed_m_s of {fastest:g}"
-            )
-
-
 def require_ground(scenario: Scenario, fleet: Fleet) -> None:
     """Before aircraft fly. A hill that nobody mentioned must not pass for level ground."""
     if not scenario.states_ground and any(vehicle.flies for vehicle in fleet.vehicles):

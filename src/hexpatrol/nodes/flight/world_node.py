@@ -77,7 +77,7 @@ class FlightWorldNode(FlightNode):
     def _warm_up(self) -> None:
         """Compile and cache on the ground what would otherwise stall the first step in the air."""
         run = self.run
-        world = warm_up(run.arena, run.scenario, run.policies)
+        world = warm_up(run.arena, run.scenario, run.policies, self.flight.fleet.on_station)
         world.place(world.positions_m)
         world.hold_tick()
         for watch in world.watches:

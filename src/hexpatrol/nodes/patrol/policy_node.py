@@ -100,7 +100,7 @@ class PolicyNode(HexNode):
         if not run.lock_step and self._spec.sees != "local":  # a drone cannot wait for a compiler
             from hexpatrol.team.team import warm_up
 
-            warm_up(run.arena(), run.scenario, [self._spec] * run.scenario.agents)
+            warm_up(run.arena(), run.scenario, [self._spec] * run.scenario.agents, run.stations)
         self._answer_if_ready()
 
     def _connect(self, run: RunInfo, spec: PolicySpec) -> None:
