@@ -106,7 +106,10 @@ def scores(run, episodes=None):
 
 def _eval(file, direct):
     summary = printed("eval", file, direct)
-    return [summary.get(key) for key in ("steady", "mean_idleness_s", "time_to_level_s", "zones")]
+    return [
+        summary.get(key)
+        for key in ("steady", "mean_idleness_s", "time_to_level_s", "seen_share", "zones")
+    ]
 
 
 def _site(file, direct):
@@ -134,11 +137,12 @@ def _composed(name):
 def _size(file, direct):
     """The flights of the first fleet that it tries."""
     sizing = "hexpatrol.experiments.sizing"
-    until = command_until(f"{sizing}.search.run_jobs", "size", "--revisit=60", "--workers=1")
-    first, *others = until(file, direct)[1].values()
+    until = command_until(f"{sizing}.search.run_jobs", "size", "--workers=1")
+    limit = {} if "revisit" in json.loads(file.read_text()) | direct else {"revisit": 60}
+    first, *others = until(file, direct | limit)[1].values()
     flown = "hexpatrol.simulation.patrol.FlownPatrol.__init__"
     _, world, policies, fleet, _, wind_m_s = stopped_at(flown, lambda: fly_mission(first))
-    return _measured(world, policies, Team)[0], fleet, wind_m_s, len(others)
+    return _measured(world, policies, Team)[0], _ground(world.arena), fleet, wind_m_s, len(others)
 
 
 class _TeamOnARealNetwork(Team):

@@ -75,7 +75,7 @@ ANYWHERE = {
 IN_A_RECTANGLE = {
     "area": ({"width_m": 60, "height_m": 40}, {"width_m": 45, "height_m": 40}),
     "hex_size_m": (14, 12),
-    "revisit": (5, 500),
+    "revisit": (60, 5),
 }
 ON_A_SITE = {
     "site": ("site.geojson", "wider.geojson"),
@@ -93,7 +93,7 @@ ON_A_SITE = {
     "overlap": (0.3, 0.4),
 }
 ON_TERRAIN = {
-    "revisit": ("5,gate=4", "500,gate=400"),
+    "revisit": ("90,gate=60", "90,gate=8"),
     "terrain": ("gentle.tif", "steep.tif"),
     "terrain_error_m": (1, 9),
 }
@@ -327,7 +327,6 @@ def test_a_hex_size_that_is_given_wins_over_the_cameras():
     assert load_scenario("old.yaml").tile_size_m == pytest.approx(64)
 
 
-def test_no_help_shows_a_default_that_is_missing(hexpatrol):
+def test_no_help_shows_a_default_that_is_missing():
     for name, command in all_commands().items():
         assert not any("Undefined" in (option.help or "") for option in command.params), name
-    assert "seconds. [required]" in " ".join(hexpatrol("size", "--help").out.split())

@@ -101,7 +101,7 @@ def fixed_way(crs: CRS, latitude_deg: float, longitude_deg: float) -> Transforme
         raise UserError(f"its coordinate system has no place on the Earth. {EXPORT}")
     if _NAMES_A_GRID.search(crs.to_wkt()):
         raise UserError(f"its coordinate system may refer to other files. {EXPORT}")
-    here = AreaOfInterest(longitude_deg, latitude_deg, longitude_deg, latitude_deg)
+    here: Any = AreaOfInterest(longitude_deg, latitude_deg, longitude_deg, latitude_deg)
     with _offline(), warnings.catch_warnings(), suppress(ProjError):
         warnings.simplefilter("ignore")  # of the grids that are missing
         for area in (here, None):  # the file may be of another country, which is told later
