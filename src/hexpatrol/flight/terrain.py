@@ -90,7 +90,7 @@ def too_steep(site: Site, layer_m: float, airframe: Airframe, limits: Limits) ->
     return shapely.union_all(squares) & site.area
 
 
-def pad_rise_m(terrain: Terrain, pad: Point) -> float:
+def _pad_rise_m(terrain: Terrain, pad: Point) -> float:
     """How far the ground near a pad rises above it. Infinite if that is unknown."""
     angles = np.linspace(0, math.tau, 16, endpoint=False)
     around_m = np.outer(np.linspace(0, PAD_ZONE_M, 6), np.exp(1j * angles)).ravel()
@@ -100,7 +100,8 @@ def pad_rise_m(terrain: Terrain, pad: Point) -> float:
 
 
 def suits_a_pad(site: Site, pad: Point) -> bool:
-    return site.terrain is None or pad_rise_m(site.terrain, pad) <= _PAD_RISE_M
+    """With some to spare, as a made-up pad's place is rounded."""
+    return site.terrain is None or _pad_rise_m(site.terrain, pad) <= 0.95 * _PAD_RISE_M
 
 
 def tie_bound_m(terrain: Terrain) -> float:
@@ -156,7 +157,7 @@ def _envelope(site: Site, region: BaseGeometry, datum_m: float, doubt_m: float) 
 
 def _check_pad(site: Site, name: str, pad: Point, flies: bool) -> None:
     assert site.terrain
-    if math.isinf(rise_m := pad_rise_m(site.terrain, pad)):
+    if math.isinf(rise_m := _pad_rise_m(site.terrain, pad)):
         raise UserError(f"{name}: the terrain has no height at its pad, at {_place(site, pad)}")
     if flies and rise_m > _PAD_RISE_M:
         raise UserError(
