@@ -16,8 +16,10 @@ from matplotlib import colormaps
 from hexpatrol.experiments.batch import evaluate, record
 from hexpatrol.experiments.run import prepare
 from hexpatrol.reports.run_page import write_report
+from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.world.scenario import load_scenario
-from site_drawings import box, feature, geojson, save
+from site_drawings import WALES, box, feature, geojson, save
+from terrain_files import slope, write_terrain
 
 NAME = "</script><img src=x> {{ 7 }}"
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
@@ -41,6 +43,18 @@ byId("play").click();
 seen.playing = [byId("play").textContent, slider.value];
 byId("play").click();
 document.body.dataset.seen = JSON.stringify(seen);
+"""
+POINT_AT_THE_GROUND = """
+const area = byId("ground").getBoundingClientRect();
+const tips = [[0, 0], [0, 130]].map((place) => {
+  const [x, y] = toPixel(...place).map((pixel) => (pixel * area.width) / WIDTH);
+  byId("ground").dispatchEvent(
+    new PointerEvent("pointermove", { clientX: area.left + x, clientY: area.top + y }),
+  );
+  return byId("tip").textContent;
+});
+const lines = [...byId("profile-0").querySelectorAll("polyline")].map((line) => line.classList[0]);
+document.body.dataset.seen = JSON.stringify({ tips, lines });
 """
 
 
@@ -109,21 +123,30 @@ def test_every_verdict_states_the_ground_in_no_cell(hexpatrol, tmp_path):
     assert said in page.read_text(encoding="utf-8")
 
 
+def use(page, script):
+    before, _, after = page.read_text(encoding="utf-8").rpartition("</script>")
+    page.write_text(f"{before}{script}</script>{after}", encoding="utf-8")
+    quiet = "gpu quic background-networking component-update sync"
+    command = [
+        BROWSER,
+        "--headless",
+        "--no-first-run",
+        f"--user-data-dir={page.parent / 'profile'}",
+    ]
+    command += [f"--disable-{feature}" for feature in quiet.split()]
+    command += ["--no-sandbox"] * (os.geteuid() == 0)
+    command += ["--virtual-time-budget=60000", "--dump-dom", page.as_uri()]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120).stdout
+    return json.loads(unescape(re.search('data-seen="(.*?)"', dom)[1]))
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not BROWSER, reason="needs Chromium")
 def test_the_replay_in_a_browser(site, tmp_path):
     run = prepare(load_scenario(site=site, policy="trail", agents=2, fail="1@20"))
     recording, page = record(run), tmp_path / "a.html"
     write_report(page, recording, NAME, evaluate(run, [0]).summary())
-    before, _, after = page.read_text(encoding="utf-8").rpartition("</script>")
-    page.write_text(f"{before}{USE_THE_PAGE}</script>{after}", encoding="utf-8")
-    quiet = "gpu quic background-networking component-update sync"
-    command = [BROWSER, "--headless", "--no-first-run", f"--user-data-dir={tmp_path / 'profile'}"]
-    command += [f"--disable-{feature}" for feature in quiet.split()]
-    command += ["--no-sandbox"] * (os.geteuid() == 0)
-    command += ["--virtual-time-budget=60000", "--dump-dom", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120).stdout
-    seen = json.loads(unescape(re.search('data-seen="(.*?)"', dom)[1]))
+    seen = use(page, USE_THE_PAGE)
 
     for shown, index in zip(seen["frames"], (0, 40, -1), strict=True):
         frame = recording.frames.items[index]
@@ -135,3 +158,19 @@ def test_the_replay_in_a_browser(site, tmp_path):
     assert NAME in seen["tip"]
     assert seen["marks"] == 0
     assert seen["playing"] == ["Pause", "0"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not BROWSER, reason="needs Chromium")
+def test_the_ground_and_the_heights_in_a_browser(hexpatrol, tmp_path):
+    beyond = feature(box(-20, 110, 20, 150), name=NAME, revisit_s=60)
+    site = save(tmp_path / "a.geojson", geojson(feature(box(-100, -50, 100, 50)), beyond))
+    terrain = write_terrain(tmp_path / "a.tif", GeoFrame(*WALES), slope(0.1), pixel_m=5)
+    page, flags = tmp_path / "a.html", ("--policy", "trail", "--episodes", 1, "--steps", 30)
+    assert not hexpatrol(
+        "eval", "--site", site, "--terrain", terrain, *flags, "--report", page
+    ).status
+    seen = use(page, POINT_AT_THE_GROUND)
+    assert re.fullmatch(r"Waited \d+ s", seen["tips"][0])
+    assert seen["tips"][1] == f"Cannot be seen\n{NAME} (own limit)"
+    assert seen["lines"] == ["drone", "ground", "floor", "ceiling"]

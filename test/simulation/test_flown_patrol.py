@@ -4,7 +4,7 @@ from flight_graph import write_site
 from hexpatrol.experiments.run import prepare
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import State
-from hexpatrol.flight.fleet import Airframe
+from hexpatrol.flight.fleet import Airframe, Limits
 from hexpatrol.flight.layout import made_up_fleet
 from hexpatrol.flight.measured import MeasuredWorld
 from hexpatrol.simulation.patrol import FlownPatrol, fly_patrol
@@ -46,22 +46,26 @@ def test_the_score_starts_on_station_and_a_swap_takes_its_time(run):
     assert patrol.crew.swaps >= 1
 
 
+def fly_tour(site, drones, spares, endurance_s, duration_s, wind_m_s=(0, 0)):
+    run = prepare(load_scenario(site=site, policy="tour", agents=drones, altitude_m=17))
+    airframe = Airframe(endurance_s=endurance_s)
+    fleet = made_up_fleet(run.arena.area, drones, spares, airframe=airframe, lowest_m=17)
+    return fly_patrol(run.arena, run.scenario, run.policies, fleet, duration_s, wind_m_s=wind_m_s)
+
+
 @pytest.mark.parametrize("wind_m_s", [(0, 0), (4, 3)])
-def test_a_flown_tour_misses_no_cell_through_its_reliefs(tmp_path, wind_m_s):
-    run = prepare(load_scenario(site=write_site(tmp_path, 75), policy="tour", agents=4))
-    fleet = made_up_fleet(run.arena.area, 4, 2, airframe=Airframe(endurance_s=500))
-    world, _, verdict = fly_patrol(
-        run.arena, run.scenario, run.policies, fleet, 700, wind_m_s=wind_m_s
-    )
-    lap_s = len(run.arena.grid) * run.arena.rules.step_s / 2
+def test_a_flown_tour_misses_no_ground_through_its_reliefs(tmp_path, wind_m_s):
+    site = write_site(tmp_path, 75)
+    unrelieved = fly_tour(site, 2, 0, 3_000, 330, wind_m_s).world.watch
+    world, _, verdict = fly_tour(site, 4, 2, 500, 700, wind_m_s)
     assert verdict["battery_swaps"] >= 2
-    assert world.worst_idleness_s()[0] < 1.4 * lap_s
+    assert unrelieved.seen_share == 1
+    assert world.watch.longest_waits_s.max() < 1.3 * unrelieved.longest_waits_s.max()
 
 
 def test_a_lone_drone_goes_on_where_it_left_off_after_a_swap(tmp_path):
-    run = prepare(load_scenario(site=write_site(tmp_path, 90), policy="tour", agents=1))
-    fleet = made_up_fleet(run.arena.area, 1, airframe=Airframe(endurance_s=400))
-    lap_s, away_s = len(run.arena.grid) * run.arena.rules.step_s, fleet.limits.swap_s + 120
-    assert lap_s > 400  # so the first battery leaves cells unseen
-    world = fly_patrol(run.arena, run.scenario, run.policies, fleet, lap_s + away_s).world
-    assert not world.never_visited()[0]
+    site = write_site(tmp_path, 75)
+    lap_s = fly_tour(site, 1, 0, 3_000, 600).world.watch.longest_waits_s.max()
+    assert 400 < lap_s < 590  # so the first battery leaves ground unseen
+    away_s = Limits().swap_s + 120
+    assert fly_tour(site, 1, 0, 400, lap_s + away_s).world.watch.seen_share == 1
