@@ -18,6 +18,8 @@ from hexpatrol.world.ground.spots import SURE_SHARE
 from hexpatrol.world.routes import Router
 
 WANTED, _IGNORED = -1, -2
+# A drone strays some way however narrow its view, so a plan relies on less of a small one.
+_STRAY_M, _LEAST_SHARE = 1.7, 0.8
 _ROOM_M = 0.2  # by which a leg may cut into the fence margin, as along a curve
 _FARTHEST_RADII = 1.5  # over low ground a view is wider, but plans need little of that
 
@@ -73,7 +75,9 @@ class Survey:
         bare = np.bincount(self.homes[seeable], minlength=len(self.limits_s)) == 0
         self.limits_s[bare] = self.limits_s[~bare].max(initial=0) or np.inf
 
-        views = [(m, SURE_SHARE * c.spread, c.max_height_m) for c, m in spots.lookout.views]
+        stray_m = min(_STRAY_M, spots.lookout.margin_m)
+        share = min(max(1 - stray_m / self.radius_m, _LEAST_SHARE), SURE_SHARE)
+        views = [(m, share * c.spread, c.max_height_m) for c, m in spots.lookout.views]
         farthest_m = np.hypot(*(spots.viewpoints_m - spots.points_m[:, :2])[seeable].T).max(
             initial=0
         )
@@ -120,7 +124,11 @@ class Survey:
 
     def missed(self, route: Route, spots: Ints, trip: int = 0) -> Ints:
         samples, own = self.samples(route, trip)
-        return self.unseen(samples.places_m[own], spots)
+        missed = self.unseen(samples.places_m[own], spots)
+        if len(halts_m := route.points_m[route.halts & route.legs_of(trip)]):
+            nearest = KDTree(halts_m).query(self.spots.points_m[missed, :2])[1]
+            return missed[~self.spots.surely_seen(halts_m[nearest], missed)]
+        return missed
 
 
 survey_of = lru_cache(maxsize=4)(Survey)

@@ -9,6 +9,7 @@ from hexpatrol.navigation.guidance import Guidance
 from hexpatrol.navigation.roadmap import Roadmap
 from hexpatrol.navigation.steering import cells_crossed
 from hexpatrol.policies import Briefing, Claims, Policy, SharedView, View
+from hexpatrol.policies.builtin.planner.errands import Errands
 from hexpatrol.policies.builtin.planner.lookahead import (
     HEADINGS,
     MAX_SAMPLES,
@@ -77,6 +78,7 @@ class Planner(Policy):
         self._targets = np.full(briefing.rows, -1)
         self._target_debts = np.zeros(briefing.rows)
         self._reckoning = Reckoning(briefing)
+        self._errands = briefing.arena.lookout and Errands(briefing, self._guidance.estimator)
         # As in `tour`, visits should go as the square root of a cell's priority.
         self._urgency = np.zeros(cells)
         self._urgency[roadmap.cells] = np.sqrt(briefing.arena.priority[roadmap.cells])
@@ -91,6 +93,8 @@ class Planner(Policy):
         sizes = np.isfinite(shared.positions_m[:, :, 0]).sum(axis=1).clip(1)
         self._shun_missed(view, len(self._urgency) // sizes[shared.snapshot])
         self._targets[guidance.reached(self._targets)] = -1
+        if self._errands:
+            self._errands.note(view)
         self._plans[:, :-1], self._plans[:, -1] = self._plans[:, 1:], np.nan
 
         planning, target_cells = self._roles(shared)
@@ -121,25 +125,39 @@ class Planner(Policy):
                     seen = common._replace(
                         turn_rad=_turn_rad(view.step), scores=scores, bonuses=self._bonuses(laps)
                     )
-                self._choose_target(row, laps, overdue, np.vstack([own_m, mates_m]))
+                if self._errands:
+                    mates = shared.intents.policy[held] == self.briefing.policy
+                    mates &= (np.arange(len(mates)) != agent) & shared.fresh[row]
+                    team_m = np.vstack([own_m, shared.positions_m[held, mates]])
+                    self._targets[row] = self._errands.choose(
+                        row, team_m, target_cells[held, mates]
+                    )
+                else:
+                    self._choose_target(row, laps, overdue, np.vstack([own_m, mates_m]))
                 self._plan(row, search, seen, None if age else plans[agent])
 
         busy = self._targets >= 0
         self._target_debts = (self._target_debts + busy - _TARGET_SHARE).clip(0)
         headings = np.nan_to_num(self._plans[:, 0, 2:])
-        to_targets = guidance.fly(self._targets, view.random()[:, 0], ~busy)
-        headings[busy] = to_targets[busy]
-        guidance.estimator.expect(headings)
-        self.intents_m, self.intent_claims = self._intents_m(busy), Claims(self._targets)
+        uniforms, paces = view.random()[:, 0], np.ones(len(busy))
+        if self._errands:
+            goals_m = self._errands.goals_m
+            headings[busy] = guidance.fly_to(goals_m, uniforms, ~busy)[busy]
+            self.paces = paces = np.hypot(*headings.T)
+        else:
+            goals_m = self._ground.anchors_m[self._targets]
+            headings[busy] = guidance.fly(self._targets, uniforms, ~busy)[busy]
+        guidance.estimator.expect(headings, paces)
+        self.intents_m, self.intent_claims = self._intents_m(busy, goals_m), Claims(self._targets)
         self.routes_m = self._plans[:, :, :2].copy()
-        self.routes_m[busy, 0] = self._ground.anchors_m[self._targets[busy]]
+        self.routes_m[busy, 0] = goals_m[busy]
         return headings
 
-    def _intents_m(self, busy: Bools) -> Floats:
-        """A row's plan or, on the way to a target, its next step and then that cell."""
+    def _intents_m(self, busy: Bools, goals_m: Floats) -> Floats:
+        """A row's plan or, on the way to a target, its next step and then that place."""
         intents_m = self._plans[:, :, :2].copy()
         intents_m[busy, 0] = self._guidance.estimator.expected_m[busy]
-        intents_m[busy, 1] = self._ground.anchors_m[self._targets[busy]]
+        intents_m[busy, 1] = goals_m[busy]
         return intents_m
 
     def _roles(self, shared: SharedView) -> tuple[Bools, Ints]:
