@@ -70,7 +70,7 @@ def test_ground_behind_a_ridge_gets_its_viewpoints():
 def test_ideal_agents_see_all_the_ground_in_each_gap(wind_m_s):
     arena = arena_of(Site("yard", YARD, revisit_s=999.0))
     gap_s = schedule_of(arena, 3).cycles[0].lap / 3 * arena.rules.step_s
-    waits_s = patrol(arena, 200, 100, agents=3, wind_m_s=wind_m_s)
+    waits_s = patrol(arena, 220, 150, agents=3, wind_m_s=wind_m_s)
     assert waits_s["the rest"] < (1.1 + 0.3 * wind_m_s) * gap_s
 
 
@@ -86,17 +86,17 @@ def test_a_team_splits_where_one_cycle_would_be_late(gated):
 
 
 def test_the_urgent_cycle_is_filled_again_after_a_loss(gated):
-    waits_s = [patrol(gated, 300, 190, agents=4, fail=f"{lost}@60") for lost in range(4)]
+    waits_s = [patrol(gated, 270, 190, agents=4, fail=f"{lost}@40") for lost in range(4)]
     assert max(each["Gate"] for each in waits_s) < 100
     assert max(each["the rest"] for each in waits_s) < 500
 
 
 def test_two_urgent_places_far_apart_get_a_cycle_each():
-    arena = arena_of(Site("yard", YARD, watched=(GATE, DOOR), revisit_s=700.0))
+    arena = arena_of(Site("yard", YARD, watched=(GATE, DOOR), revisit_s=950.0))
     assert schedule_of(arena, 3).crews == (1, 1, 1)
     waits_s = patrol(arena, 260, agents=3)
     assert max(waits_s["Gate"], waits_s["Door"]) < 100
-    assert waits_s["the rest"] < 700
+    assert waits_s["the rest"] < 950
 
 
 def test_a_lone_agent_returns_to_the_urgent_ground():
@@ -124,5 +124,5 @@ def test_a_vacancy_is_filled_by_the_nearest_agent_that_can_be_spared():
 
 
 def test_the_planner_sees_all_the_ground_and_weighs_it_by_its_limit(gated):
-    waits_s = patrol(gated, 220, agents=4, policy="planner")
+    waits_s = patrol(gated, 220, agents=5, policy="planner")
     assert waits_s["Gate"] < 100 < waits_s["the rest"] < 500

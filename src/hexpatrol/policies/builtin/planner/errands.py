@@ -13,8 +13,8 @@ from hexpatrol.navigation.survey import survey_of
 from hexpatrol.policies import Briefing, View
 from hexpatrol.policies.builtin.planner.targets import choose_target
 
-_DUE_SHARE = 0.35  # of its limit, from which a spot is fetched
-_STEEPNESS = 4  # a spot at twice the share is worth a flight 2⁴ times as long
+_DUE_SHARE = 0.2  # of its limit, from which a spot is fetched
+_STEEPNESS = 8  # a share that is 9% greater is worth twice the flight
 _SETUP_STEPS = 1.0
 _UNLIMITED_LAPS = 3  # of the team: ground with no limit is treated as if it had this one
 _LONGEST_MOVE_STEPS = 1.5  # of a mate whose way between two positions can be guessed
