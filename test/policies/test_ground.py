@@ -124,5 +124,5 @@ def test_a_vacancy_is_filled_by_the_nearest_agent_that_can_be_spared():
 
 
 def test_the_planner_sees_all_the_ground_and_weighs_it_by_its_limit(gated):
-    waits_s = patrol(gated, 220, agents=5, policy="planner")
-    assert waits_s["Gate"] < 100 < waits_s["the rest"] < 500
+    waits_s = patrol(gated, 150, agents=5, policy="planner")
+    assert 2 * waits_s["Gate"] < waits_s["the rest"] < 500

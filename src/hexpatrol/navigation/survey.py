@@ -18,8 +18,10 @@ from hexpatrol.world.ground.spots import SURE_SHARE
 from hexpatrol.world.routes import Router
 
 WANTED, _IGNORED = -1, -2
-# A drone strays some way however narrow its view, so a plan relies on less of a small one.
-_STRAY_M, _LEAST_SHARE = 1.7, 0.8
+# A drone strays some way however narrow its view, so a plan relies on less of a small one. The
+# fence pushes it further from the ground that lies in the margin.
+_STRAY_M, _LEAST_SHARE = 1.4, 0.82
+_FENCE_STRAY_M, _LEAST_FENCE_SHARE = 2.8, 0.7
 _ROOM_M = 0.2  # by which a leg may cut into the fence margin, as along a curve
 _FARTHEST_RADII = 1.5  # over low ground a view is wider, but plans need little of that
 
@@ -30,7 +32,8 @@ class _Sights(NamedTuple):
     scene: Scene
     buckets: Buckets
     points_m: Floats
-    views: Floats  # each layer, sure spread and greatest height
+    shares: Floats  # of a view's radius, within which each spot must pass
+    views: Floats  # each layer, spread and greatest height
     reach_m: float
 
 
@@ -48,9 +51,8 @@ def _sweep(sights: _Sights, places_m: Floats, floors_m: Floats, last: Ints) -> N
                     continue
                 for view in range(len(views)):
                     eye_m[2] = floors_m[place] + views[view, 0]
-                    if not sees(
-                        sights.scene, eye_m, points_m[spot], views[view, 1], views[view, 2]
-                    ):
+                    spread = sights.shares[spot] * views[view, 1]
+                    if not sees(sights.scene, eye_m, points_m[spot], spread, views[view, 2]):
                         break
                 else:
                     last[spot] = place
@@ -75,16 +77,18 @@ class Survey:
         bare = np.bincount(self.homes[seeable], minlength=len(self.limits_s)) == 0
         self.limits_s[bare] = self.limits_s[~bare].max(initial=0) or np.inf
 
-        stray_m = min(_STRAY_M, spots.lookout.margin_m)
-        share = min(max(1 - stray_m / self.radius_m, _LEAST_SHARE), SURE_SHARE)
-        views = [(m, share * c.spread, c.max_height_m) for c, m in spots.lookout.views]
-        farthest_m = np.hypot(*(spots.viewpoints_m - spots.points_m[:, :2])[seeable].T).max(
-            initial=0
-        )
+        aside_m = np.hypot(*(spots.viewpoints_m - spots.points_m[:, :2]).T)
+        shares = np.full(len(spots), SURE_SHARE)
+        if spots.lookout.margin_m:
+            shares[:] = max(1 - _STRAY_M / self.radius_m, _LEAST_SHARE)
+            shares[aside_m > 0] = max(1 - _FENCE_STRAY_M / self.radius_m, _LEAST_FENCE_SHARE)
+        views = [(m, camera.spread, camera.max_height_m) for camera, m in spots.lookout.views]
+        farthest_m = aside_m[seeable].max(initial=0)
         self._sights = _Sights(
             spots.scene,
             Buckets.of(spots.points_m[:, :2], self.radius_m / 4),
             spots.points_m,
+            shares.clip(max=SURE_SHARE),
             np.array(sorted(views, key=lambda view: view[0] * view[1])),
             max(
                 farthest_m,
