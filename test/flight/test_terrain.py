@@ -259,6 +259,16 @@ def test_a_low_drone_is_not_driven_off_its_pad(monkeypatch, tethered):
     assert (Violation.TOO_LOW in field.referee.violations) != tethered
 
 
+def test_the_berth_of_a_pilots_drone_does_not_herd_the_others_above_each_other():
+    field = field_on(hilly(slope(0.1)), count=3).launch()
+    for index, place in enumerate([(5, 5), (15, 15), (28, 28)]):
+        field.aim(index, place)
+    field.run(40)
+    field.vehicles[2].pilot_takes_over()
+    first, second, _ = field.vehicles
+    assert not field.run(60, lambda: math.dist(first.position[:2], second.position[:2]) < 7)
+
+
 def test_an_obstacle_is_overflown_only_with_clearance_and_never_landed_on():
     site = Site("farm", SQUARE, no_fly=(BARN,))
     assert not Airspace.of(site, fleet_of(lowest_m=21.9)).region_boundary.holds(100, 100)

@@ -273,7 +273,8 @@ class Navigator:
         low_m, high_m = (z, soon_m) if z < soon_m else (soon_m, z)
         of_cores: list[SpeedLimit] = []
         of_guesses: list[SpeedLimit] = []
-        of_berths = []
+        of_berths: list[SpeedLimit] = []
+        of_grown: list[SpeedLimit] = []
         for zone in zones:
             core = zone.core and not (zone.high_m <= low_m or zone.low_m >= high_m)
             berth = berths and zone.berth
@@ -297,8 +298,10 @@ class Navigator:
                 if core:
                     (of_cores if zone.sure else of_guesses).append(limit)
                 if berth:
-                    of_berths.append(limit)
-        return sorted(of_cores) + sorted(of_guesses), sorted(of_berths)
+                    # Over terrain failsafes land, and their wide berths would herd the rest above
+                    # each other into a corner, where the next to land could not be dodged.
+                    (of_grown if self.contour and not zone.yields else of_berths).append(limit)
+        return sorted(of_cores) + sorted(of_guesses), sorted(of_berths) + sorted(of_grown)
 
     def _gate(self, position: Vector, climb: float, zones: Sequence[KeepOut]) -> float:
         """Stop short of a core that is straight above or below, until we are out of its way."""
