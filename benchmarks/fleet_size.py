@@ -2,8 +2,9 @@
 
 python benchmarks/fleet_size.py [CASE ...]
 
-Each case sizes a fleet, and rehearses it for two battery lives. Then it rehearses the splits of
-two drones fewer into stations and spares, each of which must fail. `time` times the example.
+Each case sizes a fleet, and rehearses it for two battery lives. Then every split of two drones
+fewer into stations and spares must fail: by far on point masses, or else in a rehearsal. `time`
+times the example.
 """
 
 import argparse
@@ -22,11 +23,15 @@ from harness import Scoreboard
 from shapely.geometry import mapping
 
 from hexpatrol.errors import UserError
+from hexpatrol.experiments.run import prepare
 from hexpatrol.experiments.sizing.fleet_file import write_fleet
-from hexpatrol.flight.fleet import load_fleet
+from hexpatrol.flight.fleet import Fleet, load_fleet
 from hexpatrol.flight.layout import first_of
 from hexpatrol.resources import config_dir
+from hexpatrol.simulation.patrol import FlownPatrol
 from hexpatrol.sites.geo import GeoFrame
+from hexpatrol.world.failures import steady_wind_m_s
+from hexpatrol.world.scenario import load_scenario
 
 DRAWN = {
     "field": shapely.box(0, 0, 260, 160),
@@ -35,9 +40,9 @@ DRAWN = {
     "strip": shapely.box(0, 0, 600, 80),
 }
 
-# A split that has seen no more of the ground than this when the limit runs out rules out those
-# with fewer stations, whose drones are the same less the one with the widest view.
-HOPELESS_SHARE = 0.97
+# To fail by far, this share of the ground must wait this many limits. No stray miss can do that,
+# and the rungs differ by much less.
+FAR_SHARE, FAR_LIMITS = 0.02, 1.15
 
 
 class Case(NamedTuple):
@@ -95,9 +100,24 @@ def site_file(name: str, folder: Path) -> Path:
     return path
 
 
+def fails_by_far(case: Case, site: Path, fleet: Fleet, duration_s: float) -> bool:
+    settings = {"hex_size_m": case.hex_size_m, "wind_m_s": case.wind_m_s, "revisit": case.revisit_s}
+    run = prepare(load_scenario(site=site, agents=len(fleet.vehicles), **settings))
+    conditions = duration_s, case.seed, steady_wind_m_s(run.scenario)
+    patrol = FlownPatrol.of(run.arena, run.scenario, run.policies, fleet, *conditions)
+
+    def look(_: float) -> None:
+        waits_s = patrol.watch.longest_waits_s[patrol.watch.spots.seeable]
+        patrol.interrupted = (waits_s > FAR_LIMITS * case.revisit_s).mean() > FAR_SHARE
+
+    patrol.fly(look)
+    return patrol.interrupted
+
+
 def check(name: str, folder: Path, board: Scoreboard) -> None:
     case, path = CASES[name], folder / "fleet.yaml"
-    options = "--site", site_file(case.site, folder), "--hex-size", case.hex_size_m
+    site = site_file(case.site, folder)
+    options = "--site", site, "--hex-size", case.hex_size_m
     options += "--wind", case.wind_m_s, "--seed", case.seed, "--revisit", case.revisit_s
     answer = hexpatrol("size", *options, "--write-fleet", path)
     fleet, duration_s = load_fleet(path), 2 * answer["endurance_s"]
@@ -118,15 +138,15 @@ def check(name: str, folder: Path, board: Scoreboard) -> None:
 
     lowest_first = sorted(fleet.vehicles, key=lambda vehicle: vehicle.altitude_m)
     fleet, fewer = fleet.model_copy(update={"vehicles": lowest_first}), answer["fleet"] - 2
-    enough = 0
-    for stations in range(fewer, 0, -1):
-        write_fleet(path, first_of(fleet, stations, fewer - stations), "Two drones fewer.")
-        report = rehearse(options, path, duration_s, "--until-late")
-        enough += kept(report)
-        if report["seen_share"] < HOPELESS_SHARE:
-            break
+    enough = rehearsed = 0
+    for stations in range(1, fewer + 1):
+        split = first_of(fleet, stations, fewer - stations)
+        if not fails_by_far(case, site, split, duration_s):
+            write_fleet(path, split, "Two drones fewer.")
+            enough += kept(rehearse(options, path, duration_s, "--until-late"))
+            rehearsed += 1
     label = f"{name}: splits of {fewer} drones that keep the limit"
-    board.add(label, f"{enough} of {fewer}", "none", not enough)
+    board.add(label, f"{enough} of {fewer}, with {rehearsed} rehearsed", "none", not enough)
 
 
 def time_example(board: Scoreboard) -> None:
@@ -137,8 +157,8 @@ def time_example(board: Scoreboard) -> None:
     board.add(label, f"{taken_s:.0f} s", "under 60 s", taken_s < 60)
 
 
-def children_cpu_s() -> float:
-    return os.times().children_user + os.times().children_system
+def cpu_s() -> float:
+    return sum(os.times()[:4])
 
 
 def main() -> None:
@@ -146,7 +166,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help=f"time, {', '.join(CASES)}; default: all")
     board = Scoreboard()
     for name in parser.parse_args().cases or ["time", *CASES]:
-        before_s = children_cpu_s()
+        before_s = cpu_s()
         try:
             if name == "time":
                 time_example(board)
@@ -155,7 +175,7 @@ def main() -> None:
                     check(name, Path(folder), board)
         except UserError as error:
             board.add(name, str(error), "an answer", False)
-        print(f"{name}: {children_cpu_s() - before_s:.0f} CPU seconds", flush=True)
+        print(f"{name}: {cpu_s() - before_s:.0f} CPU seconds", flush=True)
     board.finish()
 
 

@@ -21,7 +21,7 @@ WANTED, _IGNORED = -1, -2
 # A drone strays some way however narrow its view, so a plan relies on less of a small one. The
 # fence pushes it further from the ground that lies in the margin.
 _STRAY_M, _LEAST_SHARE = 1.4, 0.82
-_FENCE_STRAY_M, _LEAST_FENCE_SHARE = 2.8, 0.7
+_FENCE_STRAY_M, _LEAST_FENCE_SHARE = 2.3, 0.7
 _ROOM_M = 0.2  # by which a leg may cut into the fence margin, as along a curve
 _FARTHEST_RADII = 1.5  # over low ground a view is wider, but plans need little of that
 

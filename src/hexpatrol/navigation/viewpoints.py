@@ -17,7 +17,7 @@ _SAMPLES_TRIED = 40  # the nearest, whose legs a new stop may go on
 _LONGEST_LEG_STEPS = 1.3
 _FIRST_REACH = 0.6  # of a sure view's radius: how near to its spot a new stop is put at first
 # A spot that is missed again gets a stop at its safe viewpoint, and then a halt there.
-_EXACT, _HALT, _GIVEN_UP = 2, 4, 6
+_EXACT, _HALT, _GIVEN_UP = 2, 6, 8
 _PULLS = (1.0, 0.5, 1.0, 0.25, 0.12)  # of the way to its neighbours; all the way drops a stop
 _MAX_TIGHTENING_STOPS = 3_000  # on a longer route, the edges are too small a share to repay it
 
@@ -26,7 +26,7 @@ def covering_route(survey: Survey, cells: Ints, trips: Ints, duties: Duties) -> 
     """Through these cells in their order, in short, straight legs."""
     route = Route(survey.anchors_m[cells], cells, trips, np.zeros(len(cells), bool))
     route = _round_walls(survey, route)
-    tries = {trip: np.zeros(len(survey.spots), np.int8) for trip in duties}
+    tries = {trip: np.zeros(len(survey.spots), np.int64) for trip in duties}
     duties, settled = dict(duties), False
     while not settled:
         settled = True
