@@ -7,8 +7,10 @@ import pytest
 import shapely
 
 from hexpatrol.experiments.run import prepare
+from hexpatrol.flight.layout import made_up_fleet
 from hexpatrol.navigation.cycles import assign
 from hexpatrol.policies.builtin.tour.schedule import schedule_of
+from hexpatrol.simulation.patrol import fly_patrol
 from hexpatrol.sites.site import Site, Zone
 from hexpatrol.sites.terrain.heights import HeightMap, Terrain
 from hexpatrol.team.team import Team
@@ -106,6 +108,16 @@ def test_a_lone_agent_returns_to_the_urgent_ground():
     assert schedule_of(arena, 1).cycles[0].trips.max() > 1
     waits_s = patrol(arena, 500, agents=1)
     assert waits_s["Gate"] < 400 < waits_s["the rest"] < 1400
+
+
+def test_a_drone_stays_over_a_point_that_can_hardly_wait():
+    well = Zone("Well", shapely.Point(20, 30), revisit_s=40.0)
+    site = Site("plot", shapely.box(0, 0, 160, 120), watched=(well,), revisit_s=400.0)
+    run = prepare(load_scenario(policy="tour", agents=2), arena_of(site))
+    fleet = made_up_fleet(site.area, 2, lowest_m=30)
+    world = fly_patrol(run.arena, run.scenario, run.policies, fleet, 410).world
+    assert schedule_of(world.arena, 2, 2).cycles[0].lap < 6
+    assert [zone.times_late for zone in world.watch.verdicts()] == [0, 0]
 
 
 def test_ground_without_a_limit_gets_the_agents_that_a_zone_can_spare():

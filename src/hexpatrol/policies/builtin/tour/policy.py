@@ -37,6 +37,7 @@ from hexpatrol.policies.peers import Peers
 _STOPS_SHOWN = 6
 _TRACK_STOPS_SHOWN = 8  # they lie closer together
 _STOPS_A_STEP = 4
+_POST_STEPS = 6
 # In shares of the even gap. A gap this wide is mended whatever that costs for a while.
 _TOO_WIDE = 2.2
 _LEAD_ALLOWED = 0.02
@@ -90,6 +91,7 @@ class Tour(Policy):
         # team's schedule.
         self._cells, self._visits = np.zeros((2, rows), np.int64)
         self._claimed = np.zeros((2, rows), np.int64)
+        self._posted = np.zeros(rows, bool)  # to a cycle so short that it may seem to be stuck
         self._routes_m = np.zeros((rows, shown, 2))
         self._sizes = np.zeros(rows, np.int64)  # of the crew on its cycle
         self._listening = np.zeros(rows, bool)  # to the team, before it takes a place
@@ -183,6 +185,7 @@ class Tour(Policy):
         self._routes_m[rows] = route_ahead_m(itinerary.course, ahead)
         if self._tracker:
             claims = self._tracker.settle(itinerary.course, rows, ahead)
+            self._posted[rows] = itinerary.lap < _POST_STEPS
         self._cells[rows], self._visits[rows] = itinerary.cells[stops], itinerary.visits[stops]
         self._claimed[:, rows] = itinerary.cells[claims], itinerary.visits[claims]
 
@@ -195,7 +198,7 @@ class Tour(Policy):
             headings = guidance.fly(self._cells, uniforms, hover)
         detours = np.rint(guidance.detours_m.clip(0) / self.briefing.rules.step_m).astype(np.int64)
         self.routes_m = self._routes_m.copy()
-        silent = self._peers.stalled(guidance.estimator) | self._listening
+        silent = (self._peers.stalled(guidance.estimator) & ~self._posted) | self._listening
         self.intents_m = np.where(silent[:, None, None], np.nan, self.routes_m)
         cells, visits = self._claimed.copy()
         self.intent_claims = Claims(np.where(silent, -1, cells), visits, detours)

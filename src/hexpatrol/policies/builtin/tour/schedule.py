@@ -126,7 +126,9 @@ class _Scheduler:
         """The steps that the plain cycle spends on each cell."""
         plain = self._plain
         steps = np.diff(plain.times)
-        return np.bincount(plain.cells, (steps + np.roll(steps, 1)) / 2, len(self._limits))
+        return np.asarray(
+            np.bincount(plain.cells, steps + np.roll(steps, 1), len(self._limits)) / 2
+        )
 
     @cached_property
     def _groupings(self) -> list[list[Group]]:
