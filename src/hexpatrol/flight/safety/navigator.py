@@ -298,9 +298,9 @@ class Navigator:
                 if core:
                     (of_cores if zone.sure else of_guesses).append(limit)
                 if berth:
-                    # Over terrain failsafes land, and their wide berths would herd the rest above
-                    # each other into a corner, where the next to land could not be dodged.
-                    (of_grown if self.contour and not zone.yields else of_berths).append(limit)
+                    # The wide berths of landing drones would herd the rest above each other into
+                    # a corner, where the next to land could not be dodged.
+                    (of_berths if zone.yields else of_grown).append(limit)
         return sorted(of_cores) + sorted(of_guesses), sorted(of_berths) + sorted(of_grown)
 
     def _gate(self, position: Vector, climb: float, zones: Sequence[KeepOut]) -> float:
