@@ -1,6 +1,7 @@
 """The ground's longest wait under `tour`, flown through battery swaps, against its ideal lap.
 
-That lap is the planned track at full speed, with nothing lost to corners, halts or reliefs.
+That is its lap on the ideal rung, where an agent loses part of a step at each sharp turn. So the
+wait is also set against the drone's track at full speed, with nothing lost to any turn.
 """
 
 import argparse
@@ -32,8 +33,8 @@ CASES = [
 ]
 
 
-def fly(site: str, hex_m: float, stations: int, spares: int, seed: int) -> tuple[float, float]:
-    """The longest wait in laps: after the launch, and in the whole flight."""
+def fly(site: str, hex_m: float, stations: int, spares: int, seed: int) -> tuple[float, ...]:
+    """The longest wait in laps, after the launch and in the whole flight, and then in tracks."""
     path, drones = config_dir() / "sites" / f"{site}.geojson", stations + spares
     scenario = load_scenario(site=path, hex_size_m=hex_m, agents=drones, policy="tour")
     run = prepare(scenario, made_up_arena(scenario))
@@ -41,9 +42,12 @@ def fly(site: str, hex_m: float, stations: int, spares: int, seed: int) -> tuple
     patrol = FlownPatrol.of(run.arena, scenario, run.policies, fleet, DURATION_S, seed, CALM)
     track_m = schedule_of(patrol.world.arena, stations, stations).cycles[0].course.marks_m
     length_m = np.hypot(*(track_m - np.roll(track_m, 1, axis=0)).T).sum()
-    lap_s, watch = length_m / scenario.speed_m_s / stations, patrol.watch
+    track_s, watch = length_m / scenario.speed_m_s / stations, patrol.watch
+    lap_s = (
+        schedule_of(patrol.world.arena, stations).cycles[0].lap * run.arena.rules.step_s / stations
+    )
     patrol.crew.start()
-    patrol.crew.stand_by(LAUNCH_LAPS * lap_s, lambda seconds: None)
+    patrol.crew.stand_by(LAUNCH_LAPS * track_s, lambda seconds: None)
     launch_s = watch.by_zone()[0].max()
     watch.forget_longest_waits()
     patrol.crew.stand_by(patrol.world.steps * run.arena.rules.step_s - 1, lambda seconds: None)
@@ -51,7 +55,7 @@ def fly(site: str, hex_m: float, stations: int, spares: int, seed: int) -> tuple
     waits_s = (settled_s := watch.by_zone()[0].max()), max(launch_s, settled_s)
     waits = " and ".join(f"{wait_s:.0f} s" for wait_s in waits_s)
     print(f"{site}, {hex_m} m, seed {seed}: a lap of {lap_s:.0f} s, and waits of {waits}")
-    return waits_s[0] / lap_s, waits_s[1] / lap_s
+    return waits_s[0] / lap_s, waits_s[1] / lap_s, waits_s[0] / track_s
 
 
 def main() -> None:
@@ -59,10 +63,10 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     seeds, board = range(parser.parse_args().seeds), Scoreboard()
     for case in CASES:
-        settled, whole = map(max, zip(*(fly(*case, seed) for seed in seeds), strict=True))
+        settled, whole, tracks = map(max, zip(*(fly(*case, seed) for seed in seeds), strict=True))
         board.add(
             "{}, {} m hexes, {} drones and {} spares".format(*case),
-            f"{settled:.2f} ×, and {whole:.2f} × with the launch",
+            f"{settled:.2f} ×, and {whole:.2f} × with the launch; {tracks:.2f} × the track",
             f"{TARGET} ×",
             settled <= TARGET,
         )
