@@ -201,3 +201,18 @@ def test_what_is_not_an_obstacles_height_is_never_taken_for_one(site, tmp_path):
         assert site(AREA, no_fly=zones).no_fly[0].height_m == height_m
     with pytest.raises(UserError, match="height of these no-fly zones"):
         site(AREA, feature(GATE, role="no_fly", height_m=-3))
+
+
+@pytest.mark.parametrize(
+    ("mast", "refusal"),
+    [
+        (circle((0, 0), name="Mast", role="no_fly"), "have no size"),
+        (circle((0, 0), name="Mast"), "may be obstacles"),
+        (feature(box(-3, -3, 3, 3), name="Mast"), "may be obstacles"),
+    ],
+)
+def test_what_stands_on_an_obstacle_is_not_overflown_unasked(site, mast, refusal):
+    barn, walls = {"name": "Barn", "role": "no_fly"}, box(-40, -40, 40, 40)
+    site(AREA, feature(walls, **barn), mast)
+    with pytest.raises(UserError, match=f"(?s){refusal}.*Mast"):
+        site(AREA, feature(walls, height_m=5, **barn), mast)

@@ -120,13 +120,18 @@ def _with_paths(shape: Shape) -> Shape:
     return replace(shape, strokes=[*shape.strokes, *paths])
 
 
+def _never_overflown(zones: Sequence[Zone]) -> BaseGeometry:
+    """An obstacle's height says nothing of what else stands on it."""
+    return shapely.union_all([zone.shape for zone in zones if zone.height_m is None])
+
+
 def _outside(
     zones: Sequence[Zone], shapes: Sequence[Shape], frame: GeoFrame, left_out: LeftOut
 ) -> list[Shape]:
     """Without the points and lines that only label or outline a no-fly zone."""
     if not any(shape.is_bare for shape in shapes):
         return list(shapes)
-    closed = shapely.union_all([zone.shape for zone in zones]).buffer(_ON_THE_EDGE_M)
+    closed = _never_overflown(zones).buffer(_ON_THE_EDGE_M)
     shapely.prepare(closed)
     outside = []
     for shape in shapes:
@@ -153,13 +158,14 @@ def unclear_zones(file: SiteFile, site: Site, frame: GeoFrame, options: SiteOpti
     shapes = [shape for shape in file.shapes if shape.role in UNSETTLED and not shape.only_watched]
     reach_m = max(options.clearance_m or 0, UNCLEAR_REACH_M)
     cutting, outside = [], []
+    flown = site.outline.difference(_never_overflown(site.no_fly)) if shapes else site.area
     for shape in _outside(site.no_fly, shapes, frame, file.left_out):
         ground = sketch(shape, frame)
-        inside_m2 = ground.intersection(site.area).area if ground.area else 0
-        if inside_m2 <= _OVERLAP_M2 and (ground.area or ground.distance(site.area) > reach_m):
+        inside_m2 = ground.intersection(flown).area if ground.area else 0
+        if inside_m2 <= _OVERLAP_M2 and (ground.area or ground.distance(flown) > reach_m):
             file.left_out.add(shape.name, "without a role and outside the area")
             outside.append(Zone(shape.name, ground))
-        elif shape.role is Role.UNCLEAR and inside_m2 >= site.area.area - _OVERLAP_M2:
+        elif shape.role is Role.UNCLEAR and site.area.difference(ground).area <= _OVERLAP_M2:
             file.left_out.add(shape.name, "without a role and around the whole area")
         else:
             cutting.append(shape)
