@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from unittest import mock
 
 import pytest
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.emulator.payload import Gimbal, MavlinkCamera, ShutterCamera
@@ -90,6 +91,16 @@ def test_a_gimbal_that_is_stuck_or_turned_away_sees_no_ground(fly):
     vehicle.gimbal.controller, vehicle.gimbal.target_deg = (255, 190), -20  # by an operator
     patrol.until(lambda: flight.recorder.looks_away, 6)
     assert patrol.until(lambda: vehicle.gimbal.target_deg == -90, 35) > 25
+
+
+def test_a_gimbal_that_is_heard_but_has_no_manager_sees_no_ground(fly):
+    patrol, vehicle, flight = fly("px4", prepare=lambda v: v.autopilot.reports.pop(280))
+    assert not flight.recorder.looks_away  # as far as it knows, its camera is fixed
+    beat = mavlink.MAVLink_heartbeat_message(mavlink.MAV_TYPE_GIMBAL, 8, 0, 0, 4, 3)
+    vehicle.camera._send(beat)
+    patrol.until(lambda: flight.alerts, 15)
+    assert flight.alerts == [Code.GIMBAL_ASTRAY]
+    assert flight.recorder.looks_away
 
 
 def test_nothing_is_sent_under_a_pilot_and_the_recording_runs_on(fly):

@@ -57,7 +57,7 @@ class Recorder:
     @property
     def looks_away(self) -> bool:
         """It has a gimbal, which is not known to point down."""
-        return self._gimbal is not None and not self._gimbal.points_down
+        return not self._gimbal.points_down if self._gimbal else _MANAGER in self._beating
 
     def tick(self) -> None:
         beacon, seen, link = self._machine.beacon, self._machine.telemetry, self._link
