@@ -79,3 +79,15 @@ def test_a_robot_found_in_the_air_is_not_commanded():
     assert not robots.machines[0].order(Order.START).accepted
     robots.run(10, [(5, 0)])
     assert robots.sent == [[]]
+
+
+@pytest.mark.parametrize("first_m", [(20, 15, 10), (20, 150, -20)])
+def test_a_robot_below_its_pad_is_in_the_air_until_it_is_on_the_ground(first_m):
+    def ground_m(x, y):
+        return 1 - 0.3 * (y - 15)  # the file is a metre off at the pad
+
+    [vehicle] = Fleet.model_validate(fleet_data(1)).vehicles
+    link = VelocityLink(vehicle, (20, 15), lambda: 0.0, print, ground_m)
+    for position, airborne in ((first_m, True), ((20, 150, -20), True), ((20, 115, -30), False)):
+        link.hear_pose(position, 0.0)
+        assert link.poll().airborne == airborne

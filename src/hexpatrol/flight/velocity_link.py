@@ -19,6 +19,7 @@ from hexpatrol.flight.link import (
     Vector,
 )
 from hexpatrol.flight.motion import Point
+from hexpatrol.world.ground.relief import HeightAt
 
 ON_PAD_M = 3.0
 _ALOFT_M = 2.0
@@ -33,8 +34,14 @@ class VelocityLink:
     """A `VehicleLink` and its `Preflight`."""
 
     def __init__(
-        self, vehicle: Vehicle, pad: Point, clock: Clock, send: Callable[[Vector], None]
+        self,
+        vehicle: Vehicle,
+        pad: Point,
+        clock: Clock,
+        send: Callable[[Vector], None],
+        ground_at: HeightAt = lambda x, y: 0.0,
     ) -> None:
+        self._ground_at, self._pad_rise_m = ground_at, vehicle.pad.height_m - ground_at(*pad)
         self._vehicle, self._clock, self._send = vehicle, clock, send
         self._pad: Vector = (*pad, vehicle.pad.height_m)
         self._seen = Telemetry(mode=Mode.HOLD, mode_name="velocity")
@@ -45,7 +52,7 @@ class VelocityLink:
         if not math.isfinite(sum(position) + yaw):
             return
         now_s, seen = self._clock(), self._seen
-        if seen.pose_s == NEVER and self._vehicle.flies and position[2] > self._pad[2] + _ALOFT_M:
+        if seen.pose_s == NEVER and self._vehicle.flies and self._height_m(position) > _ALOFT_M:
             seen = replace(seen, armed=True, airborne=True, mode=Mode.MANUAL)
         then_s, (x, y, z) = self._earlier
         velocity = seen.velocity
@@ -85,7 +92,7 @@ class VelocityLink:
                 self._stop()
             else:
                 self._send((0.0, 0.0, -_SINK_M_S))
-        elif seen.mode is Mode.MANUAL and height_m < _SETTLED_M:
+        elif seen.mode is Mode.MANUAL and self._height_m(seen.position) < _SETTLED_M:
             self._seen = replace(seen, armed=False, airborne=False, mode=Mode.HOLD)
         return self._seen
 
@@ -123,6 +130,11 @@ class VelocityLink:
     def verdict(self) -> list[str] | None:
         distance_m = math.dist(self._seen.position, self._pad)
         return [f"it is {distance_m:.1f} m from its pad"] if distance_m > ON_PAD_M else []
+
+    def _height_m(self, position: Vector) -> float:
+        """Over the ground, which is tied to the pad. In a pit, it may fly below its pad."""
+        x, y, z = position
+        return z - self._ground_at(x, y) - self._pad_rise_m
 
     def _stop(self) -> None:
         self._send(STILL)

@@ -126,11 +126,10 @@ class VehicleNode(FlightNode):
         return Recorder(self.machine, self._link, self.flight.fleet, log)
 
     def _open_topics(self) -> tuple[VehicleLink, Preflight]:
-        vehicle, pad = (
-            self.flight.airspace.settled(self.flight.fleet).vehicles[self._agent],
-            self.flight.airspace.pads[self._agent],
-        )
-        link = VelocityLink(vehicle, pad, self.now_s, self._publish_velocity)
+        airspace = self.flight.airspace
+        vehicle = airspace.settled(self.flight.fleet).vehicles[self._agent]
+        pad, ground_at = airspace.pads[self._agent], airspace.relief.surface_at
+        link = VelocityLink(vehicle, pad, self.now_s, self._publish_velocity, ground_at)
 
         RobotFeed(self, link)
         return link, link
