@@ -1,6 +1,7 @@
 import io
 import json
 
+import numpy as np
 import pytest
 import yaml
 
@@ -94,3 +95,27 @@ def test_heights_from_the_terrain_are_checked_on_the_pads(
 def test_the_ground_must_be_stated(wire, preflight):
     status, _, error = preflight(ground=())
     assert (status, "--terrain flat" in error) == (2, True)
+
+
+@pytest.mark.parametrize(("rise_m", "by_gps"), [(25, False), (60, True), (-60, True)])
+def test_a_barometer_is_not_trusted_far_above_or_below_the_pads(
+    wire, preflight, tmp_path, rise_m, by_gps
+):
+    def ground_m(east_m, north_m):
+        return DATUM_AMSL_M + np.interp(north_m, [-20, 50], [0, rise_m]) + 0 * east_m
+
+    write_terrain(tmp_path / "hill.tif", GEOGRAPHY, ground_m)
+    _, out, _ = preflight(ground=("--terrain", "hill.tif"))
+    assert "NO-GO" in out
+    assert ("EK3_SRC1_POSZ is 1, should be 3" in " ".join(out.split())) == by_gps
+
+
+def test_a_lone_px4_over_terrain_may_not_start_down_far_from_its_pad(wire, preflight, tmp_path):
+    fleet = yaml.safe_load((tmp_path / "fleet.yaml").read_text())
+    (tmp_path / "fleet.yaml").write_text(
+        yaml.safe_dump(fleet | {"vehicles": fleet["vehicles"][:1]})
+    )
+    write_terrain(tmp_path / "hill.tif", GEOGRAPHY, slope(0.02, base_m=DATUM_AMSL_M))
+    wire.vehicles[0].parameters["NAV_ACC_RAD"] = 50
+    assert "NAV_ACC_RAD" not in preflight()[1]
+    assert "NAV_ACC_RAD" in preflight(ground=("--terrain", "hill.tif"))[1]

@@ -41,6 +41,8 @@ def open_links(
     datum_from_file, fleet = fleet.datum_amsl_m is None, airspace.settled(fleet)
     fleet.require_mavlink()
     _check_commander_ids(fleet)
+    relief, pads_m = airspace.relief, [vehicle.pad.height_m for vehicle in fleet.vehicles]
+    rise_m = max(relief.floors_m[1] - min(pads_m), max(pads_m) - relief.lowest_m)
     frame = FleetFrame(geography, fleet.datum_amsl_m or 0.0, airspace.area.centroid.coords[0])
     fences = onboard_fences(airspace.region, airspace.no_fly, frame)
     returns = plan_returns(fleet, airspace)
@@ -70,9 +72,10 @@ def open_links(
                 return_wait_s=returns.waits_s[index],
                 alone=len(fleet.vehicles) == 1,
                 needs_detour=returns.needs_detour,
-                relief=airspace.relief,
+                relief=relief,
                 tie_m=airspace.tie_m if from_file or datum_from_file else None,
                 height_from_file=from_file,
+                rise_m=rise_m,
             )
             status = Status(
                 PROFILES[vehicle.autopilot],

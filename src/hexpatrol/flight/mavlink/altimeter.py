@@ -8,7 +8,7 @@ MAX_ERROR_M = 3.0  # beyond this, a wrong datum or pad height is as likely as a 
 _ON_PAD_M = 5.0
 _SETTLING_S = 2.0
 _DRIFT_MEMORY_S = 8.0
-_AIR_SHARE = 0.05  # by which pressure misjudges a climb, in air 15 K from the standard
+AIR_SHARE = 0.05  # by which pressure misjudges a climb, in air 15 K from the standard
 
 
 class _Smoothed:
@@ -50,7 +50,7 @@ class Altimeter:
     def drift_m(self) -> float:
         """How far the estimate, the GPS and the barometer have parted since it armed."""
         drifts_m = [0.0, *(self._excess[s].value - m for s, m in self._on_ground_m.items())]
-        allowed_m = _AIR_SHARE * abs(self.read_m - self._ground_m)
+        allowed_m = AIR_SHARE * abs(self.read_m - self._ground_m)
         return max(0.0, max(drifts_m) - min(drifts_m) - allowed_m)
 
 

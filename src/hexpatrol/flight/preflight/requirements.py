@@ -25,6 +25,7 @@ class Requirements:
     relief: Relief = field(default_factory=Relief.flat)
     tie_m: float | None = None  # how far the terrain may be off, if it gave the datum or the pad
     height_from_file: bool = False  # of its pad
+    rise_m: float = 0.0  # the most that the floor or the ground lies above or below any pad
 
     @property
     def return_height_m(self) -> float:

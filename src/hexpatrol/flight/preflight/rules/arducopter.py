@@ -141,7 +141,7 @@ def _battery(audit: Findings) -> None:
 
 
 def _return(audit: Findings) -> None:
-    audit.one_of("EK3_SRC1_POSZ", (1, 3), HEIGHT)
+    audit.measures_height("EK3_SRC1_POSZ", (1, 3), gps=3)
     audit.within("EK3_RNG_USE_HGT", -1, 0, -1, HEIGHT)
     audit.returns_on_layer("RTL_ALT_M|RTL_ALT*100")
     audit.returns_without_cone("RTL_CONE_SLOPE")

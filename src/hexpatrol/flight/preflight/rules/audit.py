@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from hexpatrol.flight.link import GRAVITY_M_S2
+from hexpatrol.flight.mavlink.altimeter import AIR_SHARE
 from hexpatrol.flight.mavlink.parameters import Parameter
 from hexpatrol.flight.preflight.requirements import Requirements
 from hexpatrol.flight.returns import fastest_descent_m_s, slowest_return_m_s
+from hexpatrol.world.ground.relief import HEIGHT_ERROR_M
 
 HEADROOM_M = 5.0  # between a layer and an onboard ceiling
 _LAYER_TOLERANCE_M = 0.5
@@ -159,6 +161,14 @@ class Findings:
     def reaches(self, names: str, metres: float, off: bool) -> None:
         why = "the onboard fence must hold the whole airspace"
         self.at_least(names, math.ceil(metres), why, off)
+
+    def measures_height(self, names: str, allowed: tuple[int, ...], gps: int) -> None:
+        """The floor allows for a fixed error, but a barometer's grows with the climb."""
+        if (error_m := AIR_SHARE * self.needs.rise_m) > HEIGHT_ERROR_M:
+            why = f"in warm or cold air, a barometer misjudges this terrain by {error_m:.1f} m"
+            self.one_of(names, (gps,), why)
+        else:
+            self.one_of(names, allowed, HEIGHT)
 
     def returns_on_layer(self, names: str) -> None:
         height_m = self.needs.return_height_m

@@ -107,7 +107,7 @@ def _other_returns(audit: Findings) -> None:
 
 def _return(audit: Findings) -> None:
     needs = audit.needs
-    audit.one_of("EKF2_HGT_REF", (1, 0), HEIGHT)
+    audit.measures_height("EKF2_HGT_REF", (1, 0), gps=1)
     audit.one_of("COM_HOME_EN", (1,), "its return and its fence need a home on its pad")
     audit.returns_on_layer("RTL_RETURN_ALT")
     audit.returns_without_cone("RTL_CONE_ANG")
@@ -120,7 +120,8 @@ def _return(audit: Findings) -> None:
     if needs.return_wait_s:
         why = "it descends to this height before it waits, and must wait on its layer"
         audit.at_least("RTL_DESCEND_ALT", audit.value("RTL_RETURN_ALT"), why)
-    if needs.may_return and not needs.alone:  # it starts down this far from the pad
+    if needs.may_return and not (needs.alone and needs.relief.plain):
+        # It starts down this far from the pad.
         audit.within("NAV_ACC_RAD", 0.5, 10, 2, OWN_PAD)
 
 
