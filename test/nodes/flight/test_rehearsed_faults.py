@@ -126,6 +126,19 @@ def test_a_rehearsal_over_a_slope_ends_when_a_zone_is_late(stack, tmp_path, capf
     assert 8 < summary["least_clearance_m"] < summary["greatest_height_m"] < 50
 
 
+def test_a_rehearsal_fails_if_a_zone_with_a_limit_cannot_be_seen(stack, tmp_path, capfd):
+    path = write_site(tmp_path)
+    site = load_arena(load_scenario(site=path)).site
+    latitude, longitude = site.frame.to_degrees((site.outline.bounds[2] + 80, 0))
+    gate = tmp_path / "gate.csv"
+    gate.write_text(f"name,lat,lon,revisit_s\nGate,{latitude},{longitude},60\n")
+    flags = f"--site {path} --priority-zones {gate} --agents 1 --out {tmp_path / 'out'}"
+    with pytest.raises(SystemExit, match="1"):
+        main(["rehearse", *flags.split(), "--speedup", "0", "--duration", "5", "--json"])
+    summary = json.loads(capfd.readouterr().out.splitlines()[-1])
+    assert (summary["safe"], summary["zones"][0]["outcome"]) == (True, "unseeable")
+
+
 def test_the_footage_of_a_place_is_found_at_its_offset(rehearse, stack, capfd):
     rehearsal = rehearse("arducopter", policy="tour")
     [truth], flight = rehearsal.simulator.vehicles, rehearsal.flight

@@ -156,7 +156,7 @@ def command(
 ) -> None:
     """Fly the whole stack against emulated vehicles or SITL. It cannot connect to an aircraft.
 
-    Exit status 1 if the flight was not safe, a zone was late, or no drone patrolled.
+    Exit status 1 if the flight was not safe, a zone was late or unseeable, or no drone patrolled.
     """
     script = validate(Script, flags)
     scenario = scenario_from_options(options)
@@ -171,6 +171,7 @@ def command(
     from hexpatrol.nodes.flight.shelving import shelve_records
     from hexpatrol.world.arena import has_limits
     from hexpatrol.world.failures import steady_wind_m_s
+    from hexpatrol.world.ground.watch import Outcome
 
     if until_late and not has_limits(flight.site):
         raise UserError("--until-late needs a limit: give --revisit")
@@ -184,5 +185,6 @@ def command(
         _fly(rehearsal, script, manual, until_late)
         verdict = rehearsal.verdict()
         last.callback(_print, rehearsal, verdict, script.out, as_json)
-    late = any(zone["times_late"] for zone in (rehearsal.world.summary or {}).get("zones", ()))
-    raise typer.Exit(130 if rehearsal.interrupted else 0 if verdict["safe"] and not late else 1)
+    zones = (rehearsal.world.summary or {}).get("zones", ())
+    missed = any(z["limit_s"] and z["outcome"] in (Outcome.LATE, Outcome.UNSEEABLE) for z in zones)
+    raise typer.Exit(130 if rehearsal.interrupted else 0 if verdict["safe"] and not missed else 1)
