@@ -155,16 +155,21 @@ def test_a_camera_without_video_takes_pictures(fly, autopilot, camera, file):
     [
         ((4.0, 6.2, 4.6, 3840, 2160), False),
         ((8.0, 6.2, 4.6, 3840, 2160), True),  # narrower
-        ((2.0, 6.2, 4.6, 3840, 2160), True),  # wider, and so coarser
+        ((3.0, 6.2, 4.6, 3840, 2160), False),  # wider, and still sharp enough
+        ((2.0, 6.2, 4.6, 3840, 2160), True),  # too wide for that
         ((math.nan, math.nan, math.nan, 1920, 1080), True),
     ],
 )
 def test_a_camera_worse_than_stated_is_named_on_the_ground(tmp_path, optics, worse):
     with Patrol(make_fleet("px4")) as patrol:
         patrol.vehicles[0].camera.optics = optics
-        flight = Recorded(patrol.start_nodes(), tmp_path)
+        patrol.await_positions()
+        flight = Recorded(patrol.commission().start_nodes(), tmp_path)
         patrol.run(15)
         assert flight.alerts == [Code.CAMERA_WORSE] * worse
+        patrol.start()
+        patrol.run(10)
+        assert flight.recorder.looks_away == worse
 
 
 def test_a_camera_alone_does_not_pass_for_a_live_autopilot(fly):

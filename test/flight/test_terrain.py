@@ -11,6 +11,7 @@ from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.fleet import Airframe, Fleet, Limits
 from hexpatrol.flight.layout import filled_up, fullest_fleet, made_up_fleet
+from hexpatrol.flight.link import Mode
 from hexpatrol.flight.returns import plan_returns
 from hexpatrol.flight.safety.contour import Contour
 from hexpatrol.flight.terrain import overflying, steepest_slope, too_steep
@@ -19,6 +20,7 @@ from hexpatrol.simulation.missions import Mission
 from hexpatrol.simulation.referee import Violation
 from hexpatrol.sites.site import Site, Zone
 from hexpatrol.world.ground.camera import Camera
+from hexpatrol.world.ground.relief import HEIGHT_ERROR_M
 from terrain_files import pit, slope
 
 PIT = hilly(pit(45, floor_m=35, rim_m=60, centre_m=(100, 120)))
@@ -302,3 +304,22 @@ def test_a_faulty_mission_over_rugged_ground_stays_safe(seed):
     outcome = Mission(seed, places=[replace(place, name="rugged")]).fly()
     assert not outcome.violations, outcome
     assert outcome.least_clearance_m < math.inf
+
+
+def test_a_drone_that_is_taken_back_low_is_pardoned_only_for_a_while():
+    field = field_on(hilly(slope(0.02))).launch()
+    field.fly_to(0, (190, 100))
+    vehicle, referee = field.vehicles[0], field.referee
+    vehicle.position, vehicle.mode = (*vehicle.position[:2], vehicle.position[2] - 14), Mode.MANUAL
+    referee.watch(0.2)
+    vehicle.mode = Mode.EXTERNAL
+    referee.watch(19)
+    assert (referee.excused, referee.violations) == ({Violation.TOO_LOW: 1}, {})
+    referee.watch(2)
+    assert referee.violations == {Violation.TOO_LOW: 1}
+
+
+def test_a_file_that_is_too_high_only_at_the_pads_costs_no_clearance():
+    site = hilly(lambda x, y: np.where(y < 25, 305.9, 300.0) + 0.1 * np.maximum(y - 25, 0))
+    relief = Airspace.of(site, fleet_of(datum_m=300, heights_m=(0, 0))).relief
+    assert relief.floor.at((100, 195)) > 0.1 * (195 - 25) + HEIGHT_ERROR_M

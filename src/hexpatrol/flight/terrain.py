@@ -191,6 +191,8 @@ def _tie(terrain: Terrain, fleet: Fleet, pads: Sequence[Point]) -> Tie:
             )
     heights_m = [v.pad.height_m if v.pad.surveyed else m - file_datum_m for v, m in pairs]
     doubt_m = max((abs(each_m - file_datum_m) for each_m in datums_m), default=0.0)
+    # The file may be wrong only at the pads, as under a tree, and right everywhere else.
+    doubt_m = max(doubt_m, abs(datum_m - file_datum_m) - terrain.error_m)
     return Tie(datum_m, file_datum_m, heights_m, doubt_m)
 
 

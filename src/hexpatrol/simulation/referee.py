@@ -19,6 +19,7 @@ from hexpatrol.simulation.vehicles import TrueVehicle
 MIN_DISTANCE_M = 5.0
 MIN_HEIGHT_M = 8.0  # of a steered drone, over the terrain and its obstacles
 _ARRESTING_S = 2.0  # to end a climb or a descent
+_RECOVERING_S = 20.0
 _STEERED_MODES = {Mode.EXTERNAL.value} | {
     name
     for each in PROFILES.values()
@@ -68,14 +69,15 @@ class Referee:
         self.flown: set[int] = set()
         self.flown_s = 0.0  # summed over the vehicles
         self._parked_too, self._plain = parked_too, airspace.relief.plain
-        self._taken_at: dict[
-            int, Point
-        ] = {}  # from a pilot or an autopilot, until it has recovered
+        # Where and when each was taken from a pilot or an autopilot, until it has recovered.
+        self._taken: dict[int, tuple[Point, float]] = {}
+        self._now_s = 0.0
         self._ongoing: set[_Finding] = set()
 
     def watch(self, elapsed_s: float) -> None:
         found: set[_Finding] = set()
         judged = []
+        self._now_s += elapsed_s
         for index, vehicle in enumerate(self.vehicles):
             if vehicle.crashed:
                 found.add(_Finding(Violation.CRASH, (index,)))
@@ -113,14 +115,15 @@ class Referee:
         vehicle, relief = self.vehicles[index], self.airspace.relief
         x, y, z = vehicle.position
         if vehicle.mode_name not in _STEERED_MODES:
-            self._taken_at[index] = x, y
+            self._taken[index] = (x, y), self._now_s
             return
         height_m, ceiling_m = z - relief.surface_at(x, y), self.fleet.limits.ceiling_m
         clearance_m = math.inf
         if self.from_pad_m(index) > PAD_ZONE_M:
             clearance_m = height_m - relief.obstacle_m(x, y)
-        taken_at = self._taken_at.get(index)
-        pardoned = taken_at is not None and math.dist((x, y), taken_at) <= PAD_ZONE_M
+        taken_at, taken_s = self._taken.get(index, ((x, y), -math.inf))
+        in_time = self._now_s - taken_s <= _RECOVERING_S
+        pardoned = in_time and math.dist((x, y), taken_at) <= PAD_ZONE_M
         if clearance_m < MIN_HEIGHT_M:
             yield _Finding(Violation.TOO_LOW, (index,), pardoned)
         if height_m > ceiling_m:
@@ -128,11 +131,11 @@ class Referee:
         if not (pardoned or self.is_exempt(index)):
             self.least_clearance_m = min(self.least_clearance_m, clearance_m)
             self.greatest_height_m = max(self.greatest_height_m, height_m)
-        if taken_at:
+        if in_time:
             soon_m = _ARRESTING_S * vehicle.velocity[2]
             lowest_m, highest_m = clearance_m + min(soon_m, 0), height_m + max(soon_m, 0)
             if lowest_m >= MIN_CLEARANCE_M and highest_m <= ceiling_m:
-                del self._taken_at[index]
+                del self._taken[index]
 
     def from_pad_m(self, index: int) -> float:
         return math.dist(self.vehicles[index].position[:2], self.airspace.pads[index])
@@ -158,8 +161,8 @@ class Referee:
             "onboard_failsafe_reason": returns.refusal or None,
             "fence_breaches": self.violations[Violation.FENCE_BREACH],
             "closest_pair_m": _known(self.closest_m),
-            "too_low": self.violations[Violation.TOO_LOW],
-            "over_ceiling": self.violations[Violation.OVER_CEILING],
+            "too_low": None if self._plain else self.violations[Violation.TOO_LOW],
+            "over_ceiling": None if self._plain else self.violations[Violation.OVER_CEILING],
             "least_clearance_m": _known(self.least_clearance_m),
             "greatest_height_m": _known(self.greatest_height_m),
             "lowest_battery": self.lowest_charge,

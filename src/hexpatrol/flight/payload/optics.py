@@ -15,7 +15,8 @@ _ATTEMPTS = 2  # few cameras answer
 class Optics:
     """Both figures are across the image's short side. One that is not told is taken as stated."""
 
-    def __init__(self, information: Any, stated: Camera) -> None:
+    def __init__(self, information: Any, stated: Camera, ceiling_m: float) -> None:
+        self._credited_from_m = min(stated.max_height_m, ceiling_m)  # at the highest
         self._component, self._stated = information.get_srcComponent(), stated
         self._pixels = min(information.resolution_h, information.resolution_v) or stated.pixels
         self._spread = stated.spread
@@ -28,7 +29,8 @@ class Optics:
     def shortfall(self) -> str:
         stated, fov_deg = self._stated, 2 * math.degrees(math.atan(self._spread))
         narrower = self._spread < _SLACK * stated.spread
-        coarser = self._pixels / self._spread < _SLACK * stated.pixels / stated.spread
+        sharp_from_m = stated.resolution_m * self._pixels / (2 * self._spread)
+        coarser = sharp_from_m < _SLACK * self._credited_from_m
         if not (narrower or coarser):
             return ""
         return (

@@ -44,7 +44,7 @@ class Recorder:
         self._machine, self._link, self.log = machine, link, log
         vehicle = fleet.vehicles[machine.beacon.agent]
         airframe = fleet.airframe_of(vehicle)
-        self._stated = airframe.camera
+        self._stated, self._ceiling_m = airframe.camera, fleet.limits.ceiling_m
         self._overlap_s = airframe.camera.spread * vehicle.altitude_m / airframe.max_speed_m_s
         self._sent_s = self._shown_s = NEVER
         self._alert = self._shown = ""  # our last, and the beacon's
@@ -56,7 +56,9 @@ class Recorder:
 
     @property
     def looks_away(self) -> bool:
-        """It has a gimbal, which is not known to point down."""
+        """Its view is not the one that would be credited: a worse camera, or a gimbal astray."""
+        if self._optics and self._optics.shortfall:
+            return True
         return not self._gimbal.points_down if self._gimbal else _MANAGER in self._beating
 
     def tick(self) -> None:
@@ -106,7 +108,7 @@ class Recorder:
             if message_id == _MANAGER:
                 self._gimbal = Gimbal(self._link, message)
                 return
-            self._optics, self._camera = Optics(message, self._stated), None
+            self._optics, self._camera = Optics(message, self._stated, self._ceiling_m), None
             if message.flags & mavlink.CAMERA_CAP_FLAGS_CAPTURE_VIDEO:
                 self._camera = Video(self._link, message, self.log)
             elif message.flags & mavlink.CAMERA_CAP_FLAGS_CAPTURE_IMAGE:
