@@ -28,6 +28,7 @@ def test_the_emulator_imports_nothing_of_the_client_or_the_projection():
         "hexpatrol.flight.link",
         "hexpatrol.flight.motion",
         "hexpatrol.flight.multicopter",
+        "hexpatrol.world.ground.relief",  # the ground that it stands on
     }
     assert not imported & {"pyproj", "pymavlink.mavutil", "pymavlink"}
     client = Path(emulator.__file__).parent.parent / "mavlink"

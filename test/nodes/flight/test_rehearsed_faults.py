@@ -19,6 +19,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.nodes.flight.plans import Flight
 from hexpatrol.simulation.ground_crew import GroundCrew
+from hexpatrol.simulation.patrol import fly_patrol
 from hexpatrol.world.arena import load_arena
 from hexpatrol.world.scenario import load_scenario
 from terrain_files import slope, write_terrain
@@ -101,9 +102,11 @@ def test_each_node_dies_in_turn_and_every_drone_comes_home(rehearse, autopilot):
 
 def test_a_tour_is_flown_as_a_route(rehearse):
     rehearsal = rehearse("px4", policy="tour")
-    world = rehearsal.world.world
-    lap_s = len(world.arena.grid) * world.arena.rules.step_s
-    assert rehearsal.run(1.15 * lap_s, lambda: not world.never_visited()[0])
+    run, fleet = rehearsal.world.run, rehearsal.flight.fleet
+    flown = fly_patrol(run.arena, run.scenario, run.policies, fleet, 600).world.watch
+    lap_s, watch = flown.longest_waits_s[flown.spots.seeable].max(), rehearsal.world.world.watch
+    assert lap_s < 500
+    assert rehearsal.run(1.1 * lap_s, lambda: watch.seen_share == 1)
 
 
 def test_a_zone_is_named_on_diagnostics_once_it_is_late(rehearse):
