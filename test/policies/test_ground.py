@@ -110,6 +110,21 @@ def test_a_lone_agent_returns_to_the_urgent_ground():
     assert waits_s["Gate"] < 400 < waits_s["the rest"] < 1400
 
 
+def test_rounds_are_not_rated_by_the_cells_that_they_pass_on_the_way():
+    hub = Zone("Hub", shapely.box(120, 80, 180, 140), revisit_s=200.0)
+    arena = arena_of(Site("field", shapely.box(0, 0, 300, 220), watched=(hub,), revisit_s=900.0))
+    waits_s = patrol(arena, 300, agents=1)
+    assert waits_s["Hub"] < 400 < waits_s["the rest"] < 1400
+
+
+def test_a_fence_waits_no_longer_where_its_ring_closes():
+    fence = Zone("Fence", YARD.exterior, revisit_s=500.0)
+    arena = arena_of(Site("yard", YARD, watched=(fence,), revisit_s=1800.0))
+    cycle = schedule_of(arena, 1).cycles[0]
+    round_s = cycle.lap / cycle.trips.max() * arena.rules.step_s
+    assert patrol(arena, round(1.3 * cycle.lap), agents=1)["Fence"] < 1.15 * round_s
+
+
 def test_a_drone_stays_over_a_point_that_can_hardly_wait():
     well = Zone("Well", shapely.Point(20, 30), revisit_s=40.0)
     site = Site("plot", shapely.box(0, 0, 160, 120), watched=(well,), revisit_s=400.0)

@@ -25,7 +25,7 @@ class Route(NamedTuple):
 
     points_m: Floats
     cells: Ints  # of which it is the anchor, or -1
-    trips: Ints  # on a route that passes a zone several times: which pass, from 1. Else 0
+    trips: Ints  # on a route that passes a zone several times: which part of a pass, from 1
     halts: Bools
 
     def take(self, stops: Ints | Bools) -> "Route":

@@ -98,11 +98,16 @@ def _pulled(survey: Survey, route: Route, stops: Ints, pull: float, duties: Duti
         changed = np.isin(np.arange(len(points_m)), stops)
         tried = route._replace(points_m=np.where(changed[:, None], points_m, route.points_m))
         tried = tried.take(~changed) if pull == 1 else tried
-        lost = np.concatenate([survey.missed(tried, duties[trip], trip) for trip in duties])
-        if not len(lost):
+        blamed = np.zeros(len(stops), bool)
+        for trip, spots in duties.items():
+            if len(lost := survey.missed(tried, spots, trip)):
+                own = route.legs_of(trip)[stops]  # other trips have stops at the same places
+                suspects = np.flatnonzero(own | ~own.any())
+                tree = KDTree(route.points_m[stops[suspects]])
+                blamed[suspects[tree.query(survey.spots.points_m[lost, :2])[1]]] = True
+        if not blamed.any():
             return tried
-        blamed = KDTree(route.points_m[stops]).query(survey.spots.points_m[lost, :2])[1]
-        stops = np.delete(stops, blamed)
+        stops = stops[~blamed]
     return route
 
 

@@ -18,6 +18,7 @@ from hexpatrol.world.arena import Arena
 MAX_ROUNDS = 4
 _PLACES_TRIED = 400
 _SWEEPS = 4
+_SHORT_TRIP_CELLS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Itinerary:
     trips: Ints  # which round of a zone each belongs to, from 1. Else 0
     stop_of: Ints  # shaped (all cells, most visits): the other way round
     course: Course
+    served: tuple[Ints, ...]  # the cells that each trip is flown for. It passes others on its way
 
     @property
     def times(self) -> Floats:
@@ -124,7 +126,8 @@ class Layout:
         stop_of[cells, visits] = np.arange(len(cells))
         steps = np.maximum(legs, HEX_COST) * (rules.hex_size_m / rules.step_m / HEX_COST)
         course = Course(self.roadmap.anchors_m[cells], np.append(0, steps.cumsum()))
-        return Itinerary(cells, visits, numbers, stop_of, course)
+        served = self.main.cells, *(zone.cells for zone in trips)
+        return Itinerary(cells, visits, numbers, stop_of, course, served)
 
 
 @lru_cache(maxsize=4)
@@ -144,12 +147,17 @@ def itinerary_of(arena: Arena, agents: int) -> Itinerary:
 
 def with_viewpoints(itinerary: Itinerary, survey: Survey, spots: Ints, flown: bool) -> Itinerary:
     """One that also sees these spots, on each trip those that need it."""
-    cells, trips, rules = itinerary.cells, itinerary.trips, survey.arena.rules
+    cells, halves, rules = itinerary.cells, 2 * itinerary.trips, survey.arena.rules
     loosest_s, duties = survey.limits_s[cells].max(), {0: spots}
-    for trip in np.unique(trips[trips > 0]).tolist():
-        own = spots[np.isin(survey.homes[spots], cells[trips == trip])]
-        duties[trip] = own[survey.spots.limits_s[own] < loosest_s]
-    route = covering_route(survey, cells, trips, duties)
+    for trip, served in enumerate(itinerary.served[1:], start=1):
+        # A ring ends where it began. Seen early on one trip and late on the next, that would wait.
+        if len(served) > _SHORT_TRIP_CELLS:
+            halves[np.flatnonzero(itinerary.trips == trip)[: len(served) // 2]] -= 1
+    urgent = spots[survey.spots.limits_s[spots] < loosest_s]
+    for half in np.unique(halves[halves > 0]).tolist():
+        if len(own := urgent[np.isin(survey.homes[urgent], cells[halves == half])]):
+            duties[half] = own
+    route = covering_route(survey, cells, halves, duties)
     if flown:
         course = flown_course(route, rules, survey.radius_m)
     else:
@@ -162,4 +170,4 @@ def with_viewpoints(itinerary: Itinerary, survey: Survey, spots: Ints, flown: bo
     nearest = KDTree(route.points_m).query(survey.anchors_m)[1]
     stop_of = nearest[:, None].repeat(visits.max() + 1, axis=1)
     stop_of[homes, visits] = np.arange(len(homes))
-    return Itinerary(homes, visits, route.trips, stop_of, course)
+    return Itinerary(homes, visits, (route.trips + 1) // 2, stop_of, course, itinerary.served)

@@ -5,6 +5,7 @@ plain cycle, one that returns to the urgent ground several times a lap, and seve
 """
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -95,15 +96,16 @@ class _Scheduler:
 
     def _rate(self, cycle: Itinerary, crew: int, agents: int, stretch: float = 1.0) -> float:
         """The worst wait over its limit. `agents` also counts the crews of the cycles before."""
-        gap, limits = cycle.lap / crew, self._limits[cycle.cells]
-        waits = {limits[cycle.trips == 0].min(initial=np.inf): gap}
-        trips = [np.flatnonzero(cycle.trips == trip) for trip in np.unique(cycle.trips) if trip]
-        for limit in {limits[stops].min() for stops in trips}:
-            starts = [cycle.times[stops[0]] for stops in trips if limits[stops].min() == limit]
-            phases = np.sort(np.array(starts) % gap)
-            waits[limit] = max(waits.get(limit, 0), np.diff(phases, append=phases[0] + gap).max())
+        gap, arrivals = cycle.lap / crew, defaultdict(list)
+        for trip in np.unique(cycle.trips[cycle.trips > 0]).tolist():
+            stops, served = np.flatnonzero(cycle.trips == trip), cycle.served[trip]
+            first = stops[np.isin(cycle.cells[stops], served).argmax()]
+            arrivals[self._limits[served].min()].append(cycle.times[first] % gap)
+        waits = [(self._limits[cycle.served[0]].min(), gap)]
+        for limit, phases in arrivals.items():
+            waits.append((limit, np.diff(sorted(phases), append=min(phases) + gap).max()))
         ratings = [0.0]
-        for limit, wait in waits.items():
+        for limit, wait in waits:
             rating = (stretch * wait + self._delay(agents)) / (
                 self._gap(limit, 0, 1) + self._delay(0)
             )
