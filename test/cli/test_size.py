@@ -78,7 +78,7 @@ def test_limits_come_from_the_site_file_and_each_zone_has_its_verdict(hexpatrol,
     status, out, _ = hexpatrol("size", "--site", site, *BRIEF)
     rows = {line.split()[0]: line for line in map(str.strip, out.splitlines()) if line}
     assert status == 0
-    assert "all the ground" not in out
+    assert "keeps one zone's limit" in out
     assert "in time" in rows["[b]Gate"]
     assert "CANNOT BE SEEN" in rows["Mast"]
     assert "In Mast" in out

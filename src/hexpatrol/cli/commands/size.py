@@ -112,8 +112,9 @@ def _print(sizing: "Sizing", loss: bool) -> None:
     output, answer = console(), sizing.summary()
     hidden = answer["unseeable_share"]
     ground = f"{percent(1 - hidden)} of the ground" if hidden else "all the ground"
+    feat = f"sees {ground} within" if len(sizing.normal.zones) == 1 else "keeps"
     output.print(
-        f"A fleet of {answer['fleet']} sees {ground} within {sizing.limits}, under "
+        f"A fleet of {answer['fleet']} {feat} {sizing.limits}, under "
         f"{answer['policy']}: {_team(sizing.normal)}.",
         style="bold",
     )

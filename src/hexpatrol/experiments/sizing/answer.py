@@ -87,8 +87,8 @@ class Sizing:
 
     @property
     def limits(self) -> str:
-        """In words."""
-        zones = [zone for zone in self.normal.zones if zone.limit_s]
+        """In words. No fleet keeps that of a zone which cannot be seen."""
+        zones = [zone for zone in self.normal.zones if zone.limit_s and zone.unseeable_share < 1]
         if len(self.normal.zones) == 1:
             return f"{zones[0].limit_s:g} s"
         return f"the limits of {len(zones)} zones" if len(zones) > 1 else "one zone's limit"
