@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import pytest
 from hypothesis import given
@@ -57,6 +58,24 @@ def test_a_loss_is_flown(size, tmp_path):
     assert answer["fleet"] < one_lost["fleet"] <= through["fleet"] == len(load_fleet(path).vehicles)
     assert one_lost["worst_during_loss_s"] > one_lost["worst_recovered_s"] > 0
     assert max(one_lost["worst_recovered_s"], through["worst_during_loss_s"]) < 98
+    assert through["margin"] == pytest.approx(1 - through["worst_during_loss_s"] / 100)
+
+
+@pytest.fixture
+def gated(hexpatrol, tmp_path):
+    gate = feature(box(-50, -35, -40, -25), name="Gate")
+    site = save(tmp_path / "c.geojson", geojson(feature(box(-50, -35, 50, 35)), gate))
+    return lambda *flags: hexpatrol("size", "--site", site, *BRIEF, *flags)
+
+
+def test_each_zone_has_its_verdict_through_a_loss(gated):
+    out = gated("--revisit", 200, "--revisit", "Gate=100", "--loss").out
+    assert re.search(r"One lost +Gate +100 +\d+ +\d+ +(in time|LATE)", out)
+
+
+def test_a_zone_too_far_for_its_first_visit_asks_for_nearer_pads(gated):
+    err = gated("--revisit", "Gate=5", "--ceiling", 40).err
+    assert "pads nearer to Gate" in " ".join(err.split())
 
 
 def test_an_operators_additions_to_a_written_fleet_are_never_lost(size, tmp_path):

@@ -133,6 +133,8 @@ def _print(sizing: "Sizing", loss: bool) -> None:
         table.add_row(label, str(trial.fleet), str(trial.on_station), *waits)
     if loss:
         output.print(table)
+    if sizing.one_lost and len(sizing.normal.zones) > 1:  # the longest wait hides an urgent zone's
+        print_zones(("",), [(("One lost",), sizing.one_lost.summary())])
     for trial in sizing.trials:
         if trial.fleet != sizing.normal.fleet - 1 and trial.outcome is not Outcome.UNSAFE:
             continue

@@ -144,10 +144,11 @@ def _no_room(hangar: Hangar) -> str:
     return f"there are pads and layers for only {most} drones, the highest at {top_m:g} m"
 
 
-def _refusal(hangar: Hangar, cause: str) -> UserError:
+def _refusal(hangar: Hangar, cause: str, hint: str = "") -> UserError:
     return UserError(
         f"revisit: {_no_room(hangar)}, and {cause}. Allow longer, divide the site, raise the "
         "ceiling, or use a wider camera, faster drones, longer batteries or another --policy."
+        + hint
     )
 
 
@@ -160,7 +161,10 @@ def _none_enough(run: Run, hangar: Hangar, trials: Sequence[Trial]) -> UserError
             "airframe's airspeed_m_s, and its endurance against the way to the pads."
         )
     cause = CAUSES.get(best.outcome, f"less than {LEAST_MARGIN:.0%} of a limit was left over")
-    return _refusal(hangar, f"{team}, {cause} ({best.latest_zone.name} waited longest)")
+    name, hint = best.latest_zone.name, ""
+    if best.outcome is Outcome.SLOW_FIRST_LAP and len(best.zones) > 1:
+        hint = f" Waits count from the launch, so pads nearer to {name} may do: see --fleet."
+    return _refusal(hangar, f"{team}, {cause} ({name} waited longest)", hint)
 
 
 def _with_loss(
@@ -179,8 +183,9 @@ def _with_loss(
     one_lost = smallest(loss, normal.fleet + 1)
     if one_lost is None:
         return None, None
-    if (zone := one_lost.latest_zone).longest_wait_s <= (1 - MARGIN) * (zone.limit_s or math.inf):
-        return one_lost, one_lost
+    zone = one_lost.latest_zone
+    if (margin := 1 - zone.longest_wait_s / (zone.limit_s or math.inf)) >= MARGIN:
+        return one_lost, replace(one_lost, margin=margin)
     return one_lost, smallest(replace(loss, may_lapse=False), one_lost.fleet)
 
 
