@@ -96,7 +96,8 @@ class _Scheduler:
 
     def _rate(self, cycle: Itinerary, crew: int, agents: int, stretch: float = 1.0) -> float:
         """The worst wait over its limit. `agents` also counts the crews of the cycles before."""
-        gap, arrivals = cycle.lap / crew, defaultdict(list)
+        gap = cycle.lap / crew
+        arrivals: dict[float, list[float]] = defaultdict(list)
         for trip in np.unique(cycle.trips[cycle.trips > 0]).tolist():
             stops, served = np.flatnonzero(cycle.trips == trip), cycle.served[trip]
             first = stops[np.isin(cycle.cells[stops], served).argmax()]
