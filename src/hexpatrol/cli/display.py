@@ -12,7 +12,14 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from hexpatrol.experiments.wording import ZONE_HEADINGS, extent, metric_rows, warnings, zone_rows
+from hexpatrol.experiments.wording import (
+    ZONE_HEADINGS,
+    extent,
+    metric_rows,
+    wait,
+    warnings,
+    zone_rows,
+)
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -75,7 +82,7 @@ def print_summary(title: str, summary: Mapping[str, Any]) -> None:
     print_zones((), [((), summary)])
     if many:
         output.print(
-            f"The longest wait of all was {summary['longest_wait_s']:,.0f} s, in episode "
+            f"The longest wait of all was {wait(summary['longest_wait_s'])} s, in episode "
             f"{summary['worst_episode']:,}."
         )
     for line in warnings(summary):

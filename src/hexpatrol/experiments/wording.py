@@ -14,6 +14,11 @@ CAUSES = {
 _LISTED_PATCHES = 5
 
 
+def wait(wait_s: float) -> str:
+    """In whole seconds, rounded up so that a late wait never looks like its limit."""
+    return f"{math.ceil(wait_s - 1e-6):,}"
+
+
 def percent(share: float) -> str:
     """Never rounded to all or to none."""
     return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
@@ -39,10 +44,7 @@ def zone_rows(summary: Mapping[str, Any]) -> list[tuple[str, ...]]:
         (
             zone["name"],
             f"{zone['limit_s']:,.10g}" if zone["limit_s"] else "none",
-            # Rounded up, so that a late wait never looks like its limit.
-            "unknown"
-            if zone["longest_wait_s"] is None
-            else f"{math.ceil(zone['longest_wait_s'] - 1e-6):,}",
+            "unknown" if zone["longest_wait_s"] is None else wait(zone["longest_wait_s"]),
             f"{zone['times_late']:,}",
             _verdict(zone),
         )

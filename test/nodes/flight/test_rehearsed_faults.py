@@ -109,6 +109,20 @@ def test_a_tour_is_flown_as_a_route(rehearse):
     assert rehearsal.run(1.1 * lap_s, lambda: watch.seen_share == 1)
 
 
+def test_no_drone_is_ready_while_its_policy_still_plans(rehearse, monkeypatch):
+    from hexpatrol.nodes.patrol.policy_node import PolicyNode
+
+    publishers, on_run = [], PolicyNode._on_run
+
+    def planning(node, message):
+        publishers.append(node.count_publishers(f"{node.get_namespace()}/cmd_vel"))
+        on_run(node, message)
+
+    monkeypatch.setattr(PolicyNode, "_on_run", planning)
+    rehearse("px4")
+    assert publishers[0] == 0
+
+
 def test_a_zone_is_named_on_diagnostics_once_it_is_late(rehearse):
     rehearsal = rehearse("px4", revisit=20)
     assert "LATE" not in rehearsal.world.health()[0].message

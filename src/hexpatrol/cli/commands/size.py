@@ -11,7 +11,7 @@ from hexpatrol.cli.options import JsonFlag, ReplaceFlag, Workers, run_options, s
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.sizing.fleet_file import is_unedited_fleet, write_fleet
 from hexpatrol.experiments.sizing.settings import SizingSettings
-from hexpatrol.experiments.wording import omitted_ground, percent
+from hexpatrol.experiments.wording import omitted_ground, percent, wait
 from hexpatrol.files import check_output, user_path
 from hexpatrol.reports.outputs import Outputs
 from hexpatrol.settings import validate
@@ -129,7 +129,7 @@ def _print(sizing: "Sizing", loss: bool) -> None:
             table.add_row(label, "none found")
             continue
         waits_s = trial.worst_recovered_s or trial.worst_idleness_s, trial.worst_during_loss_s
-        waits = (f"{wait_s:,.0f} s" for wait_s in waits_s if wait_s is not None)
+        waits = (f"{wait(wait_s)} s" for wait_s in waits_s if wait_s is not None)
         table.add_row(label, str(trial.fleet), str(trial.on_station), *waits)
     if loss:
         output.print(table)

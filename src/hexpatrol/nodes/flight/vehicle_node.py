@@ -194,7 +194,7 @@ class VehicleNode(FlightNode):
     def _obstacles(self) -> list[str]:
         problems = [self._gate.objection()]
         if not self.count_publishers(self._commands.topic_name):
-            problems.append("its policy node is not running")
+            problems.append("its policy node is not running, or is still planning")
         if self.now_s() - self._rival_s < 3 * SILENCE_S:
             problems.append("a second node speaks for this vehicle")
         if self.now_s() - self._stranger_s < 3 * SILENCE_S:

@@ -62,7 +62,7 @@ class PolicyNode(HexNode):
         self._problem = ""
         self._worker: Worker | None = None
         self._command = TwistStamped(header=Header(frame_id=MAP_FRAME))
-        self._cmd_vel = topics.CMD_VEL.publisher(self)
+        self._cmd_vel: Any = None
         self._intent: IntentPublisher | None = None
         self._route: Any = None
         topics.RUN.subscribe(self, self._on_run, self._team)
@@ -101,6 +101,8 @@ class PolicyNode(HexNode):
             from hexpatrol.team.team import warm_up
 
             warm_up(run.arena(), run.scenario, [self._spec] * run.scenario.agents, run.stations)
+        if self._cmd_vel is None:  # only now, since a vehicle takes it as leave to launch
+            self._cmd_vel = topics.CMD_VEL.publisher(self)
         self._answer_if_ready()
 
     def _connect(self, run: RunInfo, spec: PolicySpec) -> None:

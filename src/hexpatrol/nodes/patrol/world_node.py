@@ -11,7 +11,7 @@ from geometry_msgs.msg import TwistStamped
 
 from hexpatrol.experiments.results import Results
 from hexpatrol.experiments.trace import open_trace, step_rows
-from hexpatrol.experiments.wording import omitted_ground, zone_lines
+from hexpatrol.experiments.wording import omitted_ground, wait, zone_lines
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.lockstep import LockStepNode
 from hexpatrol.nodes.messages import stamp_ns
@@ -131,7 +131,7 @@ class WorldNode(LockStepNode):
         summary = results.summary()
         self.get_logger().info(
             f"{self.run.title}: steady {summary['steady']:.1f}, peak {summary['peak']:.1f}, final "
-            f"{summary['final']:.1f}, longest wait {summary['longest_wait_s']:.0f} s, "
+            f"{summary['final']:.1f}, longest wait {wait(summary['longest_wait_s'])} s, "
             f"{summary['never_visited']:.0f} cells never visited, "
             f"{summary['missed_actions']} missed actions."
         )

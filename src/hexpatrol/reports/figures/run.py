@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from hexpatrol.experiments.results import Results
-from hexpatrol.experiments.wording import omitted_ground, percent, zone_rows
+from hexpatrol.experiments.wording import omitted_ground, percent, wait, zone_rows
 from hexpatrol.palette import IDLENESS_COLOURS, SERIES_COLOURS, STUCK_COLOUR, UNSEEABLE_COLOUR
 from hexpatrol.reports.figures.style import draw_cells, new_figure, plain_text, style_axes
 from hexpatrol.reports.ground_views import WaitMap
@@ -99,7 +99,7 @@ def draw_run(results: Results, recording: Recording) -> Figure:
     axes["score"].set(ylim=(0, summary["max_total"]), xlim=(0, times_s[-1]))
     axes["score"].set_title(
         f"Steady score {summary['steady']:,.0f}; longest wait "
-        f"{'' if ground else 'of a cell '}{summary['longest_wait_s']:,.0f} s"
+        f"{'' if ground else 'of a cell '}{wait(summary['longest_wait_s'])} s"
     )
 
     style_axes(axes["stuck"], "Time (s)", "Stuck together (%)")

@@ -1,13 +1,11 @@
 """The picture of a sizing: how long each fleet that was flown kept the limit."""
 
-import math
-
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from hexpatrol.experiments.sizing.answer import Sizing, Trial
 from hexpatrol.experiments.sizing.trial import CAUSES, Outcome
-from hexpatrol.experiments.wording import omitted_ground
+from hexpatrol.experiments.wording import omitted_ground, wait
 from hexpatrol.palette import SERIES_COLOURS
 from hexpatrol.reports.figures.style import new_figure, plain_text, style_axes
 
@@ -23,7 +21,7 @@ def _waits(trial: Trial) -> str:
     if trial.outcome is not Outcome.KEPT:
         return ""
     if trial.worst_during_loss_s is None:
-        return f"Longest wait {math.ceil(trial.worst_idleness_s):,} s, {trial.margin:.0%} in hand"
+        return f"Longest wait {wait(trial.worst_idleness_s)} s, {trial.margin:.0%} in hand"
     return f"{trial.worst_recovered_s:,.0f} s, and {trial.worst_during_loss_s:,.0f} s in the loss"
 
 
