@@ -11,13 +11,16 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 import shapely
 
+from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.run import prepare
 from hexpatrol.flight.beacon import State
 from hexpatrol.flight.layout import made_up_fleet
+from hexpatrol.flight.measured import MeasuredWorld
 from hexpatrol.nodes.flight.plans import Flight
 from hexpatrol.simulation.firmware import find_programs
 from hexpatrol.simulation.ground_crew import ON_PAD_M
@@ -87,7 +90,11 @@ def zoned_site(folder: Path) -> Scenario:
     rings = [frame.to_degrees(zone.exterior.coords)[:, ::-1].tolist() for zone in zones]
     path = folder / "zones.geojson"
     path.write_text(json.dumps({"type": "MultiPolygon", "coordinates": [[r] for r in rings]}))
-    return load_scenario(site="example", no_fly=[path], agents=ON_STATION + 1)
+    return load_scenario(site="example", no_fly=[path], agents=ON_STATION + 1, hex_size_m=15)
+
+
+def mean_idleness_s(world: MeasuredWorld) -> Floats:
+    return np.array([world.watches[0].mean_idleness_s, world.mean_idleness_s()[0]])
 
 
 def fly_shift(autopilot: str, program: Path, out: Path) -> tuple[bool, str]:
@@ -106,7 +113,7 @@ def fly_shift(autopilot: str, program: Path, out: Path) -> tuple[bool, str]:
                 flight.run(1.0)
                 flight.crew.swap_batteries()
                 staffing.append(sum(n.machine.state is State.PATROL for n in flight.vehicles))
-            idleness_s.append(flight.scorer.world.mean_idleness_s()[0])
+            idleness_s.append(mean_idleness_s(flight.scorer.world))
             flight.crew.recall()
             verdict = flight.verdict()
             home &= all(v["landed"] and v["from_pad_m"] < ON_PAD_M for v in verdict["vehicles"])
@@ -116,8 +123,8 @@ def fly_shift(autopilot: str, program: Path, out: Path) -> tuple[bool, str]:
                 flight.run(20)
     run = prepare(scenario)
     flown = fly_patrol(run.arena, scenario, run.policies, fleet, SHIFT_S, wind_m_s=WIND_M_S)
-    flown_s = flown.world.mean_idleness_s()[0]
-    alike = abs(flown_s / idleness_s[0] - 1) <= ALIKE_SHARE
+    flown_s = mean_idleness_s(flown.world)
+    alike = bool((abs(flown_s / idleness_s[0] - 1) <= ALIKE_SHARE).all())
     closest_m, staffed = verdict["closest_pair_m"] or math.inf, staffing[-1] == ON_STATION
     passed = verdict["safe"] and home and staffed and alike and closest_m >= APART_M
     return passed and verdict["battery_swaps"] > 0, (
@@ -125,7 +132,8 @@ def fly_shift(autopilot: str, program: Path, out: Path) -> tuple[bool, str]:
         f"{closest_m:.1f} m, {verdict['battery_swaps']} swaps, lowest battery "
         f"{verdict['lowest_battery']:.0%}, {sum(staffing) / len(staffing):.2f} on station on "
         f"average and {staffing[-1]} at the end, {'all' if home else 'NOT ALL'} on their pads, "
-        f"mean idleness {idleness_s[0]:.1f} s against {flown_s:.1f} s on point masses"
+        f"mean idleness of the ground and the cells {idleness_s[0].round(1)} s, against "
+        f"{flown_s.round(1)} s on point masses"
     )
 
 
