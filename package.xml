@@ -23,7 +23,7 @@
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- Distributions ship some of these too old. setup.py has the versions, and docs/ros.md
+  <!-- Distributions ship some of these too old. setup.py has the versions, and docs/ros-guide.md
        says how to install them. -->
   <exec_depend>python3-defusedxml</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
