@@ -9,6 +9,7 @@ import shapely
 
 from airfield import SQUARE, Airfield
 from hexpatrol.flight.beacon import Order, State
+from hexpatrol.flight.safety.follower import Follower
 
 STEP_S, SPEED_M_S = 3.0, 5.0
 
@@ -90,3 +91,22 @@ def test_no_route_takes_a_drone_out_or_into_a_mate(seed):
     assert math.dist(field.track[0], field.track[-1]) > 1
     assert field.clearance_m > 1
     assert field.referee.closest_m > 6
+
+
+@pytest.mark.parametrize("giving_way", [True, False])
+def test_a_corner_that_a_mate_pushed_it_off_is_flown_though_the_policy_has_gone_on(giving_way):
+    follower = Follower(lambda start, goal: [goal], 2.5, 0.8, spare_m=2.0)
+    hairpin = [(30.0, 0.0), (20.0, -10.0), (20.0, -60.0)]
+    follower.follow(hairpin, 20.0)
+    here, velocity, track = 0j, (0.0, 0.0), []
+    for tick in range(150):
+        if tick == 25:
+            follower.follow(hairpin[2:], 20.0)
+        pushed = 15 <= tick < 25
+        velocity = follower.velocity(
+            (here.real, here.imag), velocity, 5, tick / 5, giving_way and pushed
+        )
+        here += (2 - 4j if pushed else complex(*velocity)) / 5
+        track.append(here)
+    assert abs(here - (20 - 60j)) < 2
+    assert (min(abs(place - 30) for place in track) < 8) == giving_way

@@ -26,19 +26,25 @@ _SAME_M = 0.01
 _LEAST_STRETCH = 0.5
 _MAX_INTERVAL_S = 0.5
 _PATIENCE_S, _DETOUR_S = 4.0, 6.0
+_YIELDING_S = 30.0  # in which a team-mate climbs or sinks through all the layers
 
 # The waypoints after a start that lead to a goal, or as near to it as a vehicle may go.
 Way = Callable[[Point, Point], list[Point]]
 
 
 class Follower:
-    def __init__(self, way: Way, turning_m_s2: float, lag_s: float) -> None:
+    def __init__(
+        self, way: Way, turning_m_s2: float, lag_s: float, spare_m: float = math.inf
+    ) -> None:
+        """`spare_m` is how far aside the vehicle may be, and still see all that it is to see."""
+        self._spare_m = max(spare_m, _LEAST_SLACK_M)
         self._way, self._turning_m_s2, self._lag_s = way, turning_m_s2, lag_s
         self._window_m = 0.0
         self._pending: Sequence[Point] = ()
         self._route: Sequence[Point] = ()
         self.detours = 0  # since the policy last changed its first waypoint
         self.held_s = 0.0  # for how long the reference has been waiting
+        self._yielded_s = 0.0  # likewise, for team-mates, at this place on the route
         self.forget()
 
     @property
@@ -53,6 +59,8 @@ class Follower:
         self._waypoints: list[tuple[Point, int]] = []  # as given, each with its corner
         self._progress_m, self._moved_s = 0.0, math.inf
         self._detour: complex | None = None
+        self._pushed_aside = False
+        self._making_up = False  # for that, though the policy may think that it has gone on
 
     def follow(self, route: Sequence[Point], step_m: float) -> None:
         """Take a new route, up to its first point that is no place. An empty one ends the old."""
@@ -61,7 +69,14 @@ class Follower:
             self.forget()
         self._pending, self._window_m = route, max(self._window_m, step_m, _LEAST_SLACK_M)
 
-    def velocity(self, position: Point, velocity: Point, speed_m_s: float, now_s: float) -> Point:
+    def velocity(
+        self,
+        position: Point,
+        velocity: Point,
+        speed_m_s: float,
+        now_s: float,
+        giving_way: bool = False,
+    ) -> Point:
         here = complex(*position)
         if self._pending:
             self._take_route(here, complex(*velocity))
@@ -82,6 +97,14 @@ class Follower:
         if bend * rate_m_s * rate_m_s > self._turning_m_s2:
             rate_m_s = math.sqrt(self._turning_m_s2 / bend)
 
+        aside_m = abs((error * tangent.conjugate()).imag) / max(abs(tangent), _SAME_M)
+        self._pushed_aside = (giving_way and aside_m > self._spare_m) or (
+            self._pushed_aside and abs(error) > self._spare_m
+        )
+        if self._pushed_aside:  # to fly on beside the track would leave ground unseen for a lap
+            rate_m_s, self._making_up = 0.0, True
+            self._yielded_s += elapsed_s
+
         slack_m = max(window_m / 4, _LEAST_SLACK_M)
         lag_m = (error * tangent.conjugate()).real / window_m
         share = clamp(1 - lag_m / slack_m, 0.0, 1.5)
@@ -89,7 +112,9 @@ class Follower:
         self._progress_m = min(
             at_m + share * rate_m_s * elapsed_s, self._along_m[-1] + window_m / 2
         )
-        self.held_s = self.held_s + elapsed_s if share < 0.3 else 0.0
+        self.held_s = self.held_s + elapsed_s if share < 0.3 or self._pushed_aside else 0.0
+        if self._making_up and self._yielded_s < _YIELDING_S:
+            self.held_s = min(self.held_s, _PATIENCE_S)
 
         wanted = course * rate_m_s * clamp(2 - abs(error) / slack_m, 0.0, 1.0) + _GAIN * error
         wanted *= min(1.0, speed_m_s / (abs(wanted) or 1.0))
@@ -120,12 +145,17 @@ class Follower:
             to_go_m = self._along_m[corner] - self._progress_m
             before_m = self._along_m[self._waypoints[index - 1][1]] if index else 0.0
             # Not past one that the policy still wants, nor far short of the one before it.
-            near = to_go_m > -0.6 * window_m and before_m - self._progress_m < 0.75 * window_m
-            if near and waypoint == route[0]:
+            short = before_m - self._progress_m >= 0.75 * window_m
+            if (
+                waypoint == route[0]
+                and to_go_m > -0.6 * window_m
+                and (self._making_up or not short)
+            ):
                 kept = index
+                self._making_up &= short or self.held_s > 0
                 break
-        if self._route and route[0] != self._route[0]:
-            self.detours = 0
+        if self._route and route[0] != self._route[0] and not self._making_up:
+            self.detours, self._yielded_s = 0, 0.0
             if self.held_s:  # the policy has given up what held it
                 kept = None
         self._route = route

@@ -28,6 +28,7 @@ from hexpatrol.flight.safety.contour import TETHERED_M_S, Contour
 from hexpatrol.flight.safety.follower import Follower
 from hexpatrol.flight.safety.separation import GLITCH_MARGIN_M, KeepOut, Separation
 from hexpatrol.flight.safety.team import Team
+from hexpatrol.world.ground.spots import SURE_SHARE
 
 _GAIN = 0.6  # m/s for each metre from a point or a height
 _RETREAT_M_S = 3.0
@@ -56,6 +57,14 @@ def _approaches_first(limits: list[SpeedLimit]) -> list[SpeedLimit]:
     return approaches + [limit for limit in limits if limit.speed < 0]
 
 
+def _spare_view_m(fleet: Fleet, index: int) -> float:
+    """By how much a drone's view is wider than the one for which routes are planned."""
+    if not fleet.vehicles[index].flies:
+        return math.inf
+    radii_m = [fleet.airframe_of(v).camera.spread * v.altitude_m for v in fleet.vehicles]
+    return radii_m[index] - SURE_SHARE * min(filter(None, radii_m))
+
+
 class Navigator:
     def __init__(
         self, index: int, fleet: Fleet, airspace: Airspace, team: Team, lag_s: float = 0.0
@@ -80,7 +89,8 @@ class Navigator:
         self._over_floor = airspace.relief.over_floor
         # Two vehicles exactly above each other must not both dodge the same way.
         self._escape = math.cos(2.4 * index), math.sin(2.4 * index)
-        self.follower = Follower(airspace.patrol_way, 1.25 * airframe.braking_m_s2, reaction_s)
+        turning_m_s2, spare_m = 1.25 * airframe.braking_m_s2, _spare_view_m(fleet, index)
+        self.follower = Follower(airspace.patrol_way, turning_m_s2, reaction_s, spare_m)
         self.urgent = False
         self.limited_by: Reason | None = None
         self.stalls = 0
@@ -103,7 +113,12 @@ class Navigator:
         speed_m_s = min(speed_m_s, self._airframe.max_speed_m_s)
         if self.contour:  # or the follower would take a slope for something in its way
             speed_m_s = min(speed_m_s, self.contour.allowed_m_s)
-        wanted = self.follower.velocity(seen.position[:2], seen.velocity[:2], speed_m_s, now_s)
+        # It is no use to wait for a silent team-mate.
+        giving_way = self.limited_by not in (None, _NEAR_FENCE) and not any(
+            zone.guessed for zone in self.separation.keep_outs(seen.position, now_s)
+        )
+        motion = seen.position[:2], seen.velocity[:2]
+        wanted = self.follower.velocity(*motion, speed_m_s, now_s, giving_way)
         wanted = capped(wanted, self._airframe.max_speed_m_s)
         if self.follower.held_s > _HELD_S:
             self._squeeze_until_s = now_s + _SQUEEZE_S
