@@ -26,7 +26,7 @@ _SAME_M = 0.01
 _LEAST_STRETCH = 0.5
 _MAX_INTERVAL_S = 0.5
 _PATIENCE_S, _DETOUR_S = 4.0, 6.0
-_YIELDING_S = 30.0  # in which a team-mate climbs or sinks through all the layers
+YIELDING_S = 30.0  # in which a team-mate climbs or sinks through all the layers
 
 # The waypoints after a start that lead to a goal, or as near to it as a vehicle may go.
 Way = Callable[[Point, Point], list[Point]]
@@ -113,7 +113,7 @@ class Follower:
             at_m + share * rate_m_s * elapsed_s, self._along_m[-1] + window_m / 2
         )
         self.held_s = self.held_s + elapsed_s if share < 0.3 or self._pushed_aside else 0.0
-        if self._making_up and self._yielded_s < _YIELDING_S:
+        if self._making_up and self._yielded_s < YIELDING_S:
             self.held_s = min(self.held_s, _PATIENCE_S)
 
         wanted = course * rate_m_s * clamp(2 - abs(error) / slack_m, 0.0, 1.0) + _GAIN * error

@@ -25,7 +25,7 @@ from hexpatrol.flight.motion import (
 )
 from hexpatrol.flight.reasons import Code, Reason
 from hexpatrol.flight.safety.contour import TETHERED_M_S, Contour
-from hexpatrol.flight.safety.follower import Follower
+from hexpatrol.flight.safety.follower import YIELDING_S, Follower
 from hexpatrol.flight.safety.separation import GLITCH_MARGIN_M, KeepOut, Separation
 from hexpatrol.flight.safety.team import Team
 from hexpatrol.world.ground.spots import SURE_SHARE
@@ -57,12 +57,16 @@ def _approaches_first(limits: list[SpeedLimit]) -> list[SpeedLimit]:
     return approaches + [limit for limit in limits if limit.speed < 0]
 
 
-def _spare_view_m(fleet: Fleet, index: int) -> float:
+def _spare_view_m(fleet: Fleet, index: int, area_m2: float) -> float:
     """By how much a drone's view is wider than the one for which routes are planned."""
     if not fleet.vehicles[index].flies:
         return math.inf
     radii_m = [fleet.airframe_of(v).camera.spread * v.altitude_m for v in fleet.vehicles]
-    return radii_m[index] - SURE_SHARE * min(filter(None, radii_m))
+    narrowest_m = min(filter(None, radii_m))
+    sweep_m2_s = 2 * narrowest_m * fleet.airframe_of(fleet.vehicles[index]).max_speed_m_s
+    if area_m2 / (fleet.on_station * sweep_m2_s) < YIELDING_S:
+        return math.inf  # the next drone comes by sooner than a wait would end
+    return radii_m[index] - SURE_SHARE * narrowest_m
 
 
 class Navigator:
@@ -89,7 +93,10 @@ class Navigator:
         self._over_floor = airspace.relief.over_floor
         # Two vehicles exactly above each other must not both dodge the same way.
         self._escape = math.cos(2.4 * index), math.sin(2.4 * index)
-        turning_m_s2, spare_m = 1.25 * airframe.braking_m_s2, _spare_view_m(fleet, index)
+        turning_m_s2, spare_m = (
+            1.25 * airframe.braking_m_s2,
+            _spare_view_m(fleet, index, airspace.area.area),
+        )
         self.follower = Follower(airspace.patrol_way, turning_m_s2, reaction_s, spare_m)
         self.urgent = False
         self.limited_by: Reason | None = None
