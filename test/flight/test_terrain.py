@@ -323,3 +323,23 @@ def test_a_file_that_is_too_high_only_at_the_pads_costs_no_clearance():
     site = hilly(lambda x, y: np.where(y < 25, 305.9, 300.0) + 0.1 * np.maximum(y - 25, 0))
     relief = Airspace.of(site, fleet_of(datum_m=300, heights_m=(0, 0))).relief
     assert relief.floor.at((100, 195)) > 0.1 * (195 - 25) + HEIGHT_ERROR_M
+
+
+@pytest.mark.parametrize("site", [None, HILLSIDE, PIT], ids=["flat", "hillside", "pit"])
+@pytest.mark.parametrize(("off_m", "fix"), [(0, True), (3, True), (-4, True), (1, False)])
+def test_a_drone_lands_beside_a_team_mate_that_has_come_down_on_its_pad(site, off_m, fix):
+    field = field_on(site, 2).launch()
+    field.fly_to(0, (60, 100))
+    field.fly_to(1, (20 + off_m, 15))
+    field.policies[1] = 0.0, 0.0
+    if fix:
+        field.machines[1].order(Order.LAND)
+    else:  # its last position is then in the air
+        field.vehicles[1].gps_lost = True
+    field.reach(State.GROUNDED, 1)
+    field.machines[0].order(Order.RETURN)
+    field.reach(State.GROUNDED, within_s=130)
+    assert "drone1 stands on its pad" in field.machines[0].reason
+    assert math.dist(*(vehicle.position for vehicle in field.vehicles)) > 5
+    assert field.referee.from_pad_m(0) < 25
+    assert not field.referee.violations

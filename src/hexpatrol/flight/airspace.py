@@ -34,6 +34,11 @@ def farthest_m(region: BaseGeometry, point: tuple[float, float]) -> float:
     return max(math.dist(corner, point) for corner in shapely.get_coordinates(region))
 
 
+def obstacle_room_m(limits: Limits) -> float:
+    """Between a pad and an obstacle that is overflown."""
+    return max(PAD_ZONE_M, limits.fence_margin_m + PAD_ROOM_M)
+
+
 def _inset(shape: BaseGeometry, distance_m: float) -> BaseGeometry:
     return shape.buffer(-distance_m, quad_segs=2).simplify(0.2)
 
@@ -90,7 +95,7 @@ class Airspace:
 
     def over(self, site: Site, fleet: Fleet) -> "Airspace":
         """The same ways, over a site's terrain and the obstacles that are overflown."""
-        room_m = max(PAD_ZONE_M, self.limits.fence_margin_m + PAD_ROOM_M)
+        room_m = obstacle_room_m(self.limits)
         for (name, pad), zone in product(zip(self._names, self.pads, strict=True), site.overflown):
             if zone.shape.distance(shapely.Point(pad)) < room_m:
                 raise UserError(f"{name}: its pad is within {room_m:g} m of '{zone.name}'")

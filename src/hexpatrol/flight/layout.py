@@ -9,10 +9,10 @@ import numpy as np
 import shapely
 
 from hexpatrol.errors import UserError
-from hexpatrol.flight.airspace import PAD_ROOM_M, Airspace
+from hexpatrol.flight.airspace import PAD_ROOM_M, Airspace, obstacle_room_m
 from hexpatrol.flight.fleet import MAX_VEHICLES, Airframe, Fleet, Limits
 from hexpatrol.flight.motion import Point
-from hexpatrol.flight.terrain import PAD_ZONE_M, overflying, suits_a_pad, top_layer_m
+from hexpatrol.flight.terrain import overflying, suits_a_pad, top_layer_m
 from hexpatrol.settings import validate
 from hexpatrol.sites.site import Site
 from hexpatrol.world.ground.camera import Camera
@@ -34,7 +34,7 @@ def _spaced(
     points: Iterable[Point], site: Site, limits: Limits, taken: Sequence[Point] = ()
 ) -> Iterator[Point]:
     """Those of the points that are apart, on gentle ground, and clear of obstacles."""
-    pads, room_m = list(taken), max(PAD_ZONE_M + 1, _pad_clearance_m(limits))
+    pads, room_m = list(taken), obstacle_room_m(limits) + 1
     obstacles = shapely.union_all([zone.shape for zone in site.overflown])
     for point in points:
         if (

@@ -46,6 +46,7 @@ class Code(Enum):
     STAGGERED = "battery: leaving early, so that returns are staggered"
     RESERVE = "battery at {}"
     STRANDED = "battery at {}: too little to reach the pad"
+    PAD_TAKEN = "{} stands on its pad, so it lands beside it"
     TOO_WINDY = "the wind leaves it {} m/s against it"
     HEIGHT_DRIFT = "its height sources have drifted {} m apart"
     CONFLICT = "conflict on its link: {}"

@@ -37,6 +37,7 @@ _PUSHED_M_S = 1.0  # a fence that asks for a faster retreat has lost much of its
 _BRISK_M_S = 7.0  # below this, the margins cover what a turn takes from braking
 _VERTICAL_LOOKAHEAD_M = 8.0
 _TIGHT_RADIUS_M = 7.5  # all the room that a vehicle short of battery still leaves
+_BESIDE_M = 5.5  # and that which it leaves to one on the ground
 _OVERHEAD_M = 1.5  # this far inside a keep-out, a vehicle may not climb or sink into it
 _USUAL_AGE_S, _MAX_RECKONING_S = 0.25, 3.0
 _WAYPOINT_M = 5.0
@@ -101,6 +102,7 @@ class Navigator:
         self.urgent = False
         self.limited_by: Reason | None = None
         self.stalls = 0
+        self._guessing = False
         self._route: list[Point] = []
         self._planned_s = NEVER
         self._planned_at: Point = (0.0, 0.0)
@@ -121,9 +123,7 @@ class Navigator:
         if self.contour:  # or the follower would take a slope for something in its way
             speed_m_s = min(speed_m_s, self.contour.allowed_m_s)
         # It is no use to wait for a silent team-mate.
-        giving_way = self.limited_by not in (None, _NEAR_FENCE) and not any(
-            zone.guessed for zone in self.separation.keep_outs(seen.position, now_s)
-        )
+        giving_way = self.limited_by not in (None, _NEAR_FENCE) and not self._guessing
         motion = seen.position[:2], seen.velocity[:2]
         wanted = self.follower.velocity(*motion, speed_m_s, now_s, giving_way)
         wanted = capped(wanted, self._airframe.max_speed_m_s)
@@ -178,14 +178,20 @@ class Navigator:
         x, y, z = self._over_floor(spot)
         if self.contour and self.contour.is_by_obstacle(x, y):
             return False
-        radius_m = _TIGHT_RADIUS_M + spare_m
         return not any(
             zone.core
             and not (zone.guessed and self.urgent)
             and zone.low_m < z
-            and math.hypot(*offset_to_segment(x, y, zone.start, zone.end)) < radius_m
+            and math.hypot(*offset_to_segment(x, y, zone.start, zone.end))
+            < spare_m + (_BESIDE_M if zone.parked and self.urgent else _TIGHT_RADIUS_M)
             for zone in self.separation.keep_outs(spot, now_s)
         )
+
+    def parked_on(self, pad: Vector, now_s: float) -> str | None:
+        """The team-mate that stands so near to a pad that nobody can land on it."""
+        zones = self.separation.keep_outs(pad, now_s)
+        near = (z for z in zones if z.parked and math.dist(z.start, pad[:2]) < _BESIDE_M)
+        return next((zone.owner for zone in near), None)
 
     def _plan(self, here: Point, goal: Point, now_s: float) -> None:
         if self._route:
@@ -227,7 +233,7 @@ class Navigator:
             limits, top_m_s = [*limits, tether], min(top_m_s, TETHERED_M_S)
             wanted = capped(wanted, top_m_s)
         zones = self.separation.keep_outs(seen.position, now_s)
-        ranked = limits
+        ranked, self._guessing = limits, any(zone.guessed for zone in zones)
         if zones:
             # On patrol it still hears the world, so the silence is its team-mates' own.
             cut_off = fence is not self.area and self._team.all_silent(now_s)

@@ -48,6 +48,7 @@ class KeepOut:
     berth: bool = False  # at all heights
     guessed: bool = False  # its owner is silent
     sure: bool = True  # its owner is in it, or will come down through it
+    parked: bool = False  # no wait will clear it
 
     def repels(self, height_m: float) -> bool:
         """Under or over a mere guess a vehicle waits where it is, as it is expected to."""
@@ -73,7 +74,7 @@ class Separation:
                 self._unsteered_since_s.pop(agent, None)
                 if now_s - peer.heard_s > SILENCE_S and state is not State.GROUNDED:
                     zones.append(self._pad_column(beacon))  # it may take off unheard
-                elif math.dist(beacon.position, position) < self._reach_m / 2:
+                elif math.dist(beacon.position[:2], (x, y)) < self._reach_m / 2:
                     zones.extend(self._parked(beacon))
             elif (age_s := beacon.pose_age_s + now_s - peer.heard_s) > SILENCE_S:
                 zones.extend(self._silent(beacon, age_s))
@@ -91,8 +92,17 @@ class Separation:
         if beacon.pose_age_s < UNKNOWN_AGE_S:
             vehicle, here = self._fleet.vehicles[beacon.agent], beacon.position[:2]
             radius_m = _PARKED_RADIUS_M if vehicle.flies else self._radius_m
-            high_m = self._over_floor(beacon.position)[2] + radius_m
-            yield KeepOut(vehicle.name, here, here, radius_m, high_m=high_m)
+            z = beacon.position[2] if beacon.pose_age_s <= SILENCE_S else self._ground_m(here)
+            high_m = self._over_floor((*here, z))[2] + radius_m
+            yield KeepOut(vehicle.name, here, here, radius_m, high_m=high_m, parked=True)
+
+    def _ground_m(self, place: Point) -> float:
+        """Where a vehicle stands whose last position was in the air."""
+        if self._relief.datum_amsl_m is None:
+            ground_m = max(vehicle.pad.height_m for vehicle in self._fleet.vehicles)
+        else:
+            ground_m = self._relief.surface_at(*place)
+        return ground_m + self._relief.obstacle_m(*place)
 
     def _steered(self, beacon: Beacon) -> KeepOut:
         name = self._fleet.vehicles[beacon.agent].name

@@ -88,8 +88,9 @@ class Steering:
         """We fly it down through the layers. Only the last metres are the autopilot's."""
         drone = self._drone
         sortie, (x, y, z) = drone.sortie, drone.place
+        self._mind_pad()
         off_m, contour = math.dist((x, y), sortie.spot), sortie.navigator.contour
-        if contour and math.dist((x, y), drone.pad) >= NEAR_PAD_M:
+        if contour and any(math.dist(at, drone.pad) >= NEAR_PAD_M for at in ((x, y), sortie.spot)):
             self._descend_afield(contour)
             return
         if self._lands_anywhere():
@@ -112,6 +113,15 @@ class Steering:
             drone.send(STILL)
         else:
             self._stay(berths=False)
+
+    def _mind_pad(self) -> None:
+        """A team-mate that has come down on our pad will not leave it."""
+        drone = self._drone
+        if drone.sortie.goal is Goal.HOME and drone.is_due(Goal.HOME, PLANNING_S):
+            pad = (*drone.pad, drone.vehicle.pad.height_m)
+            if name := drone.sortie.navigator.parked_on(pad, drone.now_s):
+                drone.pursue(Goal.LAND, Reason(Code.PAD_TAKEN, name))
+                drone.alert(drone.reason)
 
     def _descend_afield(self, contour: Contour) -> None:
         """Away from its pad the ground is uncertain, so all that is low is the autopilot's."""
