@@ -146,14 +146,9 @@ def _lookout(site: Site, fleet: Fleet, airspace: Airspace) -> Lookout | None:
         if has_limits(site):
             raise UserError("revisit: ground robots have no camera that looks down on the ground")
         return None
+    cure = "Lower the layers, or change the camera's resolution_m, pixels or fov_deg"
     for drone in reversed(drones):
-        camera = fleet.airframe_of(drone).camera
-        if drone.altitude_m > camera.max_height_m:
-            raise UserError(
-                f"{drone.name} flies {drone.altitude_m:g} m above the ground, and its camera "
-                f"resolves {camera.resolution_m:g} m only from {camera.max_height_m:.0f} m or "
-                "less. Lower the layers, or change the camera's resolution_m, pixels or fov_deg."
-            )
+        fleet.airframe_of(drone).camera.check_sharp(drone.altitude_m, drone.name, cure)
     cameras = tuple(fleet.airframe_of(vehicle).camera for vehicle in fleet.vehicles)
     layers_m = tuple(vehicle.altitude_m for vehicle in fleet.vehicles)
     return Lookout(airspace.relief, cameras, layers_m, fleet.limits.fence_margin_m)

@@ -164,12 +164,8 @@ def _lookout_for_limits(scenario: Scenario, ground: Site) -> Lookout | None:
         return None
     lookout = ideal_lookout(scenario, ground)
     [(camera, layer_m)] = lookout.views
-    if layer_m > camera.max_height_m:
-        raise UserError(
-            f"revisit: agents would fly {layer_m:.0f} m above the ground, and their camera "
-            f"resolves {camera.resolution_m:g} m only from {camera.max_height_m:.0f} m or less. "
-            f"Give a {'lower altitude' if scenario.altitude_m else 'smaller hex size'}."
-        )
+    cure = f"Give a {'lower altitude' if scenario.altitude_m else 'smaller hex size'}"
+    camera.check_sharp(layer_m, "revisit: agents", cure)
     return lookout
 
 

@@ -4,6 +4,7 @@ import math
 
 from pydantic import Field
 
+from hexpatrol.errors import UserError
 from hexpatrol.settings import Settings
 from hexpatrol.world.footprint import DEFAULT_FOV_DEG, hex_share
 
@@ -24,6 +25,13 @@ class Camera(Settings):
     def max_height_m(self) -> float:
         """From further above the ground than this, it misses its resolution."""
         return self.resolution_m * self.pixels / (2 * self.spread)
+
+    def check_sharp(self, height_m: float, who: str, cure: str) -> None:
+        if height_m > self.max_height_m:
+            raise UserError(
+                f"{who} would fly {height_m:.0f} m above the ground, and the camera resolves "
+                f"{self.resolution_m:g} m only from {self.max_height_m:.0f} m or less. {cure}."
+            )
 
     def hex_share(self, overlap: float) -> float:
         """The size of the hex that it covers, for each metre of height."""
