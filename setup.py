@@ -1,5 +1,6 @@
 """One package for pip and colcon. The metadata is here because colcon reads only this file."""
 
+import os
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -27,6 +28,12 @@ def installed(source: str, destination: str) -> list[tuple[str, list[str]]]:
     ]
 
 
+def interpreter() -> list[str]:
+    """Under colcon, the note of which Python `make install` gave the dependencies to."""
+    note = Path(".venv", "interpreter")
+    return [str(note)] if os.environ.get("COLCON") and note.is_file() else []
+
+
 manifest = ElementTree.parse("package.xml")
 
 setup(
@@ -40,13 +47,13 @@ setup(
     package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.md"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/hexpatrol"]),
-        ("share/hexpatrol", ["package.xml"]),
+        ("share/hexpatrol", ["package.xml", *interpreter()]),
         *installed("config", "share/hexpatrol/config"),
         *installed("launch", "share/hexpatrol/launch"),
         *installed("models", "share/hexpatrol/models"),
         *installed("scripts", "lib/hexpatrol"),
     ],
-    entry_points={"console_scripts": ["hexpatrol = hexpatrol.cli.main:main"]},
+    entry_points={"console_scripts": ["hexpatrol = hexpatrol.cli.start:main"]},
     install_requires=[
         "defusedxml>=0.7",
         "jinja2>=3.0",

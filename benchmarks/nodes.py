@@ -1,5 +1,7 @@
-"""What the nodes cost: CPU a step against bare topics, and a policy process's memory."""
+"""What the nodes cost: a step against bare topics, a policy's memory, and a large team's time."""
 
+import argparse
+import os
 import subprocess
 import sys
 import time
@@ -11,6 +13,8 @@ import numpy as np
 import psutil
 from harness import Scoreboard
 
+import hexpatrol
+from hexpatrol.experiments.parallel.pool import ONE_THREAD
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import HexNode
 from hexpatrol.nodes.launch.composed import composed
@@ -26,6 +30,27 @@ AGENTS = 10
 TIMED_STEPS = 2_000
 MEMORY_STEPS = 100_000
 NAMESPACE = "/benchmark"
+LARGE_TEAM, LARGE_SPEEDUP = 1_000, 3
+# Both versions are timed by this one program, each in a new process.
+TIMER = """
+import os, sys, time
+try:
+    from hexpatrol.nodes.launch.composed import composed
+except ImportError:
+    from hexpatrol.nodes.composed import composed
+from hexpatrol.nodes.patrol.plans import plan_sim
+from hexpatrol.nodes.patrol.policy_node import PolicyNode
+from hexpatrol.nodes.patrol.world_node import WorldNode
+plan = plan_sim({"agents": sys.argv[1], "rate": 0, "steps": 10**6, "start_deadline": 600})
+with composed(plan, {"world": WorldNode, "agent": PolicyNode}) as (host, [world, *_]):
+    host.spin(lambda: world.step >= 1)
+    start_s, first = time.process_time(), world.step
+    host.spin(lambda: world.step >= first + 30)
+    assert not world.turns.missed_actions
+    step_s = (time.process_time() - start_s) / (world.step - first)
+    print(start_s, step_s, file=sys.__stdout__, flush=True)
+    os._exit(0)
+"""
 
 
 class BareWorld(HexNode):
@@ -76,9 +101,16 @@ def step_ms(host: Host, step: Callable[[], int]) -> float:
     return min(costs_ms)
 
 
-def add_cpu(board: Scoreboard) -> None:
+def add_cpu(board: Scoreboard, heard: bool) -> None:
+    """The world leaves out poses that nobody hears, so it is timed with listeners too."""
+
+    def hear_poses(world: HexNode) -> None:
+        for topic in (topics.POSES, *map(topics.POSE.of_agent, range(AGENTS))) if heard else ():
+            topic.subscribe(world, lambda _: None, raw=True)
+
     with hosting() as host:
         bare = host.add(BareWorld())
+        hear_poses(bare)
         for agent in range(AGENTS):
             host.add(bare_agent(agent))
         host.spin_briefly(2.0)
@@ -86,9 +118,11 @@ def add_cpu(board: Scoreboard) -> None:
         bare_ms = step_ms(host, lambda: bare.step)
     plan = plan_sim({"agents": AGENTS, "rate": 0, "steps": 10**6, "namespace": NAMESPACE})
     with composed(plan, {"world": WorldNode, "agent": PolicyNode}) as (host, nodes):
+        hear_poses(nodes[0])
         sim_ms = step_ms(host, lambda: nodes[0].step)
     measured = f"{sim_ms / bare_ms:.2f} × ({sim_ms:.2f} ms against {bare_ms:.2f} ms)"
-    board.add("CPU a step, 10 agents", measured, "at most 3 ×", sim_ms <= 3 * bare_ms)
+    label = f"CPU a step, 10 agents{', with every pose heard' * heard}"
+    board.add(label, measured, "at most 2 ×", sim_ms <= 2 * bare_ms)
 
 
 def add_memory(board: Scoreboard) -> None:
@@ -115,8 +149,32 @@ def add_memory(board: Scoreboard) -> None:
     )
 
 
+def add_large_team(board: Scoreboard, other: Path) -> None:
+    timers = [  # at once, so that both meet the same load
+        subprocess.Popen(
+            [sys.executable, "-c", TIMER, str(LARGE_TEAM)],
+            env=os.environ | ONE_THREAD | {"PYTHONPATH": str(source), "ROS_DOMAIN_ID": str(domain)},
+            stdout=subprocess.PIPE,
+        )
+        for domain, source in enumerate((Path(hexpatrol.__file__).parents[1], other / "src"), 11)
+    ]
+    times_s = [map(float, timer.communicate()[0].split()) for timer in timers]
+    for what, ours_s, theirs_s in zip(("to the first step", "a step"), *times_s, strict=True):
+        board.add(
+            f"CPU seconds {what}, {LARGE_TEAM:,} agents",
+            f"{ours_s:.3g} against {theirs_s:.3g}: {theirs_s / ours_s:.1f} × as fast",
+            f"{LARGE_SPEEDUP} ×",
+            theirs_s >= LARGE_SPEEDUP * ours_s,
+        )
+
+
 if __name__ == "__main__":
-    scoreboard = Scoreboard()
-    add_cpu(scoreboard)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", type=Path, help="another checkout, to time a large team with")
+    against, scoreboard = parser.parse_args().against, Scoreboard()
+    if against:
+        add_large_team(scoreboard, against)
+    add_cpu(scoreboard, heard=False)
+    add_cpu(scoreboard, heard=True)
     add_memory(scoreboard)
     scoreboard.finish()

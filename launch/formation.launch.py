@@ -2,9 +2,8 @@
 
 from launch import LaunchDescription
 
-from hexpatrol.nodes.formation.plans import LAUNCH_ARGUMENTS, plan_formation
 from hexpatrol.nodes.launch.actions import describe_launch
 
 
 def generate_launch_description() -> LaunchDescription:
-    return describe_launch(__file__, LAUNCH_ARGUMENTS, plan_formation)
+    return describe_launch(__file__)

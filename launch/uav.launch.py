@@ -2,7 +2,6 @@
 
 from launch import LaunchDescription
 
-from hexpatrol.nodes.flight.plans import FLIGHT_ARGUMENTS, plan_flight
 from hexpatrol.nodes.launch.actions import describe_launch
 
 # After Ctrl-C, launch would kill a vehicle node within seconds, while it flies its drone home.
@@ -10,4 +9,4 @@ _HOMECOMING_S = "3600"
 
 
 def generate_launch_description() -> LaunchDescription:
-    return describe_launch(__file__, FLIGHT_ARGUMENTS, plan_flight, sigterm_timeout=_HOMECOMING_S)
+    return describe_launch(__file__, sigterm_timeout=_HOMECOMING_S)

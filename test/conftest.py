@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,6 +73,15 @@ def graph(tmp_path):
     made = Graph(tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture
+def computers(graph):
+    """Makes so many computers on a network of their own."""
+    from ros_graph import joined_computers
+
+    with ExitStack() as cleanup:
+        yield lambda count: cleanup.enter_context(joined_computers(count))
 
 
 @pytest.fixture

@@ -3,17 +3,24 @@
 import json
 import os
 import random
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 PATIENCE_S = 120
+PLAIN_ROS = [
+    *("env", "-u", "FASTRTPS_DEFAULT_PROFILES_FILE", "-u", "FASTDDS_DEFAULT_PROFILES_FILE"),
+    "ROS_AUTOMATIC_DISCOVERY_RANGE=SUBNET",
+]
 
 
 def free_domain():
@@ -112,6 +119,15 @@ class Graph:
     def node(self, executable, namespace="/", flags=(), **parameters):
         return self.run(*node_command(executable, namespace, flags, **parameters))
 
+    def start(self, plan, computer=()):
+        """A launch plan's processes, without launch, by their first node's name."""
+        children = {}
+        for part in plan.processes:
+            words = node_command(part.executable, *part.namespaces, **part.parameters)
+            words += ["-p", "use_sim_time:=true"] * plan.reach.use_sim_time
+            children[part.node_names[0]] = self.run(*computer, *words)
+        return children
+
     def hexpatrol(self, *arguments):
         return self.run(sys.executable, "-m", "hexpatrol", *arguments)
 
@@ -168,3 +184,32 @@ class Graph:
             self._probe.destroy_node()
             self._probe.context.try_shutdown()
         self._lock.close()
+
+
+@contextmanager
+def joined_computers(count):
+    """Network namespaces on one switch and joined to nothing else.
+
+    For each, the words that run a command on it, in a sourced ROS's environment.
+    """
+    switch, *names = (f"hexpatrol{os.getpid()}_{number}" for number in range(count + 1))
+    if not shutil.which("ip") or subprocess.call(["ip", "netns", "add", switch]):
+        pytest.skip("network namespaces need iproute2 and root")
+    try:
+        lines = [f"-n {switch} link add switch type bridge", f"-n {switch} link set switch up"]
+        for number, name in enumerate(names, 1):
+            lines += [
+                f"netns add {name}",
+                f"link add cable netns {name} type veth peer name port{number} netns {switch}",
+                f"-n {switch} link set port{number} master switch up",
+                f"-n {name} address add 192.0.2.{number}/24 dev cable",
+                f"-n {name} link set lo up",
+                f"-n {name} link set cable up",
+                f"-n {name} route add default dev cable",
+            ]
+        for line in lines:
+            subprocess.check_call(["ip", *line.split()])
+        yield [["ip", "netns", "exec", name, *PLAIN_ROS] for name in names]
+    finally:
+        for name in (*names, switch):
+            subprocess.call(["ip", "netns", "delete", name])

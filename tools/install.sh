@@ -38,4 +38,6 @@ touch "$venv/COLCON_IGNORE"
 "$venv/bin/pip" install --quiet --editable ".${extras:+[$extras]}" ||
     fail "pip failed. If it found no ros-jazzy wheel for $("$python" -V), use Python 3.10 to 3.14
 (make PYTHON=python3.12). Or: $get_ros"
+# colcon installs this note, by which launch files and nodes find the venv.
+[ -z "${ROS_DISTRO:-}" ] || echo "$(cd "$venv" && pwd)/bin/python" >"$venv/interpreter"
 touch "$stamp"

@@ -13,6 +13,14 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 class UserError(Exception):
     """Ends a command with exit status 2 and this message, without a traceback."""
 
+    exit_status = 2
+
+
+class FailedRunError(UserError):
+    """The command was sound, but its run gave no result that counts."""
+
+    exit_status = 1
+
 
 @contextmanager
 def exit_on_mistake() -> Iterator[None]:
@@ -24,11 +32,11 @@ def exit_on_mistake() -> Iterator[None]:
             with suppress(BrokenPipeError):
                 sys.stdout.flush()
     except UserError as error:
-        problem = str(error)
+        problem, status = str(error), error.exit_status
     except OSError as error:
         if error.filename is None and error.errno not in _NO_ROOM:
             raise
-        problem = f"{error.filename or 'cannot write'}: {error.strerror}"
+        problem, status = f"{error.filename or 'cannot write'}: {error.strerror}", 2
         try:
             sys.stdout.flush()
         except OSError:
@@ -37,7 +45,7 @@ def exit_on_mistake() -> Iterator[None]:
         return
     with suppress(OSError):
         print(f"hexpatrol: {problem}", file=sys.stderr)
-    sys.exit(2)
+    sys.exit(status)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:

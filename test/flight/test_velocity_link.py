@@ -1,4 +1,5 @@
 import math
+import random
 
 import pytest
 import shapely
@@ -6,6 +7,7 @@ import shapely
 from airfield import SQUARE, fleet_data
 from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import Order, State
+from hexpatrol.flight.differential import drive
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.safety.machine import SafetyMachine
 from hexpatrol.flight.velocity_link import VelocityLink
@@ -14,7 +16,8 @@ from hexpatrol.flight.velocity_link import VelocityLink
 class Robots:
     """Each moves exactly as it was last told, and cannot go below the ground."""
 
-    def __init__(self, altitudes_m, start_height_m=0.0):
+    def __init__(self, altitudes_m, start_height_m=0.0, turn_rad_s=None):
+        self.turn_rad_s, self.yaws, self.edge_m = turn_rad_s, [0.0] * len(altitudes_m), math.inf
         data = fleet_data(len(altitudes_m))
         for vehicle, altitude_m in zip(data["vehicles"], altitudes_m, strict=True):
             vehicle["altitude_m"] = altitude_m
@@ -41,10 +44,15 @@ class Robots:
                 machine.propose(*command)
             for index, machine in enumerate(self.machines):
                 velocity = self.sent[index][-1] if self.sent[index] else (0, 0, 0)
+                if self.turn_rad_s:
+                    ahead, turn = drive(velocity[:2], yaw := self.yaws[index], self.turn_rad_s)
+                    velocity = ahead * math.cos(yaw), ahead * math.sin(yaw), 0
+                    self.yaws[index] += 0.1 * turn
                 x, y, z = (
                     p + 0.1 * v for p, v in zip(self.positions[index], velocity, strict=True)
                 )
                 self.positions[index] = x, y, max(z, 0.0)
+                self.edge_m = min(self.edge_m, x, y, 200 - x, 200 - y)
                 self.links[index].hear_pose(self.positions[index], 0.0)
                 beacon = machine.tick()
                 for other in self.machines:
@@ -91,3 +99,20 @@ def test_a_robot_below_its_pad_is_in_the_air_until_it_is_on_the_ground(first_m):
     for position, airborne in ((first_m, True), ((20, 150, -20), True), ((20, 115, -30), False)):
         link.hear_pose(position, 0.0)
         assert link.poll().airborne == airborne
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_differential_bases_keep_the_fence_and_their_distance(seed):
+    robots, draw = Robots([0, 0], turn_rad_s=[0.5, 1, 2, 4][seed]), random.Random(seed)
+    for machine in robots.machines:
+        machine.order(Order.START)
+    for _ in range(40):
+        (x, y, _), (east, north, _) = robots.positions
+        heading = draw.uniform(-math.pi, 0.5)
+        wander = 6 * math.cos(heading), 6 * math.sin(heading)
+        robots.run(draw.uniform(1, 8), [wander, (9 * (x - east), 9 * (y - north))])
+    assert robots.closest_m > 8
+    assert robots.edge_m > 2
+    robots.run(200)
+    assert [machine.state for machine in robots.machines] == [State.GROUNDED] * 2
+    assert robots.positions[1] == pytest.approx((35, 15, 0), abs=2.5)

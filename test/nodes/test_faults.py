@@ -1,5 +1,6 @@
 """Agents and worlds that start late, hang, die and come back."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from hexpatrol.nodes.patrol.paths import new_path, path_points_m
 from hexpatrol.nodes.patrol.run_info import RunInfo
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World
+from ros_graph import ROOT, node_command
 
 MISBEHAVING = """
 import time
@@ -163,6 +165,7 @@ def test_in_flight_a_policy_acts_on_no_data_or_late_data_and_knows_its_age(graph
     graph.node("agent", "/agent_0", policy=graph.folder / "teller.py")
     intents, commands = (graph.listen(t, "/agent_0") for t in (topics.INTENT, topics.CMD_VEL))
     graph.probe.every = lambda *_: None
+    odometry = topics.ODOMETRY.publisher(graph.probe, "/agent_0")
     prompt, slow = (Broadcast(graph.probe, run.arena, 1) for _ in range(2))
     prompt.publish_run(RunInfo.of(run, 0, stations=1))
     prompt._scores = SimpleNamespace(publish=lambda cloud: None)
@@ -175,6 +178,7 @@ def test_in_flight_a_policy_acts_on_no_data_or_late_data_and_knows_its_age(graph
             worlds[0].advance([(0, 0)])
         prompt.publish_state(worlds[0], step + 1, np.zeros(1), {})
         while not (intents and stamp_ns(intents[-1]) == step + 1):
+            odometry.publish(topics.ODOMETRY.kind())
             prompt.publish_observations([0])
             again_s = time.monotonic() + 0.3
             graph.until(lambda again_s=again_s: time.monotonic() > again_s)
@@ -250,3 +254,61 @@ def test_a_process_that_spins_as_it_leaves_the_graph_is_ended():
     )
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
     assert (ended.returncode, ended.stdout) == (-signal.SIGVTALRM, b"left\n")
+
+
+SPINNING_AT_EXIT = """
+import contextlib, itertools, sys
+from hexpatrol.cli.main import main
+from hexpatrol.nodes.process import host
+
+def spinning(_, bounded=host.bounded_leaving):
+    handle = contextlib.ExitStack()
+    handle.callback(any, itertools.repeat(0))
+    return bounded(handle)
+
+host._LEAVING_CPU_S, host.bounded_leaving = 0.05, spinning
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.parametrize("command", ["sim --steps 5", "formation sim"])
+def test_a_summary_is_printed_before_the_middleware_can_hang(graph, command):
+    words = *command.split(), "--rate", 0, "--json"
+    child = graph.run(sys.executable, "-c", SPINNING_AT_EXIT, *words, PYTHONUNBUFFERED="")
+    assert child.wait() == -signal.SIGVTALRM
+    assert json.loads(child.out)["missed_actions"] == 0
+
+
+@pytest.mark.parametrize("policy", ["tour", "greedy"])
+def test_an_agent_of_ones_own_needs_to_send_only_an_action(graph, policy):
+    graph.run(
+        sys.executable, ROOT / "examples" / "own_agent.py", "--ros-args", "-r", "__ns:=/agent_0"
+    )
+    options = ["--site", "example", "--agents", 1, "--external", 0, "--policy", policy]
+    summary = graph.hexpatrol("sim", *options, "--steps", 40, "--rate", 0, "--json").summary
+    assert (summary["missed_actions"], summary["never_acted"]) == (0, [])
+    assert summary["never_visited"] < summary["cells"] - 30
+
+
+def test_a_run_in_which_an_agent_never_acted_fails(graph):
+    options = ["--agents", 2, "--external", 1, "--start-deadline", 3, "--steps", 5, "--rate", 0]
+    child = graph.hexpatrol("sim", *options, "--json")
+    assert child.wait() == 1
+    assert json.loads(child.out)["never_acted"] == ["agent_1"]
+    assert "agent_1 never acted" in child.err
+
+
+def test_a_world_leaves_the_clock_to_a_simulator(graph):
+    topics.CLOCK.publisher(graph.probe)
+    own = graph.listen(topics.CLOCK._replace(name="/world/clock"))
+    graph.hexpatrol("sim", "--steps", 10**6, "--rate", 100)
+    graph.until(lambda: own and graph.probe.count_publishers("/clock") == 1)
+
+
+def test_a_parameter_file_for_every_node_stops_none(graph):
+    file = graph.folder / "all.yaml"
+    file.write_text("/**: {ros__parameters: {agents: 1, steps: 5, robot_radius: 0.2}}")
+    agent = graph.run(*node_command("agent", "/agent_0"), "--params-file", file)
+    world = graph.run(*node_command("world", rate=0, json=True), "--params-file", file)
+    assert (world.summary["agents"], world.summary["missed_actions"]) == (1, 0)
+    assert "robot_radius" not in world.err + agent.err

@@ -6,16 +6,23 @@ import math
 import numpy as np
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 pytest.importorskip("rclpy")
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
-from rclpy.serialization import deserialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 from rosbags.highlevel import AnyReader
 from std_srvs.srv import SetBool, Trigger
 
 from hexpatrol.nodes import topics
+from hexpatrol.nodes.messages import new_cloud, stamp_ns
+from hexpatrol.nodes.patrol.clouds import OBSERVATION, ObservationReader
+from hexpatrol.nodes.serialised import Mould, pack_command, read_command
+from hexpatrol.world.arena import load_arena
 from hexpatrol.world.rules import DIRECTIONS
+from hexpatrol.world.scenario import load_scenario
 
 
 def field(cloud, name):
@@ -108,3 +115,58 @@ def test_a_bag_holds_every_step(graph):
     total = deserialize_message(bytes(last["/lab/world/total_score"][1]), topics.TOTAL_SCORE.kind)
     assert total.data == summary["final"]
     assert graph.hexpatrol("sim", *options).wait() == 2
+
+
+def test_an_absent_agent_spoils_no_pose_and_the_grid_shows_idleness(graph):
+    kinds = topics.POSES, topics.POSITIONS, topics.SCORES, topics.IDLENESS
+    poses, positions, scores, grids = map(graph.listen, kinds)
+    odometry, fixes = (graph.listen(t, "/agent_2") for t in (topics.ODOMETRY, topics.FIX))
+    options = ["--site", "example", "--policy", "trail", "--fail", "1@2", "--steps", 10**6]
+    graph.hexpatrol("sim", *options, "--rate", 30)
+
+    def of_one_step(*lists):
+        stamps = set.intersection(*({stamp_ns(m) for m in messages} for messages in lists))
+        late = max(stamps, default=0)
+        return late > 30e9 and [next(m for m in each if stamp_ns(m) == late) for each in lists]
+
+    pose, place, moving, fix = graph.until(lambda: of_one_step(poses, positions, odometry, fixes))
+    east_m = field(place, "x")
+    assert np.isnan(east_m[1])
+    assert [p.position.x for p in pose.poses] == [east_m[0], east_m[2]]
+    assert (moving.pose.pose.position.x, moving.child_frame_id) == (east_m[2], "agent_2/base_link")
+    frame = load_arena(load_scenario(site="example")).site.frame
+    assert frame.to_metres(fix.latitude, fix.longitude)[0] == pytest.approx(east_m[2], abs=0.01)
+
+    cells, grid = graph.until(lambda: of_one_step(scores, grids))
+    info, pixels = grid.info, np.reshape(grid.data, (grid.info.height, grid.info.width))
+    columns = (field(cells, "x") - info.origin.position.x) // info.resolution
+    rows = (field(cells, "y") - info.origin.position.y) // info.resolution
+    wanted = (100 * field(cells, "idle") / (2 * 3 * cells.width / 3)).clip(0, 100)
+    np.testing.assert_allclose(pixels[rows.astype(int), columns.astype(int)], wanted, atol=1)
+    assert pixels.min() == -1
+
+
+def test_a_packed_team_still_has_a_node_and_a_health_for_each_agent(graph):
+    diagnostics = graph.listen(topics.DIAGNOSTICS)
+    graph.hexpatrol("sim", "--agents", 20, "--steps", 10**6, "--rate", 10)
+    wanted = {f"/agent_{agent}/policy" for agent in range(20)}
+    graph.until(lambda: {s.hardware_id for m in diagnostics for s in m.status} >= wanted)
+    nodes = graph.probe.get_node_names_and_namespaces
+    graph.until(lambda: {f"{space}/{name}" for name, space in nodes()} >= wanted)
+
+
+@given(st.integers(0, 2 * 10**18), st.floats(), st.floats(), st.text("abc/", max_size=12))
+def test_serialised_messages_are_those_that_rclpy_makes(time_ns, east, north, frame):
+    command = deserialize_message(pack_command(time_ns, east, north), topics.CMD_VEL.kind)
+    assert (stamp_ns(command), command.header.frame_id) == (time_ns, "map")
+    np.testing.assert_equal((command.twist.linear.x, command.twist.linear.y), (east, north))
+    command.header.frame_id = frame
+    np.testing.assert_equal(read_command(serialize_message(command)), (time_ns, (east, north)))
+
+    reader, points = ObservationReader(), np.zeros(7, OBSERVATION)
+    mould = Mould.of_cloud(new_cloud(points, frame))
+    for step in range(3):
+        points["step"], points["score"] = step, east if step else 0
+        raw = mould.pack(time_ns, points.tobytes())
+        assert bytes(deserialize_message(raw, topics.OBSERVATION.kind).data) == points.tobytes()
+        np.testing.assert_equal(reader.read(raw), (time_ns, 0, step, False, points["score"][None]))

@@ -1,11 +1,7 @@
-"""Two computers, as two network namespaces joined by a cable and to nothing else."""
+"""Simulations across two computers, and a computer that keeps to itself."""
 
-import os
-import shutil
 import subprocess
 import sys
-
-import pytest
 
 from ros_graph import node_command
 
@@ -19,42 +15,14 @@ node.create_subscription(Float64, "/world/total_score", lambda m: heard.set_resu
 rclpy.spin_until_future_complete(node, heard, timeout_sec=float(sys.argv[1]))
 print("heard" if heard.done() else "silence")
 """
-PLAIN_ROS = [
-    *("env", "-u", "FASTRTPS_DEFAULT_PROFILES_FILE", "-u", "FASTDDS_DEFAULT_PROFILES_FILE"),
-    "ROS_AUTOMATIC_DISCOVERY_RANGE=SUBNET",
-]
-
-
-@pytest.fixture
-def computers(graph):
-    """For each, the words that run a command on it, in a sourced ROS's environment."""
-    names = [f"hexpatrol{os.getpid()}{letter}" for letter in "ab"]
-    if not shutil.which("ip") or subprocess.call(["ip", "netns", "add", names[0]]):
-        pytest.skip("network namespaces need iproute2 and root")
-    try:
-        lines = [
-            f"netns add {names[1]}",
-            f"link add cable netns {names[0]} type veth peer name cable netns {names[1]}",
-        ]
-        for number, name in enumerate(names, 1):
-            lines += [
-                f"-n {name} address add 192.0.2.{number}/24 dev cable",
-                f"-n {name} link set lo up",
-                f"-n {name} link set cable up",
-                f"-n {name} route add default dev cable",
-            ]
-        for line in lines:
-            subprocess.check_call(["ip", *line.split()])
-        yield [["ip", "netns", "exec", name, *PLAIN_ROS] for name in names]
-    finally:
-        for name in names:
-            subprocess.call(["ip", "netns", "delete", name])
+OPEN_PROFILE = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+<participant profile_name="open" is_default_profile="true"><rtps/></participant></profiles>"""
 
 
 def test_an_agent_on_another_computer_joins_when_both_ask_for_the_network(
     graph, computers, hexpatrol
 ):
-    here, there = computers
+    here, there = computers(2)
     sim = ["-m", "hexpatrol", "sim", "--external", 1, "--network", "--rate", 0, "--json"]
     world = graph.run(*here, sys.executable, *sim)
     graph.run(*there, *node_command("agent", "/agent_1", ["--network"]))
@@ -63,7 +31,7 @@ def test_an_agent_on_another_computer_joins_when_both_ask_for_the_network(
 
 
 def test_the_launch_files_span_two_computers(launcher, computers):
-    here, there = computers
+    here, there = computers(2)
     launch = ["ros2", "launch", "hexpatrol"]
     options = ["agents:=2", "external:=1", "rate:=0", "json:=true", "network:=true"]
     world = launcher.run(*here, *launch, "sim.launch.py", *options)
@@ -72,8 +40,11 @@ def test_the_launch_files_span_two_computers(launcher, computers):
 
 
 def test_by_default_only_this_computer_sees_the_nodes(graph, computers):
-    here, there = computers
-    graph.run(*here, sys.executable, "-m", "hexpatrol", "sim", "--steps", 9999, "--rate", 30)
+    here, there = computers(2)
+    for name in ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml"):
+        (graph.folder / name).write_text(OPEN_PROFILE)
+    sim = [sys.executable, "-m", "hexpatrol", "sim", "--steps", 9999, "--rate", 30]
+    graph.run(*here, "FASTDDS_BUILTIN_TRANSPORTS=LARGE_DATA", *sim)
 
     def listen(computer, seconds, *settings):
         listener = graph.run(*computer, *settings, sys.executable, "-c", LISTENER, seconds)

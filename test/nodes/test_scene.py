@@ -29,3 +29,18 @@ def test_cells_and_agents_are_draped_on_a_terrain_of_bounded_size():
 def test_flat_ground_has_no_picture():
     _, points_m = markers()
     assert "terrain" not in points_m and not points_m["cells"][:, 2].any()
+
+
+@pytest.mark.parametrize("terrain", [{}, {"terrain": "example"}])
+def test_drones_are_shown_at_their_heights(terrain):
+    scenario = load_scenario(site="example", hex_size_m=30, revisit=600, **terrain)
+    world = World(load_arena(scenario), scenario, [0])
+    trails_m = np.array([[(x_m, 0, 80), (np.nan,) * 3, (x_m, 50, 95)] for x_m in (0, 9)])
+    made = scene.Scene(world.arena).markers(world, np.zeros(3), trails_m, ())
+    for group in ("agents", "trails", "labels"):
+        shown = [m for m in made if m.ns == group and m.action == m.ADD]
+        heights_m = [p.z for m in shown for p in m.points or [m.pose.position]]
+        assert set(np.round(heights_m)) == {80, 95}, group
+    [stalks] = (m for m in made if m.ns == "heights")
+    assert [p.z for p in stalks.points[1::2]] == [80, 95]
+    assert all(p.z < 60 for p in stalks.points[::2])

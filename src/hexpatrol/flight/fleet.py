@@ -5,7 +5,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from hexpatrol.errors import UserError, unknown_name
 from hexpatrol.files import user_path
@@ -27,6 +27,17 @@ def _lower(value: Any) -> Any:
 
 
 Autopilot = Annotated[Literal["px4", "arducopter"], BeforeValidator(_lower)]
+
+
+def _check_topic(name: str) -> str:
+    if not re.fullmatch(r"/?[A-Za-z_]\w{0,99}(/[A-Za-z_]\w{0,99}){0,9}", name, re.ASCII):
+        raise ValueError(f"{name!r:.60} is no ROS topic name, such as /rover/odom")
+    if re.fullmatch(r"(.*/agent_\d+/)?(cmd_vel|odometry|battery_state)", name):
+        raise ValueError(f"hexpatrol itself uses '{name}'. Give the robot's topic from the root /")
+    return name
+
+
+TopicName = Annotated[str, AfterValidator(_check_topic)]
 
 
 class Airframe(Settings):
@@ -109,6 +120,34 @@ class Pad(Settings):
         return "height_m" in self.model_fields_set
 
 
+class Robot(Settings):
+    """How a vehicle of the topics backend is wired. A relative topic is in its namespace."""
+
+    odom: TopicName | None = None  # with none of these three, `odom` and `pose` are both heard
+    pose: TopicName | None = None
+    pose_with_covariance: TopicName | None = None
+    battery: TopicName = "battery"
+    cmd_vel: TopicName = "safe_cmd_vel"
+    stamped: bool = True  # TwistStamped, or else Twist
+    drive: Annotated[Literal["holonomic", "differential"], BeforeValidator(_lower)] = "holonomic"
+    max_turn_rad_s: float = Field(default=1.0, ge=0.2, le=10)
+    origin: Annotated[Literal["map", "pad"], BeforeValidator(_lower)] = "map"  # of its poses
+    origin_yaw_deg: float = Field(default=0.0, ge=-360, le=360)  # of that frame's x, from east
+
+    @model_validator(mode="after")
+    def _check_wiring(self) -> "Robot":
+        if self.origin_yaw_deg and self.origin != "pad":
+            raise ValueError("origin_yaw_deg needs origin: pad")
+        if sum(map(bool, (self.odom, self.pose, self.pose_with_covariance))) > 1:
+            raise ValueError("give only one of odom, pose and pose_with_covariance")
+        return self
+
+    @property
+    def absolute_topics(self) -> set[str]:
+        names = self.odom, self.pose, self.pose_with_covariance, self.battery, self.cmd_vel
+        return {name for name in names if name and name.startswith("/")}
+
+
 class Vehicle(Settings):
     name: str
     altitude_m: float = Field(ge=0)  # its layer, above the floor; 0 for a ground robot
@@ -120,6 +159,7 @@ class Vehicle(Settings):
     spare: bool = False
     signing_key_file: Path | None = None
     thin_link: bool | None = None  # a telemetry radio; by default the link finds out
+    robot: Robot = Robot()
 
     @field_validator("name")
     @classmethod
@@ -138,6 +178,12 @@ class Vehicle(Settings):
                 f"serial:DEVICE:BAUD, not {text!r:.60}"
             )
         return text
+
+    @model_validator(mode="after")
+    def _check_drive(self) -> "Vehicle":
+        if self.flies and self.robot.drive == "differential":
+            raise ValueError("a differential drive is a ground robot's: give altitude_m: 0")
+        return self
 
     @property
     def flies(self) -> bool:
@@ -170,6 +216,9 @@ class Fleet(Settings):
                 raise ValueError(
                     f"{first.name} and {second.name} both have system id {first.system_id}"
                 )
+            shared = first.robot.absolute_topics & second.robot.absolute_topics
+            if shared:
+                raise ValueError(f"{first.name} and {second.name} both use {min(shared)}")
         for vehicle in self.vehicles:
             if vehicle.name.lower() == "all":
                 raise ValueError("'all' means the whole fleet, so no vehicle can have that name")

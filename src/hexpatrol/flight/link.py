@@ -65,6 +65,7 @@ class Telemetry:
     position_ok: bool = False  # its estimator has a position
     gps_trouble: str = ""  # its receiver has no fix, or its estimator rejects the fix
     height_drift_m: float = 0.0  # between its height sources, since it left the ground
+    geoid_m: float = math.nan  # sea level over the WGS 84 ellipsoid, if its receiver says
     lean: Lean | None = None
     in_touch: bool = True  # False from a silence until we have heard its mode again
     lag_s: float = 0.0  # what slow rates on its link add to its reaction time

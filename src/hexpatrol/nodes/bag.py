@@ -24,7 +24,6 @@ from hexpatrol.files import writing
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import HexNode
 from hexpatrol.nodes.launch.plan import check_bag_folder
-from hexpatrol.nodes.names import agent_name, join
 from hexpatrol.nodes.topics import Topic
 
 _BAG_VERSION: Final = 8
@@ -48,14 +47,13 @@ def _offered(qos: QoSProfile) -> Qos:
 
 
 def team_topics(agents: int) -> list[Topic]:
-    """Every topic of a simulation."""
-    world = [topics.RUN, topics.SCORES, topics.TOTAL_SCORE, topics.POSES, topics.INTENTS]
-    world += [topics.CLAIMS, topics.MARKERS, topics.SUMMARY, topics.DIAGNOSTICS, topics.CLOCK]
-    return world + [
-        topic._replace(name=join(agent_name(agent), topic.name))
-        for agent in range(agents)
-        for topic in (topics.OBSERVATION, topics.POSE, topics.CMD_VEL, topics.INTENT, topics.CLAIM)
-    ]
+    """Every topic that a simulation has in common with a flight."""
+    world = [topics.RUN, topics.SCORES, topics.TOTAL_SCORE, topics.POSES, topics.POSITIONS]
+    world += [topics.INTENTS, topics.CLAIMS, topics.MARKERS, topics.IDLENESS, topics.SUMMARY]
+    world += filter(None, [topics.DIAGNOSTICS, topics.CLOCK, topics.TF, topics.TF_STATIC])
+    own = [topics.OBSERVATION, topics.POSE, topics.CMD_VEL, topics.INTENT, topics.CLAIM]
+    own += [topics.ODOMETRY, topics.FIX]
+    return world + [topic.of_agent(agent) for agent in range(agents) for topic in own]
 
 
 class Bag:
@@ -80,7 +78,11 @@ class Bag:
                 typestore=types,
                 offered_qos_profiles=[_offered(topic.qos)],
             )
-            qos = QoSProfile(depth=_QUEUE_DEPTH, durability=topic.qos.durability)
+            qos = QoSProfile(
+                depth=_QUEUE_DEPTH,
+                durability=topic.qos.durability,
+                reliability=topic.qos.reliability,
+            )
             write = partial(self._write, connection)
             node.create_subscription(topic.kind, topic.name, write, qos, raw=True)
 

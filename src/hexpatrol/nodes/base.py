@@ -1,5 +1,6 @@
 """What all of hexpatrol's nodes share: parameters, timers, diagnostics and an orderly end."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -8,15 +9,19 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.parameter import Parameter
+from rclpy.publisher import Publisher
 from rclpy.timer import Timer
 
 from hexpatrol.errors import UserError, unknown_name
 from hexpatrol.nodes import topics
+from hexpatrol.nodes.names import join
+from hexpatrol.nodes.parameter_files import ROS_PARAMETERS, likely_typo
 from hexpatrol.nodes.reservations import reserve_node
+from hexpatrol.nodes.topics import Topic
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 DIAGNOSTICS_PERIOD_S = 1.0
-_ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_PARAMETER_EVENTS = "/parameter_events"
 
 
 class Health(NamedTuple):
@@ -35,7 +40,8 @@ def _parameter_value(value: object) -> object:
 class HexNode(Node):
     """`namespace` and `parameters` stand in for ROS arguments where nodes share a process.
 
-    A `lean` node offers no parameter services, which a large team would spend minutes discovering.
+    Every endpoint in a process makes the next one slower to create. So a `lean` node offers no
+    parameter services, and one with a `leader` leaves to it the topics that all nodes have.
     """
 
     def __init__(
@@ -45,8 +51,14 @@ class HexNode(Node):
         namespace: str | None = None,
         parameters: Mapping[str, object] | None = None,
         lean: bool = False,
+        leader: "HexNode | None" = None,
     ) -> None:
-        overrides = {**(parameters or {}), **({_ROS_PARAMETERS[1]: False} if lean else {})}
+        self._leader, self._members = leader or self, [self]
+        self._shared_callbacks: dict[str, list[Callable[[Any], None]]] = {}
+        overrides = {
+            **(parameters or {}),
+            **({"start_type_description_service": False} if lean else {}),
+        }
         super().__init__(
             name,
             cli_args=["--ros-args", "-r", f"__ns:={namespace}"] if namespace else None,
@@ -55,29 +67,55 @@ class HexNode(Node):
             ],
             automatically_declare_parameters_from_overrides=True,
             start_parameter_services=not lean,
+            enable_rosout=leader is None,
         )
         self.done = False
         self.refusal = ""
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
-        self._diagnostics = topics.DIAGNOSTICS.publisher(self)
-        self.every(DIAGNOSTICS_PERIOD_S, self.publish_health)
+        if leader:
+            leader._members.append(self)
+        else:
+            self._diagnostics = topics.DIAGNOSTICS.publisher(self)
+            self.every(DIAGNOSTICS_PERIOD_S, self.publish_health)
+
+    def create_publisher(self, kind: Any, topic: str, *rest: Any, **options: Any) -> Publisher:
+        if topic == _PARAMETER_EVENTS and self._leader is not self:  # rclpy has no switch for it
+            return next(each for each in self._leader.publishers if each.msg_type is kind)
+        return super().create_publisher(kind, topic, *rest, **options)
+
+    def subscribe_jointly(self, topic: Topic, callback: Callable[[Any], None], team: str) -> None:
+        """To a topic of the team's. All who have one leader get the same message, to read only."""
+        callbacks = self._leader._shared_callbacks.setdefault(join(team, topic.name), [])
+
+        def hand_out(message: Any) -> None:
+            for each in callbacks:
+                each(message)
+
+        if not callbacks:
+            topic.subscribe(self._leader, hand_out, team)
+        callbacks.append(callback)
 
     def reserve_name(self) -> None:
         reserve_node(self.get_fully_qualified_name())
 
     def given_parameters(self, known: Iterable[str]) -> dict[str, Any]:
-        """The parameters that the user set, unchecked but for their names. Empty means unset."""
+        """The parameters that the user set, unchecked but for their names. Empty means unset.
+
+        A file may be meant for every node, so only a name given by `-p` must be known.
+        """
         names = set(known)
         given = {}
         for name, parameter in self.get_parameters_by_prefix("").items():
-            if name.split(".")[0] in _ROS_PARAMETERS:
+            if name.split(".")[0] in ROS_PARAMETERS:
                 continue
-            if name not in names:
-                raise UserError(unknown_name("parameter", name, names))
             self.undeclare_parameter(name)
-            if parameter.value not in ("", None):
+            if name in names:
                 given[name] = parameter.value
-        return given
+            elif any(word.startswith(f"{name}:=") for word in sys.argv):
+                raise UserError(unknown_name("parameter", name, names))
+            elif warning := likely_typo(name, names):
+                self.get_logger().warning(warning)
+        return {name: value for name, value in given.items() if value not in ("", None)}
 
     def declare_checked(
         self, values: Mapping[str, object], descriptions: Mapping[str, str], *writable: str
@@ -100,6 +138,8 @@ class HexNode(Node):
         return []
 
     def publish_health(self) -> None:
+        if not self._diagnostics.get_subscription_count():
+            return
         message = DiagnosticArray()
         message.header.stamp = self.get_clock().now().to_msg()
         message.status = [
@@ -107,10 +147,11 @@ class HexNode(Node):
                 level=health.level,
                 name=health.name,
                 message=health.message,
-                hardware_id=self.get_fully_qualified_name(),
+                hardware_id=member.get_fully_qualified_name(),
                 values=[KeyValue(key=key, value=str(v)) for key, v in health.values.items()],
             )
-            for health in self.health()
+            for member in self._members
+            for health in member.health()
         ]
         self._diagnostics.publish(message)
 

@@ -13,7 +13,7 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
-from hexpatrol.errors import UserError
+from hexpatrol.errors import FailedRunError, UserError
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health, HexNode
 from hexpatrol.nodes.messages import to_stamp
@@ -53,10 +53,12 @@ class LockStepNode(HexNode, ABC):
         self._run_until_step = 0
         self._polled_s = self._sent_s = self._finished_s = time.monotonic()
         self._troubled: set[int] = set()
+        self._failure = ""
         self._summary_publisher = topics.SUMMARY.publisher(self)
-        # A graph has one /clock, so a second world keeps its time in its own namespace.
-        clock = topics.CLOCK if reserve(topics.CLOCK.name) else topics.CLOCK._replace(name="clock")
-        self._clock_publisher = clock.publisher(self)
+        self._keeps_time = reserve(topics.CLOCK.name)
+        self._clock_publisher = (topics.CLOCK if self._keeps_time else self._own_clock).publisher(
+            self
+        )
         self._clock_message = Clock()
         self.create_service(SetBool, topics.PAUSE_SERVICE, self._on_pause)
         self.create_service(Trigger, topics.STEP_SERVICE, self._on_step)
@@ -101,6 +103,23 @@ class LockStepNode(HexNode, ABC):
         if not self.turns.awaited:
             self._play_if_due()
 
+    def close(self) -> None:
+        super().close()
+        if self._failure:
+            raise FailedRunError(self._failure)
+
+    @property
+    def _own_clock(self) -> topics.Topic:
+        return topics.CLOCK._replace(name="world/clock" if self.get_namespace() == "/" else "clock")
+
+    def _mind_clock(self) -> None:
+        """A graph has one /clock. A simulator such as Gazebo has more right to it."""
+        if self._keeps_time and self.count_publishers(topics.CLOCK.name) > 1:
+            self.destroy_publisher(self._clock_publisher)
+            self._keeps_time, self._clock_publisher = False, self._own_clock.publisher(self)
+            ours = self._clock_publisher.topic_name
+            self.get_logger().warning(f"another node publishes /clock, so this run's is on {ours}")
+
     def _set_rate(self, rate: float | None) -> None:
         self.rate = self._default_rate if rate is None else rate
         self._turn_wall_s = self._turn_ns / 1e9 / self.rate if self.rate else 0.0
@@ -137,6 +156,7 @@ class LockStepNode(HexNode, ABC):
         now_s = time.monotonic()
         self.turns.wait(min(now_s - self._polled_s, _LONGEST_COUNTED_POLL_S))
         self._polled_s = now_s
+        self._mind_clock()
         if self.summary is not None:
             self.done |= not self._pace.stay and now_s > self._finished_s + _LINGER_S
         elif self.turns.unanswered and now_s > self._sent_s + _RESEND_S:
@@ -160,16 +180,25 @@ class LockStepNode(HexNode, ABC):
 
     def _end_episode(self) -> None:
         faults = {agent_name(agent): dict(n) for agent, n in sorted(self.turns.faults.items())}
+        idle = list(map(agent_name, self.turns.never_acted))
         self.summary = self.finish() | {
             "missed_actions": self.turns.missed_actions,
             "faults": faults,
+            "never_acted": idle,
         }
         text = json.dumps(self.summary, allow_nan=False)
         self._summary_publisher.publish(String(data=text))
         self.publish_health()
         if self._pace.prints_json:
             print(text, flush=True)
-        if faults:
+        if idle:
+            self._failure = (
+                f"the run failed: {', '.join(idle)} never acted. An agent must answer each "
+                "observation on cmd_vel, with the observation's stamp and a finite velocity."
+            )
+            if self._pace.stay:
+                self.get_logger().error(self._failure)
+        elif faults:
             self.get_logger().warning(f"agents that hovered for want of an action: {faults}")
         self._finished_s = time.monotonic()
 

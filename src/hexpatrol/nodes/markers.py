@@ -1,7 +1,5 @@
 """Building blocks of RViz markers."""
 
-import importlib
-import importlib.util
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 
@@ -11,7 +9,7 @@ from visualization_msgs.msg import Marker
 
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import HexNode
-from hexpatrol.nodes.names import MAP_FRAME, join
+from hexpatrol.nodes.names import MAP_FRAME, frame_name
 
 
 def colour(name: str, alpha: float = 1.0) -> ColorRGBA:
@@ -45,10 +43,8 @@ def text(
 
 
 def announce_map_frame(node: HexNode) -> None:
-    """RViz warns of a fixed frame that tf has never heard of. The wheels have no tf2_msgs."""
-    if importlib.util.find_spec("tf2_msgs"):
-        kind = importlib.import_module("tf2_msgs.msg").TFMessage
-        transform = TransformStamped(child_frame_id=join(node.get_namespace(), "area").lstrip("/"))
+    """RViz warns of a fixed frame that tf has never heard of."""
+    if static := topics.TF_STATIC:
+        transform = TransformStamped(child_frame_id=frame_name(node.get_namespace(), "area"))
         transform.header.frame_id = MAP_FRAME
-        publisher = topics.Topic("/tf_static", kind, topics.LATCHED).publisher(node)
-        publisher.publish(kind(transforms=[transform]))
+        static.publisher(node).publish(static.kind(transforms=[transform]))

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Pose, PoseArray
+from geometry_msgs.msg import Pose
 from numpy.typing import NDArray
 from sensor_msgs.msg import PointCloud2, PointField
 from transforms3d.euler import euler2quat
-
-from hexpatrol.arrays import Floats
 
 _FIELD_TYPES = {
     np.dtype("<f4"): PointField.FLOAT32,
@@ -47,7 +45,7 @@ def new_cloud(points: NDArray[np.void], frame: str) -> PointCloud2:
     return cloud
 
 
-def fill_cloud(cloud: PointCloud2, points: NDArray[np.void]) -> None:
+def fill_cloud(cloud: PointCloud2, points: NDArray[Any]) -> None:
     """Replace a cloud's points by as many others."""
     cloud.data = array("B", points.tobytes())
 
@@ -63,7 +61,3 @@ def set_pose(pose: Pose, x_m: float, y_m: float, yaw_rad: float, z_m: float = 0.
     position, orientation = pose.position, pose.orientation
     position.x, position.y, position.z = x_m, y_m, z_m
     orientation.w, orientation.x, orientation.y, orientation.z = euler2quat(0, 0, yaw_rad).tolist()
-
-
-def pose_positions_m(poses: PoseArray) -> Floats:
-    return np.array([(pose.position.x, pose.position.y) for pose in poses.poses]).reshape(-1, 2)

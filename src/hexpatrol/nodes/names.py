@@ -13,6 +13,11 @@ def join(namespace: str, name: str) -> str:
     return name if name.startswith("/") or not namespace else f"{namespace.rstrip('/')}/{name}"
 
 
+def frame_name(namespace: str, name: str) -> str:
+    """tf has one tree for all namespaces, so a frame carries its own."""
+    return join(namespace, name).lstrip("/")
+
+
 def absolute_namespace(text: str) -> str:
     name = text.strip().strip("/")
     if name and not re.fullmatch(r"[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII):

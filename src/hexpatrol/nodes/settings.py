@@ -11,6 +11,7 @@ from hexpatrol.world.scenario import File, listed
 
 WATCHABLE_EPISODE_S = 30.0
 MAX_PROCESSES = 24
+RECORD_DESCRIPTION = "Write a rosbag2 MCAP bag to this new folder."
 
 
 class Pace(Settings):
@@ -30,7 +31,7 @@ class Pace(Settings):
     action_deadline: float = Field(
         5.0, gt=0, description="Seconds to wait for a later action, before the agent hovers."
     )
-    record: File | None = Field(None, description="Write a rosbag2 MCAP bag to this new folder.")
+    record: File | None = Field(None, description=RECORD_DESCRIPTION)
     replace: bool = Field(False, description=REPLACE_DESCRIPTION)
     prints_json: bool = Field(False, alias="json", description="Print the summary as JSON.")
 
@@ -44,6 +45,12 @@ class Reach(Settings):
         "info",
         pattern="(?i)^(debug|info|warn|error|fatal)$",
         description="debug, info, warn, error or fatal.",
+    )
+    use_sim_time: bool = Field(
+        False, description="Stamp diagnostics by /clock. Results stay the same."
+    )
+    params_file: File | None = Field(
+        None, description="A ROS 2 parameter file that gives any of these, under `world` or `/**`."
     )
 
 

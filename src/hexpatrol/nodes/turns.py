@@ -19,11 +19,13 @@ class Turns:
         self.invalid: set[int] = set()
         self.faults: dict[int, Counter[str]] = defaultdict(Counter)
         self._started: set[int] = set()
+        self._acted: set[int] = set()
         self._quiet_s = 0.0
 
     def begin_episode(self) -> None:
         self.faults.clear()
         self._started.clear()
+        self._acted.clear()
 
     def open(self, stamp_ns: int, agents: Iterable[int]) -> None:
         self.stamp_ns = stamp_ns
@@ -64,7 +66,14 @@ class Turns:
         for agent in self.invalid & self.answers.keys():
             self.faults[agent]["invalid"] += 1
         self.unanswered, self.awaited = set(), set()
-        return {agent: value for agent, value in self.answers.items() if value is not None}
+        usable = {agent: value for agent, value in self.answers.items() if value is not None}
+        self._acted.update(usable)
+        return usable
+
+    @property
+    def never_acted(self) -> list[int]:
+        """Those who were asked in this episode, and gave no usable answer."""
+        return sorted(self.faults.keys() - self._acted)
 
     @property
     def missed_actions(self) -> int:

@@ -3,6 +3,8 @@ import yaml
 
 from hexpatrol.errors import UserError
 from hexpatrol.nodes.flight.plans import plan_flight, read_flight
+from hexpatrol.nodes.flight.relay.keys import make_keys
+from hexpatrol.nodes.process import network
 from hexpatrol.resources import config_dir
 
 
@@ -31,11 +33,32 @@ def test_a_flight_has_its_own_namespace_and_outlives_any_one_node(options):
     assert not any(process.essential for process in plan.processes)
 
 
-def test_a_drones_own_computer_and_the_ground_station_split_the_nodes(options):
-    onboard = started(plan_flight(options(vehicle="bravo", network="true")))
-    ground = started(plan_flight(options(external="bravo", network="true")))
-    assert onboard == ["/flight/agent_1/policy", "/flight/agent_1/vehicle"]
-    assert sorted(onboard + ground) == started(plan_flight(options()))
+def test_a_drones_own_computer_and_the_ground_station_split_the_nodes(options, tmp_path):
+    make_keys(keys := tmp_path / "fleet.keys")
+    onboard = plan_flight(options(vehicle="bravo", keys=keys, network="true"))
+    ground = plan_flight(options(external="bravo", keys=keys))
+    assert started(onboard) == [
+        "/flight/agent_1/policy",
+        "/flight/agent_1/vehicle",
+        "/flight/relay",
+    ]
+    assert {*started(onboard), *started(ground)} == {
+        *started(plan_flight(options())),
+        "/flight/relay",
+    }
+    assert not onboard.reach.network
+    with pytest.raises(UserError, match="Did you mean 'bravo'"):
+        plan_flight(options(vehicle="brave", keys=keys))
+
+
+@pytest.mark.parametrize("middleware", ["rmw_cyclonedds_cpp", "rmw_zenoh_cpp"])
+def test_no_flight_starts_on_a_middleware_that_listens_everywhere(options, monkeypatch, middleware):
+    monkeypatch.setattr(network, "_middleware", lambda: middleware)
+    with pytest.raises(UserError, match=middleware):
+        network.require_isolation()
+    monkeypatch.setenv("RMW_IMPLEMENTATION", middleware)
+    with pytest.raises(UserError, match="RMW_IMPLEMENTATION=rmw_fastrtps_cpp"):
+        plan_flight(options())
 
 
 def test_vehicles_on_one_port_share_a_process(options):
@@ -58,8 +81,13 @@ def test_the_fingerprint_ignores_the_connection_and_nothing_that_keeps_drones_ap
         ({}, {"terrain": ""}, "terrain:=flat"),
         ({}, {"site": ""}, "need an area file"),
         ({}, {"speed": "9"}, "above alpha's max_speed_m_s"),
-        ({}, {"vehicle": "bravo"}, "network:=true"),
-        ({}, {"vehicle": "brave", "network": "true"}, "Did you mean 'bravo'"),
+        ({}, {"vehicle": "bravo"}, "keys:=FILE"),
+        ({}, {"network": "true"}, "hexpatrol fleet keys"),
+        ({}, {"keys": "/nonexistent"}, "No such file"),
+        ({}, {"record": "/"}, "not a bag"),
+        ({"robot": {"cmd_vel": "cmd_vel"}}, {}, "hexpatrol itself uses"),
+        ({"robot": {"odom": "my odom"}}, {}, "no ROS topic name"),
+        ({"robot": {"drive": "differential"}}, {}, "altitude_m: 0"),
         ({"connection": None}, {}, "alpha: connection is needed"),
         ({"altitude_m": 0}, {}, "topics backend"),
         ({"pad": {"lat": -3.62, "lon": 52.41}}, {}, "Check the pad's lat and lon"),

@@ -2,11 +2,11 @@
 
 import json
 import math
-import os
 import shutil
 import signal
 import time
-from contextlib import ExitStack, closing
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,28 +25,6 @@ from hexpatrol.world.scenario import load_scenario
 from terrain_files import slope, write_terrain
 
 pytestmark = pytest.mark.ros
-
-
-@pytest.fixture
-def stack():
-    """A private domain for nodes in this process. Puts back what hosting them changes."""
-    pytest.importorskip("rclpy")
-    from hexpatrol.nodes.flight.rehearsal import enter_private_domain
-
-    with ExitStack() as cleanup:
-        cleanup.callback(os.environ.update, dict(os.environ))
-        cleanup.callback(os.environ.clear)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            cleanup.callback(signal.signal, number, signal.getsignal(number))
-        enter_private_domain()
-        yield cleanup
-
-
-@pytest.fixture
-def ros_host(stack):
-    from hexpatrol.nodes.process.host import hosting
-
-    return stack.enter_context(hosting())
 
 
 @pytest.fixture
@@ -374,28 +352,27 @@ def test_an_unreadable_message_is_dropped(text):
     assert read_pulse(text) is None
 
 
-def test_a_robots_pose_is_taken_only_in_the_map_frame_and_in_real_time(ros_host):
-    from types import SimpleNamespace
-
-    from geometry_msgs.msg import PoseStamped
-
+def test_each_vehicle_is_published_as_other_ros_software_expects(rehearse):
     from hexpatrol.nodes import topics
-    from hexpatrol.nodes.base import HexNode
-    from hexpatrol.nodes.flight.robot_feed import RobotFeed
-    from hexpatrol.nodes.messages import to_stamp
 
-    node, taken = ros_host.add(HexNode("robot", namespace="/flight/agent_0")), []
-    RobotFeed(node, SimpleNamespace(hear_pose=lambda position, yaw: taken.append(position[0])))
-    publisher, now_ns, arrived = topics.POSE.publisher(node), time.time_ns(), []
-    topics.POSE.subscribe(node, arrived.append)
-    while publisher.get_subscription_count() < 2:
-        ros_host.spin_briefly()
-    stamps = [0, 3 * 10**9, now_ns, now_ns, 0, now_ns + 1, now_ns + 2]
-    for number, stamp in enumerate(stamps):
-        pose = PoseStamped()
-        pose.header.stamp, pose.pose.position.x = to_stamp(stamp), float(number)
-        pose.header.frame_id = "odom" if number == 5 else "map"
-        publisher.publish(pose)
-        while len(arrived) <= number:
-            ros_host.spin_briefly()
-    assert taken == [0, 2, 6]
+    rehearsal = rehearse("px4")
+    [node], [truth], heard = rehearsal.vehicles, rehearsal.simulator.vehicles, {}
+    for topic in (topics.ODOMETRY, topics.FIX, topics.BATTERY_STATE, topics.POSE):
+        topic.subscribe(node, partial(heard.__setitem__, topic.name))
+    assert rehearsal.run(60, lambda: len(heard) == 4 and math.hypot(*truth.velocity) > 4)
+    odometry, fix = heard["odometry"], heard["fix"]
+    at, turn, ahead = (
+        odometry.pose.pose.position,
+        odometry.pose.pose.orientation,
+        odometry.twist.twist.linear,
+    )
+    assert (odometry.header.frame_id, odometry.child_frame_id) == (
+        "map",
+        "rehearsal/agent_0/base_link",
+    )
+    assert (at.x, at.y, at.z) == pytest.approx(truth.position, abs=3)
+    over_ground = complex(ahead.x, ahead.y) * complex(turn.w, turn.z) ** 2
+    assert over_ground == pytest.approx(complex(*truth.velocity[:2]), abs=1.5)
+    place_m = rehearsal.flight.site.frame.to_metres(fix.latitude, fix.longitude)
+    assert (*place_m, fix.altitude - 2061) == pytest.approx(truth.position, abs=3)
+    assert heard["battery_state"].percentage == pytest.approx(truth.charge, abs=0.03)

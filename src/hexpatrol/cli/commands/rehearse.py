@@ -1,6 +1,6 @@
 """`hexpatrol rehearse`."""
 
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -180,11 +180,10 @@ def command(
     if shelf := shelve_records(flight.out):
         console(stderr=True).print(f"Moved the earlier records to {shelf}", soft_wrap=True)
     wind_m_s = steady_wind_m_s(scenario)
-    # The verdict is printed after the report is written, and also if that fails.
-    with ExitStack() as last, rehearsing(flight, script.speedup, sitl or (), wind_m_s) as rehearsal:
+    with rehearsing(flight, script.speedup, sitl or (), wind_m_s) as rehearsal:
         _fly(rehearsal, script, manual, until_late)
         verdict = rehearsal.verdict()
-        last.callback(_print, rehearsal, verdict, script.out, as_json)
+        rehearsal.host.before_leaving(partial(_print, rehearsal, verdict, script.out, as_json))
     zones = (rehearsal.world.summary or {}).get("zones", ())
     missed = any(z["limit_s"] and z["outcome"] in (Outcome.LATE, Outcome.UNSEEABLE) for z in zones)
     raise typer.Exit(130 if rehearsal.interrupted else 0 if verdict["safe"] and not missed else 1)

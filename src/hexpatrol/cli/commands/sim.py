@@ -1,6 +1,6 @@
 """`hexpatrol sim`."""
 
-from typing import Any
+from typing import Any, cast
 
 import typer
 
@@ -30,9 +30,18 @@ def command(
     from hexpatrol.nodes.patrol.policy_node import PolicyNode
     from hexpatrol.nodes.patrol.world_node import WorldNode
 
+    def report() -> None:
+        if node.summary is None:
+            console(stderr=True).print(f"Stopped at step {node.step:,} of {node.run.steps:,}.")
+        elif as_json:
+            print_json(node.summary)
+        else:
+            print_summary(node.run.title, node.summary)
+            for path in filter(None, [*files.values(), placement["record"]]):
+                console().print(f"Wrote {path}")
+
     with composed(plan, {"world": WorldNode, "agent": PolicyNode}) as (host, nodes):
-        node = nodes[0]
-        assert isinstance(node, WorldNode)
+        node = cast(WorldNode, nodes[0])
         with live_map(node.run, enabled=not as_json) as show:
 
             def show_until_done() -> bool:
@@ -40,13 +49,6 @@ def command(
                 return node.done
 
             host.spin(show_until_done)
-
+        host.before_leaving(report)
     if node.summary is None:
-        console(stderr=True).print(f"Stopped at step {node.step:,} of {node.run.steps:,}.")
         raise typer.Exit(130)
-    if as_json:
-        print_json(node.summary)
-    else:
-        print_summary(node.run.title, node.summary)
-        for path in filter(None, [*files.values(), placement["record"]]):
-            console().print(f"Wrote {path}")

@@ -79,6 +79,7 @@ class MavlinkLink:
             position_ok=status.estimator_ok,
             gps_trouble=status.gps_trouble,
             height_drift_m=status.altimeter.drift_m,
+            geoid_m=status.geoid_m,
             lean=status.lean,
             in_touch=self.in_touch,
             lag_s=self.streams.lag_s,

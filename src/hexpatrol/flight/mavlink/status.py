@@ -162,6 +162,7 @@ class Status:
     def _forget(self) -> None:
         self.latest: dict[int, Any] = {}
         self.battery: float | None = None
+        self.geoid_m = math.nan
         self.lean: Lean | None = None
         self.altimeter = Altimeter(self._pad)
         self._said: deque[tuple[float, str]] = deque(maxlen=30)
@@ -224,6 +225,8 @@ class Status:
     def _read_gps(self, message: Any, now_s: float) -> None:
         if message.fix_type >= mavlink.GPS_FIX_TYPE_3D_FIX:
             self._compare_height("gps", message.alt / 1000, now_s)
+            if message.alt_ellipsoid:  # 0 if the receiver does not give it
+                self.geoid_m = (message.alt_ellipsoid - message.alt) / 1000
 
     def _read_pressure(self, message: Any, now_s: float) -> None:
         if 0 < message.press_abs < math.inf:

@@ -11,7 +11,9 @@ from hexpatrol.errors import UserError
 from hexpatrol.flight.link import Clock
 from hexpatrol.flight.records import RecordFile
 from hexpatrol.nodes.base import HexNode
-from hexpatrol.nodes.flight.plans import FLIGHT_PARAMETERS, NO_SIMULATED_TIME, Flight, read_flight
+from hexpatrol.nodes.flight.plans import FLIGHT_PARAMETERS, Flight, read_flight
+from hexpatrol.nodes.flight.simulated_time import SimulatedTime
+from hexpatrol.nodes.process.network import require_isolation
 
 TICK_S = 0.05
 
@@ -19,25 +21,30 @@ TICK_S = 0.05
 class FlightNode(HexNode, ABC):
     """Only a rehearsal passes `flight` and `clock`, and it then calls `tick` itself.
 
-    No parameter can change the clock, so nothing on the graph can either.
+    The clock is chosen at the start, so nothing on the graph can change it.
     """
 
     def __init__(
         self, name: str, flight: Flight | None = None, clock: Clock | None = None, **placement: Any
     ) -> None:
+        placement.pop("leader", None)  # a vehicle's alerts must reach /rosout
         super().__init__(name, **placement)
-        if self.get_parameter("use_sim_time").value:
-            raise UserError(NO_SIMULATED_TIME)
+        if flight is None:
+            require_isolation()
         given = self.given_parameters(FLIGHT_PARAMETERS)
+        simulated = self.get_parameter("use_sim_time").value
         self.reserve_name()
-        self.flight = flight or read_flight(given)
+        self.flight = flight or read_flight(given, simulated)
         in_force = {"backend": self.flight.backend, "out": self.flight.out}
         self.declare_checked(given | in_force, FLIGHT_PARAMETERS)
-        self.add_on_set_parameters_callback(_refuse_simulated_time)
-        self.now_s = clock or time.monotonic
+        self.add_on_set_parameters_callback(_keep_clock)
+        self.simulated_time = SimulatedTime(self.get_clock()) if simulated else None
+        self.now_s = clock or self.simulated_time or time.monotonic
         self.born_s = self.now_s()
         self.records: list[RecordFile] = []
-        if clock is None:
+        if simulated:
+            self.create_timer(TICK_S, self.tick)
+        elif clock is None:
             self.every(TICK_S, self.tick)
 
     @abstractmethod
@@ -55,6 +62,6 @@ class FlightNode(HexNode, ABC):
             raise UserError(" ".join(problems))
 
 
-def _refuse_simulated_time(parameters: list[Parameter]) -> SetParametersResult:
-    refused = any(p.name == "use_sim_time" and p.value for p in parameters)
-    return SetParametersResult(successful=not refused, reason=NO_SIMULATED_TIME * refused)
+def _keep_clock(parameters: list[Parameter]) -> SetParametersResult:
+    refused = any(parameter.name == "use_sim_time" for parameter in parameters)
+    return SetParametersResult(successful=not refused, reason="a flight keeps its clock" * refused)

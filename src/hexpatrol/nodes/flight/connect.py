@@ -6,8 +6,11 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
 from hexpatrol.errors import UserError
+from hexpatrol.files import user_path
 from hexpatrol.flight.beacon import SILENCE_S
 from hexpatrol.flight.operator.client import FleetClient
 from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
@@ -35,7 +38,7 @@ def _ctrl_c_deferred() -> Iterator[None]:
 
 @contextmanager
 def connect_fleet(
-    namespace: str = FLIGHT_NAMESPACE, *, network: bool = False
+    namespace: str = FLIGHT_NAMESPACE, *, keys: str | Path | None = None
 ) -> Iterator[FleetClient]:
     """Find a running flight, and give a `FleetClient` for a `with` block.
 
@@ -43,19 +46,21 @@ def connect_fleet(
 
     Args:
         namespace: The flight's ROS namespace.
-        network: Whether to reach nodes on other computers too.
+        keys: The fleet's keys, on a computer that runs no part of the flight.
 
     Raises:
         UserError: No vehicle is heard within 10 s.
     """
     namespace = absolute_namespace(namespace)
     require_ros()
+    from hexpatrol.nodes.flight.relay.transport import SealedTransport
     from hexpatrol.nodes.flight.transport import RosTransport
     from hexpatrol.nodes.process.host import hosting
 
-    with hosting(network, catch_signals=False) as host:
+    with hosting(catch_signals=False) as host:
         name = f"operator_{os.getpid()}"
-        transport = host.add(RosTransport(name, namespace=namespace, lean=True))
+        create = partial(SealedTransport, keys=user_path(keys)) if keys else RosTransport
+        transport = host.add(create(name, namespace=namespace, lean=True))
         listened_s = time.monotonic()
 
         def pause() -> None:
@@ -71,10 +76,6 @@ def connect_fleet(
             raise UserError(
                 f"no vehicle node is heard in {namespace}, ROS domain "
                 f"{os.environ.get('ROS_DOMAIN_ID') or 0}. Is uav.launch.py running?"
-                + (
-                    ""
-                    if network
-                    else " For nodes on other computers, add --network or network=True."
-                )
+                + (" Does it have these keys?" if keys else " If it runs elsewhere, give its keys.")
             )
         yield client

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,12 +16,14 @@ from pydantic import BeforeValidator, Field
 
 from hexpatrol.errors import UserError, require_extra
 from hexpatrol.files import check_writable
-from hexpatrol.flight.fleet import Fleet, load_fleet
+from hexpatrol.flight.fleet import MAX_VEHICLES, Fleet, load_fleet
 from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
-from hexpatrol.nodes.launch.plan import LaunchPlan, Process
+from hexpatrol.nodes.flight.relay.keys import HOW_TO_MAKE, read_key
+from hexpatrol.nodes.launch.plan import LaunchFile, LaunchPlan, Process, check_bag_folder
 from hexpatrol.nodes.names import absolute_namespace, agent_name, join
 from hexpatrol.nodes.patrol.plans import RUN_PARAMETERS, rviz_view
-from hexpatrol.nodes.settings import Reach, describe, pick
+from hexpatrol.nodes.process.network import require_fast_dds
+from hexpatrol.nodes.settings import RECORD_DESCRIPTION, Reach, describe, pick
 from hexpatrol.settings import Settings
 from hexpatrol.world.run_options import options_of, refuse_settings, scenario_from_options
 from hexpatrol.world.scenario import File, Scenario, listed
@@ -61,7 +64,20 @@ class FlightLayout(Reach):
         (), description="Start only this vehicle's two nodes, as on the drone's own computer."
     )
     external: Names = Field((), description="Vehicles whose nodes run elsewhere, with commas.")
-    use_sim_time: bool = Field(False, description="Always refused: aircraft fly in real time.")
+    network: bool = Field(False, description="Span computers. It needs keys, which imply it.")
+    keys: File | None = Field(None, description="The fleet's keys, from `hexpatrol fleet keys`.")
+    use_sim_time: bool = Field(
+        False, description="The robots of backend:=topics are simulated: follow /clock."
+    )
+    record: File | None = Field(None, description=RECORD_DESCRIPTION)
+    replace: bool = Field(False, description="Replace an earlier bag in that folder.")
+
+
+class BagRole(Settings):
+    record: File = Field(description=RECORD_DESCRIPTION)
+    replace: bool = Field(False, description="Replace an earlier bag in that folder.")
+    agents: int = Field(ge=1, le=MAX_VEHICLES, description="The number of vehicles in the fleet.")
+    setpoints: bool = Field(True, description="Whether every safe_cmd_vel is a TwistStamped.")
 
 
 FLIGHT_PARAMETERS = {
@@ -69,7 +85,6 @@ FLIGHT_PARAMETERS = {
     **{name: str(field.description) for name, field in FlightFiles.model_fields.items()},
 }
 FLIGHT_ARGUMENTS = FLIGHT_PARAMETERS | describe(FlightLayout)
-NO_SIMULATED_TIME = "use_sim_time: a flight runs in real time only"
 _NO_LATITUDES = "site: MAVLink vehicles need an area file with latitudes"
 
 
@@ -110,7 +125,7 @@ class Flight:
     @cached_property
     def fingerprint(self) -> str:
         """Equal on two computers only if their layers, pads, limits, fence and floor agree."""
-        local = {"vehicles": {"__all__": {"connection", "signing_key_file", "thin_link"}}}
+        local = {"vehicles": {"__all__": {"connection", "signing_key_file", "thin_link", "robot"}}}
         region = self.airspace.region
         shape = [round(value) for value in (*region.bounds, region.length, region.area / 10)]
         ground = self.airspace.relief.summary, self.airspace.heights_from_file
@@ -139,36 +154,61 @@ def require_ground(scenario: Scenario, fleet: Fleet) -> None:
         )
 
 
-def read_flight(options: Mapping[str, Any]) -> Flight:
+def read_flight(options: Mapping[str, Any], simulated_time: bool = False) -> Flight:
     if not options.get("fleet"):
         raise UserError("fleet: give the fleet file, as fleet:=FILE")
     files = pick(FlightFiles, options)
     fleet, scenario = load_fleet(files.fleet), scenario_from_options(options)
     if files.backend == "mavlink":
+        if simulated_time:
+            raise UserError("use_sim_time: MAVLink vehicles fly in real time only")
         fleet.require_mavlink(terrain=bool(scenario.terrain_files))
     flight = Flight.of(scenario, fleet, files.backend, files.out)
     require_ground(scenario, fleet)
     return flight
 
 
+def _check_reach(layout: FlightLayout) -> None:
+    if middleware := os.environ.get("RMW_IMPLEMENTATION"):  # each node checks the default
+        require_fast_dds(middleware)
+    if layout.keys:
+        read_key(layout.keys)
+        if layout.use_sim_time:
+            raise UserError("use_sim_time: simulated robots run on one computer: leave out keys")
+    elif layout.network or layout.vehicle or layout.external:
+        raise UserError(f"a flight on several computers needs keys:=FILE. {HOW_TO_MAKE}")
+
+
+def _attendants(layout: FlightLayout, fleet: Fleet, here: list[int]) -> list[Process]:
+    team, agents, processes = (absolute_namespace(layout.namespace),), len(fleet.vehicles), []
+    if not layout.vehicle:
+        processes.append(Process("fleet", "fleet", team))
+    if layout.keys:
+        role = {"keys": layout.keys, "agents": agents, "world": not layout.vehicle}
+        role["here"] = ",".join(map(str, here))
+        processes.append(Process("relay", "relay", team, role, respawns=True))
+    if layout.record:
+        check_bag_folder(layout.record, layout.replace)
+        stamped = all(vehicle.robot.stamped for vehicle in fleet.vehicles)
+        role = {"record": layout.record, "replace": layout.replace, "agents": agents}
+        processes.append(Process("flight_bag", "bag", team, role | {"setpoints": stamped}))
+    return processes
+
+
 def plan_flight(options: Mapping[str, Any]) -> LaunchPlan:
     layout = pick(FlightLayout, options)
-    if layout.use_sim_time:
-        raise UserError(NO_SIMULATED_TIME)
-    if (layout.vehicle or layout.external) and not layout.network:
-        raise UserError("vehicle, external: nodes on several computers need network:=true")
-    team, flight = absolute_namespace(layout.namespace), read_flight(options)
+    _check_reach(layout)
+    team, flight = absolute_namespace(layout.namespace), read_flight(options, layout.use_sim_time)
     run, fleet = flight.prepare(), flight.fleet
     given = {n: options[n] for n in FLIGHT_PARAMETERS if options.get(n) not in (None, "", [])}
     given["out"] = flight.out
 
     chosen = set(map(fleet.index_of, layout.vehicle)) or set(range(len(fleet.vehicles)))
     chosen -= set(map(fleet.index_of, layout.external))
-    processes = []
+    # None is essential: vehicles come home by themselves when the world dies.
+    processes = _attendants(layout, fleet, sorted(chosen))
     if not layout.vehicle:
-        # Neither is essential: vehicles come home by themselves when the world dies.
         processes.append(Process("flight_world", "world", (team,), given))
-        processes.append(Process("fleet", "fleet", (team,)))
     by_connection = defaultdict(list)  # one socket can have only one reader
     for agent in sorted(chosen):
         namespace = join(team, agent_name(agent))
@@ -177,4 +217,8 @@ def plan_flight(options: Mapping[str, Any]) -> LaunchPlan:
         policy = {"policy": run.policies[agent].source}
         processes.append(Process("agent", "policy", (namespace,), policy))
     processes += [Process("vehicle", "vehicle", tuple(n), given) for n in by_connection.values()]
-    return LaunchPlan(layout, processes, rviz_view(run) if layout.rviz else None)
+    view = rviz_view(run, "flight.rviz") if layout.rviz else None
+    return LaunchPlan(layout.model_copy(update={"network": False}), processes, view)
+
+
+FLIGHT_LAUNCH = LaunchFile(FLIGHT_ARGUMENTS, plan_flight, FLIGHT_NAMESPACE)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from geometry_msgs.msg import TwistStamped
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import BatteryState
 from std_msgs.msg import String
 
 from hexpatrol.flight.beacon import Beacon, State
@@ -17,13 +16,12 @@ from hexpatrol.nodes.topics import NEWEST, Topic
 
 PROTOCOL_VERSION = 2
 # A late copy would pass for a fresh one, and a slow listener must never hold up a vehicle.
-_LOSSY = QoSProfile(depth=30, reliability=ReliabilityPolicy.BEST_EFFORT)
+LOSSY = QoSProfile(depth=30, reliability=ReliabilityPolicy.BEST_EFFORT)
 
-BEACONS = Topic("fleet/beacons", String, _LOSSY)
-PULSE = Topic("world/pulse", String, _LOSSY)
+BEACONS = Topic("fleet/beacons", String, LOSSY)
+PULSE = Topic("world/pulse", String, LOSSY)
 # In each agent's namespace.
 SAFE_CMD_VEL = Topic("safe_cmd_vel", TwistStamped, NEWEST)
-BATTERY = Topic("battery", BatteryState, _LOSSY)
 
 
 class Report(NamedTuple):

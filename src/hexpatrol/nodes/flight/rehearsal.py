@@ -85,7 +85,7 @@ class Rehearsal(Simulation):
         commission(flight.fleet, flight.airspace, frame, self.clock, self._advance)
 
         self.world = host.add(FlightWorldNode(flight=flight, clock=self.clock, namespace=NAMESPACE))
-        host.add(FleetNode(namespace=NAMESPACE))
+        host.add(FleetNode(rehearsed=True, namespace=NAMESPACE))
         self.policies: list[PolicyNode] = []
         self.vehicles: list[VehicleNode] = []
         for agent, spec in enumerate(self.world.run.policies):

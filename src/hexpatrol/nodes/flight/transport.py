@@ -25,6 +25,9 @@ class RosTransport(HexNode):
         self.queued_since_s: float | None = None
         self._heard: dict[int, Heard] = {}
         self._order_clients: dict[str, Any] = {}
+        self.listen()
+
+    def listen(self) -> None:
         protocol.BEACONS.subscribe(self, self._on_beacon)
 
     def heard(self, agent: int) -> Heard | None:

@@ -6,30 +6,30 @@ import time
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from geometry_msgs.msg import PoseStamped, TwistStamped
+from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Path
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Header, String
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, Call, State
-from hexpatrol.flight.link import NEVER, Preflight, Vector, VehicleLink
+from hexpatrol.flight.link import NEVER, Preflight, VehicleLink
 from hexpatrol.flight.payload.log import FootageLog
 from hexpatrol.flight.reasons import Answer, Code, Event, Reason, refuse
 from hexpatrol.flight.records import DECISIONS, Journal
 from hexpatrol.flight.safety.drone import Decision
 from hexpatrol.flight.safety.machine import SafetyMachine
-from hexpatrol.flight.velocity_link import VelocityLink
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health
 from hexpatrol.nodes.flight import protocol
 from hexpatrol.nodes.flight.base import FlightNode
 from hexpatrol.nodes.flight.gate import Command, Gate
 from hexpatrol.nodes.flight.names import VEHICLE_SERVICES
-from hexpatrol.nodes.flight.robot_feed import RobotFeed
-from hexpatrol.nodes.messages import cloud_points, set_pose, stamp_ns
-from hexpatrol.nodes.names import MAP_FRAME, split_agent_namespace
+from hexpatrol.nodes.flight.robot import RobotTopics
+from hexpatrol.nodes.flight.vehicle_state import VehicleState
+from hexpatrol.nodes.messages import cloud_points, stamp_ns
+from hexpatrol.nodes.names import split_agent_namespace
 from hexpatrol.nodes.patrol import clouds
 from hexpatrol.nodes.patrol.paths import path_points_m
 
@@ -65,16 +65,16 @@ class VehicleNode(FlightNode):
         self._gate = Gate(self.now_s)
         self._objection = ""
         self._readiness: Reason | None = None
-        self._beacon_s = self._posed_s = NEVER
+        self._beacon_s = NEVER
         self._rival_s = self._stranger_s = NEVER
         self._finished_s: float | None = None
         self._closing = False
         self._world_records_trouble = ""
 
         flight.airspace.prepare()
-        self._safe_cmd_vel = protocol.SAFE_CMD_VEL.publisher(self)
-        self._pose = topics.POSE.publisher(self) if flight.backend == "mavlink" else None
-        self._link, preflight = self._open_mavlink() if self._pose else self._open_topics()
+        self._state = VehicleState(self, flight)
+        self._robot = robot = self._open_topics() if flight.backend == "topics" else None
+        self._link, preflight = (robot.link, robot.link) if robot else self._open_mavlink()
         self._journal = Journal(flight.out, f"{self.name}.{DECISIONS}", vehicle=self.name)
         self.records.append(self._journal)
         self.machine = SafetyMachine(
@@ -87,7 +87,7 @@ class VehicleNode(FlightNode):
             self._log,
             self._obstacles,
         )
-        self._recorder = self._start_recorder() if self._pose else None
+        self._recorder = None if robot else self._start_recorder()
         self.born_s = self._readiness_s = self.now_s()
 
         self._beacons = protocol.BEACONS.publisher(self, team)
@@ -100,6 +100,8 @@ class VehicleNode(FlightNode):
         topics.ROUTE.subscribe(self, self._on_route)
         for call in VEHICLE_SERVICES:
             self.create_service(Trigger, call.value, partial(self._on_call, call))
+        if self.simulated_time:
+            self.every(_BEACON_S, self._mind_simulator)
         if self.now_s is time.monotonic:
             gc.freeze()  # a full collection over all that start-up made would hold up set-points
 
@@ -125,14 +127,20 @@ class VehicleNode(FlightNode):
         self.records.append(log)
         return Recorder(self.machine, self._link, self.flight.fleet, log)
 
-    def _open_topics(self) -> tuple[VehicleLink, Preflight]:
+    def _open_topics(self) -> RobotTopics:
         airspace = self.flight.airspace
         vehicle = airspace.settled(self.flight.fleet).vehicles[self._agent]
         pad, ground_at = airspace.pads[self._agent], airspace.relief.surface_at
-        link = VelocityLink(vehicle, pad, self.now_s, self._publish_velocity, ground_at)
+        return RobotTopics(self, vehicle, pad, self.now_s, ground_at)
 
-        RobotFeed(self, link)
-        return link, link
+    def _mind_simulator(self) -> None:
+        """It may be slow, paused or gone, while operators and Ctrl-C keep to the real time."""
+        assert self.simulated_time
+        if self.simulated_time.stands_still:
+            self.get_logger().warning("/clock stands still", throttle_duration_sec=30.0)
+            self.done |= self._closing
+        if self.now_s() - self.born_s >= _LISTEN_S:
+            self._announce()
 
     def tick(self) -> None:
         now_s, machine = self.now_s(), self.machine
@@ -144,14 +152,7 @@ class VehicleNode(FlightNode):
         beacon = machine.tick()
         if self._recorder:
             self._recorder.tick()
-        if self._pose is not None:
-            if machine.setpoint is not None:
-                self._publish_velocity(machine.setpoint)
-            if beacon.pose_age_s < SILENCE_S and machine.telemetry.pose_s != self._posed_s:
-                self._posed_s = machine.telemetry.pose_s
-                pose = PoseStamped(header=self._header())
-                set_pose(pose.pose, *beacon.position[:2], beacon.yaw, beacon.position[2])
-                self._pose.publish(pose)
+        self._state.publish(machine)
         if beacon.state is not before.state or now_s - self._beacon_s >= _BEACON_S:
             self._beacon_s = now_s
             self._announce()
@@ -192,7 +193,7 @@ class VehicleNode(FlightNode):
         return [Health(self.get_fully_qualified_name(), level, message, values)]
 
     def _obstacles(self) -> list[str]:
-        problems = [self._gate.objection()]
+        problems = [self._gate.objection(), self._robot.trouble if self._robot else ""]
         if not self.count_publishers(self._commands.topic_name):
             problems.append("its policy node is not running, or is still planning")
         if self.now_s() - self._rival_s < 3 * SILENCE_S:
@@ -272,15 +273,6 @@ class VehicleNode(FlightNode):
         answer = self.order(call)
         reply.success, reply.message = answer.accepted, protocol.answer_text(answer)
         return reply
-
-    def _header(self) -> Header:
-        return Header(stamp=self.get_clock().now().to_msg(), frame_id=MAP_FRAME)
-
-    def _publish_velocity(self, velocity: Vector) -> None:
-        command = TwistStamped(header=self._header())
-        linear = command.twist.linear
-        linear.x, linear.y, linear.z = map(float, velocity)
-        self._safe_cmd_vel.publish(command)
 
     def _note_objection(self) -> None:
         objection = self._gate.objection()

@@ -64,7 +64,7 @@ class FlightWorldNode(FlightNode):
             )
 
         self._broadcast = Broadcast(self, run.arena, agents, agent_poses=False)
-        self._display = Display(self, run.arena, agents)
+        self._display = Display(self, run.arena, agents, self.flight.fleet.on_station)
         self._pulse = protocol.PULSE.publisher(self)
         protocol.PULSE.subscribe(self, self._on_pulse)
         protocol.BEACONS.subscribe(self, self._on_beacon)
@@ -141,7 +141,7 @@ class FlightWorldNode(FlightNode):
         return yaws_rad
 
     def _ask(self) -> None:
-        self._stamp_ns = max(time.time_ns(), self._stamp_ns + 1)
+        self._stamp_ns = max(self.get_clock().now().nanoseconds, self._stamp_ns + 1)
         intents = self.scorer.hand_on(self._intents)
         self._broadcast.publish_state(self.world, self._stamp_ns, self._yaws_rad(), intents)
         self._intents = {}
@@ -150,11 +150,12 @@ class FlightWorldNode(FlightNode):
         self._broadcast.publish_observations(sorted(self.unanswered))
 
     def _show(self) -> None:
-        positions_m = np.full((self.run.scenario.agents, 2), np.nan)
+        positions_m = np.full((self.run.scenario.agents, 3), np.nan)
         for agent, (beacon, _) in self._heard.items():
             if beacon.pose_age_s < UNKNOWN_AGE_S:
-                positions_m[agent] = beacon.position[:2]
-        self._display.show(self.world, self._yaws_rad(), positions_m=positions_m)
+                positions_m[agent] = beacon.position
+        now_ns = self.get_clock().now().nanoseconds
+        self._display.show(self.world, now_ns, self._yaws_rad(), positions_m)
 
     def _on_beacon(self, message: String) -> None:
         report = protocol.read_report(message.data)

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from hexpatrol.formation.run import FormationRun
 from hexpatrol.nodes.launch.plan import (
+    LaunchFile,
     LaunchPlan,
     RvizView,
     agent_processes,
@@ -54,3 +55,6 @@ def plan_formation(options: Mapping[str, Any]) -> LaunchPlan:
     bounds_m = (-cell_m, -cell_m, columns * cell_m, (rows + 1) * cell_m)
     view = RvizView(config_dir() / "rviz" / "formation.rviz", bounds_m)
     return LaunchPlan(layout, [world, *agents], view if layout.rviz else None)
+
+
+FORMATION_LAUNCH = LaunchFile(LAUNCH_ARGUMENTS, plan_formation)

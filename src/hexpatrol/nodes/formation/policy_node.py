@@ -35,7 +35,7 @@ class PolicyNode(HexNode):
         self._problem = ""
         self._command = TwistStamped(header=Header(frame_id=MAP_FRAME))
         self._cmd_vel = topics.CMD_VEL.publisher(self)
-        topics.RUN.subscribe(self, self._on_run, team)
+        self.subscribe_jointly(topics.RUN, self._on_run, team)
         topics.OBSERVATION.subscribe(self, self._on_observation)
 
     def _on_run(self, message: String) -> None:

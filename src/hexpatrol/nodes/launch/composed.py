@@ -33,7 +33,10 @@ def free_namespace() -> str:
 def composed(
     plan: LaunchPlan, classes: Mapping[str, Callable[..., "HexNode"]]
 ) -> Iterator[tuple["Host", list["HexNode"]]]:
-    """Start every node of the plan. `classes` gives the node of each executable."""
+    """Start every node of the plan. `classes` gives the node of each executable.
+
+    The first is the world, and all the others are its agents.
+    """
     from hexpatrol.nodes.process.host import hosting
 
     placed = [(part, namespace) for part in plan.processes for namespace in part.namespaces]
@@ -45,7 +48,7 @@ def composed(
         for part, namespace in placed:
             if not (nodes and host.interrupted):
                 create, lean = classes[part.executable], crowded and not part.essential
-                nodes.append(
-                    host.add(create(namespace=namespace, parameters=part.parameters, lean=lean))
-                )
+                leader = nodes[1] if lean and len(nodes) > 1 else None
+                placement = {"namespace": namespace, "lean": lean, "leader": leader}
+                nodes.append(host.add(create(parameters=part.parameters, **placement)))
         yield host, nodes

@@ -1,8 +1,9 @@
 """The processes that a launch starts, as plain data. Nothing here needs ROS."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from hexpatrol.errors import UserError
 from hexpatrol.files import check_writable, refusal_to_replace
@@ -19,7 +20,8 @@ class Process:
     node_name: str
     namespaces: tuple[str, ...]  # absolute; the process runs a node in each
     parameters: Mapping[str, object] = field(default_factory=dict)
-    essential: bool = False  # its end ends the launch
+    essential: bool = False  # its end ends the team's other processes
+    respawns: bool = False
 
     @property
     def node_names(self) -> list[str]:
@@ -39,10 +41,18 @@ class LaunchPlan:
     rviz: RvizView | None = None
 
 
+class LaunchFile(NamedTuple):
+    arguments: Mapping[str, str]  # with their descriptions
+    plan: Callable[[Mapping[str, str]], LaunchPlan]
+    namespace: str = ""  # unless one is given
+    # The node whose parameters are the team's, from the arguments.
+    lead: Callable[[Mapping[str, str]], str] = lambda arguments: "world"
+
+
 def world_process(
     layout: Layout, executable: str, options: Mapping[str, object], parameters: Iterable[str]
 ) -> Process:
-    """The world, with those of its `parameters` that the user gave. Its end ends the launch."""
+    """The world, with those of its `parameters` that the user gave. Its end ends the team."""
     given = {name: options[name] for name in parameters if options.get(name) not in (None, "", [])}
     team = absolute_namespace(layout.namespace)
     return Process(executable, "world", (team,), {"stay": layout.rviz} | given, essential=True)

@@ -1,10 +1,9 @@
 """Publishes a patrol world's state, simulated or flown. Messages are built once and reused."""
 
-import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from geometry_msgs.msg import Pose, PoseArray, PoseStamped
+from geometry_msgs.msg import PoseArray, PoseStamped
 from std_msgs.msg import Float64, Header, String
 
 from hexpatrol.arrays import Bools, Floats
@@ -15,6 +14,7 @@ from hexpatrol.nodes.names import MAP_FRAME, agent_name
 from hexpatrol.nodes.patrol import clouds
 from hexpatrol.nodes.patrol.intents import team_clouds
 from hexpatrol.nodes.patrol.run_info import RunInfo
+from hexpatrol.nodes.serialised import Mould
 from hexpatrol.policies.intents import Intents
 from hexpatrol.team.channel import gather_intents
 from hexpatrol.world.arena import Arena
@@ -34,22 +34,23 @@ class Broadcast:
         self._scores = topics.SCORES.publisher(node)
         self._total = topics.TOTAL_SCORE.publisher(node)
         self._poses = topics.POSES.publisher(node)
+        self._positions = topics.POSITIONS.publisher(node)
         self._intents = topics.INTENTS.publisher(node)
         self._claims = topics.CLAIMS.publisher(node)
         self._observations = [topics.OBSERVATION.publisher(node, name) for name in names]
         self._agent_poses = [topics.POSE.publisher(node, name) for name in names if agent_poses]
 
         self._header = Header(frame_id=MAP_FRAME)
-        self._pose_array = PoseArray(header=self._header, poses=[Pose() for _ in names])
-        self._pose_messages = [
-            PoseStamped(header=self._header, pose=pose) for pose in self._pose_array.poses
-        ]
+        self._pose_messages = [PoseStamped(header=self._header) for _ in names]
+        self._posed: set[int] = set()  # whose message shows the present state
+        self._position_cloud = new_cloud(np.zeros(agents, clouds.PLACE), MAP_FRAME)
+        self._position_cloud.header, self._position_cloud.is_dense = self._header, False
         self._score_points = np.zeros(len(arena.grid), clouds.SCORES)
         self._score_points["x"], self._score_points["y"] = arena.grid.centres_m.T
         self._score_cloud = new_cloud(self._score_points, MAP_FRAME)
         self._seen = np.zeros((agents, OBSERVATION_SIZE), clouds.OBSERVATION)
         self._seen["x"][:, 1:], self._seen["y"][:, 1:] = DIRECTIONS.T * arena.rules.hex_size_m
-        self._seen_clouds = [new_cloud(self._seen[0], f"{name}/hex") for name in names]
+        self._moulds = [Mould.of_cloud(new_cloud(self._seen[0], f"{name}/hex")) for name in names]
         self._unsent_scores: World | None = None
         self._sharing = False
         self._policies: tuple[str, ...] = ()
@@ -73,20 +74,19 @@ class Broadcast:
         self._seen["score"] = world.observe()[0]
         self._seen["step"] = world.step
         self._seen["pinned"] = (world.pinned[0] if pinned is None else pinned)[:, None]
-        for pose, (x_m, y_m), yaw_rad in zip(
-            self._pose_array.poses,
-            world.measured_positions_m[0].tolist(),
-            yaws_rad.tolist(),
-            strict=True,
-        ):
-            set_pose(pose, x_m, y_m, yaw_rad, x_m if math.isnan(x_m) else 0.0)
+        self._stamp_ns, self._positions_m = stamp_ns, world.measured_positions_m[0]
+        self._yaws_rad, self._posed = yaws_rad.tolist(), set()
         self._total.publish(Float64(data=float(world.totals[0])))
 
         self._unsent_scores = world
         small = len(self._score_points) <= _SMALL_GRID_CELLS
         if small or self._sharing or self._scores.get_subscription_count():
             self._catch_up()
-        self._poses.publish(self._pose_array)
+        if self._poses.get_subscription_count():  # RViz drops a whole array for one NaN
+            poses = [self._pose(agent).pose for agent in np.flatnonzero(world.present).tolist()]
+            self._poses.publish(PoseArray(header=self._header, poses=poses))
+        fill_cloud(self._position_cloud, self._positions_m)
+        self._positions.publish(self._position_cloud)
         if self._sharing:
             team = gather_intents(intents.items(), world.present)
             self._intent_clouds = team_clouds(self._header, team, self._policies)
@@ -95,8 +95,16 @@ class Broadcast:
     def publish_shared_again(self) -> None:
         if self._sharing:
             self._scores.publish(self._score_cloud)
-            self._poses.publish(self._pose_array)
+            self._positions.publish(self._position_cloud)
             self._publish_intents()
+
+    def _pose(self, agent: int) -> PoseStamped:
+        message = self._pose_messages[agent]
+        if agent not in self._posed:
+            self._posed.add(agent)
+            x_m, y_m = self._positions_m[agent].tolist()
+            set_pose(message.pose, x_m, y_m, self._yaws_rad[agent])
+        return message
 
     def _publish_intents(self) -> None:
         points, claims = self._intent_clouds
@@ -106,11 +114,9 @@ class Broadcast:
     def publish_observations(self, agents: Iterable[int]) -> None:
         """For the state last published."""
         for agent in agents:
-            if self._agent_poses:
-                self._agent_poses[agent].publish(self._pose_messages[agent])
-            cloud = self._seen_clouds[agent]
-            cloud.header.stamp = self._header.stamp
-            fill_cloud(cloud, self._seen[agent])
+            if self._agent_poses and self._agent_poses[agent].get_subscription_count():
+                self._agent_poses[agent].publish(self._pose(agent))
+            cloud = self._moulds[agent].pack(self._stamp_ns, self._seen[agent].tobytes())
             self._observations[agent].publish(cloud)
 
     def _catch_up(self) -> None:

@@ -11,12 +11,12 @@ from std_msgs.msg import Header
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import HexNode
 from hexpatrol.nodes.messages import cloud_points, new_cloud, stamp_ns
-from hexpatrol.nodes.names import agent_name, join
+from hexpatrol.nodes.names import agent_name
+from hexpatrol.nodes.patrol.clouds import PLACE
 from hexpatrol.nodes.patrol.paths import new_path, path_points_m
 from hexpatrol.policies.catalogue import PolicySpec
 from hexpatrol.policies.intents import Claims, Intents, compose, silence
 
-_POINT = np.dtype([("x", "<f8"), ("y", "<f8")])
 _CLAIM = np.dtype([(name, "<i4") for name in Claims._fields])
 # `policy` counts through the policies that `world/run` lists.
 _SIGNED_CLAIM = np.dtype([("sender", "<i4"), ("policy", "<i4"), *_CLAIM.descr])
@@ -42,12 +42,12 @@ def team_clouds(
     claims = _claims(intents, _SIGNED_CLAIM)
     claims["sender"] = intents.sender[0]
     claims["policy"] = [policies.index(name) if name else -1 for name in intents.policy[0]]
-    return _cloud(header, intents.points_m[0].view(_POINT)[..., 0]), _cloud(header, claims)
+    return _cloud(header, intents.points_m[0].view(PLACE)[..., 0]), _cloud(header, claims)
 
 
 def team_intents(points: PointCloud2, claims: PointCloud2, policies: Sequence[str]) -> Intents:
     signed = cloud_points(claims, _SIGNED_CLAIM)[None]
-    points_m = np.array(cloud_points(points, _POINT).view(np.float64))
+    points_m = np.array(cloud_points(points, PLACE).view(np.float64))
     return Intents(
         policy=np.array([*policies, ""], object)[signed["policy"]],
         points_m=points_m.reshape(1, points.height, points.width, 2),
@@ -91,10 +91,12 @@ class IntentListener:
         self._on_heard(agent)
 
     def intent(self, agent: int, stamp: int) -> Intents | None:
-        """None until it has come whole. An agent that offers no `claim` topic claims nothing."""
+        """None until it has come whole. A topic that the agent does not offer stays empty."""
         path, cloud, claims = self._paths.get(agent), self._claims.get(agent), Claims()
         if path is None or stamp_ns(path) != stamp:
-            return None
+            if self._offers(agent, topics.INTENT):
+                return None
+            path = topics.INTENT.kind()
         if cloud is not None and stamp_ns(cloud) == stamp:
             try:
                 [point] = cloud_points(cloud, _CLAIM)
@@ -102,10 +104,10 @@ class IntentListener:
             except ValueError as error:
                 problem = f"{agent_name(agent)}: unreadable claim: {error}"
                 self._node.get_logger().warning(problem, throttle_duration_sec=5.0)
-        elif self._offers_claims(agent):
+        elif self._offers(agent, topics.CLAIM):
             return None
         return compose(agent, self._policies[agent].name, path_points_m(path)[None], claims)
 
-    def _offers_claims(self, agent: int) -> bool:
-        topic = self._node.resolve_topic_name(join(agent_name(agent), topics.CLAIM.name))
-        return bool(self._node.count_publishers(topic))
+    def _offers(self, agent: int, topic: topics.Topic) -> bool:
+        name = self._node.resolve_topic_name(topic.of_agent(agent).name)
+        return bool(self._node.count_publishers(name))

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from hexpatrol.files import user_path
 from hexpatrol.nodes.launch.plan import (
+    LaunchFile,
     LaunchPlan,
     Process,
     RvizView,
@@ -60,11 +61,11 @@ def read_world_options(options: Mapping[str, Any]) -> tuple[Run, Pace, Outputs]:
     return run, pace, outputs
 
 
-def rviz_view(run: Run) -> RvizView:
+def rviz_view(run: Run, layout: str = "patrol.rviz") -> RvizView:
     west, south, east, north = run.arena.area.bounds
     margin_m = run.arena.rules.hex_size_m / 2
     bounds_m = (west - margin_m, south - margin_m, east + margin_m, north + margin_m)
-    return RvizView(config_dir() / "rviz" / "patrol.rviz", bounds_m)
+    return RvizView(config_dir() / "rviz" / layout, bounds_m)
 
 
 def plan_sim(options: Mapping[str, Any]) -> LaunchPlan:
@@ -82,3 +83,11 @@ def plan_agent(options: Mapping[str, Any]) -> LaunchPlan:
     names = listed(options.get("policy") or [])
     parameters = {"policy": ",".join(find_policy(name).source for name in names)}
     return LaunchPlan(lone, [Process("agent", "policy", (namespace,), parameters, essential=True)])
+
+
+SIM_LAUNCH = LaunchFile(SIM_ARGUMENTS, plan_sim)
+AGENT_LAUNCH = LaunchFile(
+    AGENT_ARGUMENTS,
+    plan_agent,
+    lead=lambda given: f"{agent_name(pick(LoneAgent, given).agent)}/policy",
+)

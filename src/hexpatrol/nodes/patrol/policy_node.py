@@ -7,21 +7,24 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import TwistStamped
+from rclpy.serialization import deserialize_message
 from std_msgs.msg import Header, String
 
+from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health, HexNode
-from hexpatrol.nodes.messages import cloud_points, stamp_ns
+from hexpatrol.nodes.messages import stamp_ns, to_stamp
 from hexpatrol.nodes.names import MAP_FRAME, split_agent_namespace
-from hexpatrol.nodes.patrol import clouds, shared_data
+from hexpatrol.nodes.patrol import shared_data
+from hexpatrol.nodes.patrol.clouds import Observation, ObservationReader
 from hexpatrol.nodes.patrol.intents import IntentPublisher
 from hexpatrol.nodes.patrol.paths import new_path
 from hexpatrol.nodes.patrol.plans import AGENT_PARAMETERS
 from hexpatrol.nodes.patrol.run_info import RunInfo, read_run_info
 from hexpatrol.nodes.patrol.shared_data import Delivery, SharedData
 from hexpatrol.nodes.process.worker import Worker
+from hexpatrol.nodes.serialised import pack_command
 from hexpatrol.nodes.topics import Topic
 from hexpatrol.policies.catalogue import PolicySpec, describe_failure, find_policy
 from hexpatrol.policies.intents import Intents
@@ -54,19 +57,19 @@ class PolicyNode(HexNode):
         self._last_step = 0
         self._runner_key: tuple[int, int | None] | None = None
         self._listening: set[str] = set()
-        self._pose: Any = None
+        self._pose: tuple[Topic, bytes] | None = None  # read when needed: in flight, few are
         self._shared = SharedData()
-        self._waiting: Any = None  # an observation that lacks its companions
+        self._reader = ObservationReader()
+        self._waiting: Observation | None = None  # it lacks its companions
         self._observed_s = -np.inf
         self._answered: tuple[int, int] | None = None
         self._problem = ""
         self._worker: Worker | None = None
-        self._command = TwistStamped(header=Header(frame_id=MAP_FRAME))
         self._cmd_vel: Any = None
         self._intent: IntentPublisher | None = None
         self._route: Any = None
-        topics.RUN.subscribe(self, self._on_run, self._team)
-        topics.OBSERVATION.subscribe(self, self._on_observation)
+        self.subscribe_jointly(topics.RUN, self._on_run, self._team)
+        topics.OBSERVATION.subscribe(self, self._on_observation, raw=True)
 
     def _choose(self, names: list[str] | tuple[str, ...]) -> PolicySpec:
         return _find_policy_once(str(names[self._agent % len(names)]))
@@ -107,11 +110,14 @@ class PolicyNode(HexNode):
 
     def _connect(self, run: RunInfo, spec: PolicySpec) -> None:
         """Listen to what the policy's class may see, and to nothing more."""
-        if spec.sees != "local":
-            self._listen(topics.POSE, "")
+        own = topics.POSE if run.lock_step else topics.ODOMETRY._replace(qos=topics.NEWEST)
+        if spec.sees != "local" and own.name not in self._listening:
+            self._listening.add(own.name)
+            own.subscribe(self, partial(self._on_pose, own), raw=True)
         if spec.sees == "shared" and topics.SCORES.name not in self._listening:
+            self._listening.add(topics.SCORES.name)
             for topic in shared_data.TOPICS:
-                self._listen(topic, self._team)
+                self.subscribe_jointly(topic, partial(self._on_shared, topic), self._team)
             self.every(_GRACE_S, self._answer_if_ready)
         if self._agent in run.sharing and self._intent is None:
             self._intent = IntentPublisher(self)
@@ -120,55 +126,52 @@ class PolicyNode(HexNode):
         if spec.is_users_code and self._worker is None:
             self._worker = Worker()
 
-    def _listen(self, topic: Topic, under: str) -> None:
-        def keep(message: Any) -> None:
-            if topic is topics.POSE:
-                self._pose = message
-            else:
-                self._shared.hear(topic, message)
-            self._answer_if_ready()
-
-        if topic.name not in self._listening:
-            self._listening.add(topic.name)
-            topic.subscribe(self, keep, under)
-
-    def _on_observation(self, cloud: Any) -> None:
-        overtaken = self._waiting
-        self._waiting, self._observed_s = cloud, time.monotonic()
-        if (
-            self._run
-            and self._run.lock_step
-            and overtaken
-            and stamp_ns(overtaken) < stamp_ns(cloud)
-        ):
-            # The world is not waiting for us. A late answer tells it to.
-            self._hand_over(partial(self._publish, overtaken.header.stamp, (0.0, 0.0)))
+    def _on_pose(self, topic: Topic, raw: bytes) -> None:
+        self._pose = topic, raw
         self._answer_if_ready()
 
-    def _answer_if_ready(self) -> None:
-        run, spec, cloud = self._run, self._spec, self._waiting
-        if run is None or spec is None or cloud is None:
-            return
+    def _on_shared(self, topic: Topic, message: Any) -> None:
+        self._shared.hear(topic, message)
+        self._answer_if_ready()
+
+    def _on_observation(self, raw: bytes) -> None:
         try:
-            points = cloud_points(cloud, clouds.OBSERVATION).reshape(1, 7)
+            seen, overtaken = self._reader.read(raw), self._waiting
         except ValueError as error:
             self._complain(f"unreadable observation: {error}")
             return
-        if points["run"][0, 0] != run.run_id:
+        self._waiting, self._observed_s = seen, time.monotonic()
+        if self._run and self._run.lock_step and overtaken and overtaken.stamp_ns < seen.stamp_ns:
+            # The world is not waiting for us. A late answer tells it to.
+            self._hand_over(partial(self._publish, overtaken.stamp_ns, (0.0, 0.0)))
+        self._answer_if_ready()
+
+    def _answer_if_ready(self) -> None:
+        run, spec, seen = self._run, self._spec, self._waiting
+        if run is None or spec is None or seen is None or seen.run_id != run.run_id:
             return
-        pose, shared = self._pose, None
-        if spec.sees != "local" and (
-            pose is None or (run.lock_step and stamp_ns(pose) != stamp_ns(cloud))
-        ):
-            return
+        position_m = shared = None
         if spec.sees == "shared":
-            self._shared.observe(cloud, int(points["step"][0, 0]))
+            self._shared.observe(seen)
             shared = self._shared.newest()
-            current = shared is not None and stamp_ns(shared.scores) == stamp_ns(cloud)
+            current = shared is not None and stamp_ns(shared.scores) == seen.stamp_ns
             if not current and (run.lock_step or time.monotonic() < self._observed_s + _GRACE_S):
                 return
+        if spec.sees != "local" and (position_m := self._position_m(seen)) is None:
+            return
         self._waiting = None
-        self._hand_over(partial(self._decide, run, spec, cloud, points, pose, shared))
+        self._hand_over(partial(self._decide, run, spec, seen, position_m, shared))
+
+    def _position_m(self, seen: Observation) -> Floats | None:
+        """In a simulation that of the same step, and in flight the vehicle's newest."""
+        if self._pose is None:
+            return None
+        topic, raw = self._pose
+        message = deserialize_message(raw, topic.kind)
+        if topic is topics.POSE and stamp_ns(message) != seen.stamp_ns:
+            return None
+        at = (message if topic is topics.POSE else message.pose).pose.position
+        return np.array([[at.x, at.y]])
 
     def _hand_over(self, job: Callable[[], None]) -> None:
         if self._worker:
@@ -180,22 +183,21 @@ class PolicyNode(HexNode):
         self,
         run: RunInfo,
         spec: PolicySpec,
-        cloud: Any,
-        points: Any,
-        pose: Any,
+        seen: Observation,
+        position_m: Floats | None,
         shared: Delivery | None,
     ) -> None:
-        _, _, _, _, _, step, pinned = points[0, 0].item()
+        step = seen.step
         # An observation that is sent again must not move the policy's memory on again.
-        if self._answered != (run.run_id, stamp_ns(cloud)):
-            self._answered = (run.run_id, stamp_ns(cloud))
+        if self._answered != (run.run_id, seen.stamp_ns):
+            self._answered = (run.run_id, seen.stamp_ns)
             try:
                 runner = self._runner_for(run, spec, step)
                 velocity_m_s = runner.decide(
                     step,
-                    points["score"].copy(),
-                    np.ones(1, bool) if pinned else None,
-                    pose and np.array([[pose.pose.position.x, pose.pose.position.y]]),
+                    seen.scores,
+                    np.ones(1, bool) if seen.pinned else None,
+                    position_m,
                     shared.snapshots(run.policies) if shared else None,
                     step - shared.step if shared else 0,
                 )
@@ -205,7 +207,7 @@ class PolicyNode(HexNode):
                 known = isinstance(error, UserError)
                 self._complain(str(error) if known else describe_failure(error, spec.name))
                 self._decision = ([np.nan, np.nan], None, _NO_POINTS)
-        self._publish(cloud.header.stamp, *self._decision)
+        self._publish(seen.stamp_ns, *self._decision)
 
     def _runner_for(self, run: RunInfo, spec: PolicySpec, step: int) -> PolicyRunner:
         key = (run.run_id, self._roster.present_since(self._agent, step))
@@ -222,19 +224,16 @@ class PolicyNode(HexNode):
 
     def _publish(
         self,
-        stamp: Any,
+        time_ns: int,
         velocity_m_s: Any,
         intents: Intents | None = None,
         route_m: Any = _NO_POINTS,
     ) -> None:
-        command = self._command
-        command.header.stamp = stamp
-        command.twist.linear.x, command.twist.linear.y = velocity_m_s
         if self._intent is not None:
-            self._intent.publish(command.header, intents)
+            self._intent.publish(_header(time_ns), intents)
         if self._route is not None:
-            self._route.publish(new_path(command.header, route_m))
-        self._cmd_vel.publish(command)
+            self._route.publish(new_path(_header(time_ns), route_m))
+        self._cmd_vel.publish(pack_command(time_ns, *velocity_m_s))
 
     def _complain(self, problem: str) -> None:
         if problem != self._problem:
@@ -257,6 +256,10 @@ class PolicyNode(HexNode):
     def close(self) -> None:
         if self._worker:
             self._worker.stop()
+
+
+def _header(time_ns: int) -> Header:
+    return Header(stamp=to_stamp(time_ns), frame_id=MAP_FRAME)
 
 
 def _short_name(name_or_file: str) -> str:

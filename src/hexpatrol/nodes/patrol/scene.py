@@ -21,12 +21,19 @@ from hexpatrol.world.world import World
 # Hexagons cost twelve points each. Past this many cells, each is too small to show its shape.
 MAX_HEXAGONS = 7_000
 MAX_TERRAIN_SQUARES = 2_500
+_LIFT_SHARE = 0.05  # in the air, the parts of a drone need only keep their order
 _SHADES = 64
 _FAN = [0, 1, 2, 0, 2, 3, 0, 3, 4, 0, 4, 5]
 _SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 0], [1, 1], [0, 1]])
 _DART = np.array([[1.0, 0], [-0.8, 0.7], [-0.4, 0], [1.0, 0], [-0.4, 0], [-0.8, -0.7]])
 _WHITE, _BLACK, _GREY = colour("#FFFFFF"), colour("#000000"), colour("#909090")
 _STUCK = colour(STUCK_COLOUR)
+
+
+def _moved(places_m: Floats, offsets_m: Floats) -> Floats:
+    """East and north, for places with or without a z."""
+    widths = [(0, 0)] * (offsets_m.ndim - 1) + [(0, places_m.shape[-1] - 2)]
+    return places_m + np.pad(offsets_m, widths)
 
 
 class Scene:
@@ -45,12 +52,17 @@ class Scene:
         self._cells = self._cell_marker()
         self._fixed = [*terrain, self._boundary(), *self._legend()]
 
-    def _draped(self, xy_m: Floats, above_m: float = 0.0) -> list[Point]:
-        xy_m = xy_m.reshape(-1, 2)
-        return points(xy_m.tolist(), (self._ground.at(xy_m) + above_m).tolist())
+    def _draped(self, places_m: Floats, above_m: float = 0.0) -> list[Point]:
+        """A place with a z of its own keeps it, unless that would hide it in the picture."""
+        places_m = places_m.reshape(-1, places_m.shape[-1])
+        heights_m = self._ground.at(places_m[:, :2]) + above_m
+        if places_m.shape[1] == 3:
+            heights_m = np.maximum(heights_m, places_m[:, 2] + _LIFT_SHARE * above_m)
+        return points(places_m[:, :2].tolist(), heights_m.tolist())
 
-    def _at(self, xy_m: Sequence[float] | Floats, above_m: float = 0.0) -> tuple[float, ...]:
-        return *xy_m, float(self._ground.at(xy_m)) + above_m
+    def _at(self, place_m: Sequence[float] | Floats, above_m: float = 0.0) -> tuple[float, ...]:
+        [point] = self._draped(np.array(place_m), above_m)
+        return point.x, point.y, point.z
 
     def _faces(
         self, group: str, index: int, xy_m: Floats, above_m: float, tints: list[ColorRGBA]
@@ -122,7 +134,7 @@ class Scene:
     def markers(
         self, world: World, yaws_rad: Floats, trails_m: Floats, troubled: Collection[int]
     ) -> list[Marker]:
-        """`trails_m` is shaped (steps, agents, 2), and ends on the agents' positions."""
+        """`trails_m` is shaped (steps, agents, 2 or 3), and ends on the agents' positions."""
         shades = (world.scores()[0] / self._arena.rules.max_score * (_SHADES - 1)).round()
         repeats = 4 if self._cells.type == Marker.TRIANGLE_LIST else 1
         self._cells.colors = [self._shades[s] for s in shades.astype(int).repeat(repeats).tolist()]
@@ -130,15 +142,26 @@ class Scene:
             self._cells,
             *self._fixed,
             self._trails(trails_m),
+            self._stalks(trails_m[-1]),
             *self._agents(world, trails_m[-1], yaws_rad, troubled),
             self._caption(world),
         ]
 
     def _trails(self, trails_m: Floats) -> Marker:
         lines = marker("trails", 0, Marker.LINE_LIST, 0.3 * self._unit_m, _BLACK)
-        legs_m = np.stack([trails_m[:-1], trails_m[1:]], axis=2).reshape(-1, 2, 2)
+        legs_m = np.stack([trails_m[:-1], trails_m[1:]], axis=2).reshape(-1, 2, trails_m.shape[2])
         legs_m = legs_m[np.isfinite(legs_m).all(axis=(1, 2))]
         lines.points = self._draped(legs_m, 2 * self._layer_m)
+        lines.action = Marker.ADD if lines.points else Marker.DELETE
+        return lines
+
+    def _stalks(self, positions_m: Floats) -> Marker:
+        """From each drone to the ground, to show its height and its place from any side."""
+        lines = marker("heights", 0, Marker.LINE_LIST, 0.15 * self._unit_m, _WHITE)
+        if positions_m.shape[1] == 3:
+            tops_m = positions_m[np.isfinite(positions_m[:, 0])]
+            ends = zip(self._draped(tops_m[:, :2]), self._draped(tops_m), strict=True)
+            lines.points = [end for pair in ends for end in pair]
         lines.action = Marker.ADD if lines.points else Marker.DELETE
         return lines
 
@@ -156,23 +179,28 @@ class Scene:
         stuck_m = positions_m[world.stuck[0] & world.present, None, None]
         angles = np.linspace(0, 2 * np.pi, 17)
         rim = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-        discs_m = stuck_m + 2 * size_m * np.stack([0 * rim[1:], rim[:-1], rim[1:]], axis=1)
+        discs_m = _moved(stuck_m, 2 * size_m * np.stack([0 * rim[1:], rim[:-1], rim[1:]], axis=1))
         made = [
-            self._faces("stuck", 0, discs_m, 3 * self._layer_m, [_STUCK] * (discs_m.size // 6)),
+            self._faces("stuck", 0, discs_m, 3 * self._layer_m, [_STUCK] * (16 * len(discs_m))),
             self._faces(
-                "agents", 0, centres_m + 1.4 * darts_m, 4 * self._layer_m, [_BLACK] * len(fills)
+                "agents",
+                0,
+                _moved(centres_m, 1.4 * darts_m),
+                4 * self._layer_m,
+                [_BLACK] * len(fills),
             ),
-            self._faces("agents", 1, centres_m + darts_m, 5 * self._layer_m, fills),
+            self._faces("agents", 1, _moved(centres_m, darts_m), 5 * self._layer_m, fills),
         ]
         return made + self._labels(world, positions_m, size_m, troubled)
 
     def _labels(
         self, world: World, positions_m: Floats, size_m: float, troubled: Collection[int]
     ) -> list[Marker]:
-        """White on black plates. Agents in one hex share a label, or theirs would overlap."""
+        """White on black. Level agents in one hex share a label, or theirs would overlap."""
         together: dict[int, list[int]] = {}
         for agent in np.flatnonzero(np.isfinite(positions_m[:, 0])).tolist():
-            hex_number = int(world.hexes[0, agent]) if world.present[agent] else -1 - agent
+            level = world.present[agent] and positions_m.shape[1] == 2
+            hex_number = int(world.hexes[0, agent]) if level else -1 - agent
             together.setdefault(hex_number, []).append(agent)
         groups = {group[0]: group for group in together.values()}
         labels, plates_m = [], []
@@ -182,16 +210,18 @@ class Scene:
             words += ":NO-ACTION" * any(member in troubled for member in group)
             at_m = np.zeros(2)
             if group:
-                at_m = positions_m[group][positions_m[group, 1].argmax()] + (0, 2.6 * size_m)
+                at_m = positions_m[group][positions_m[group, 1].argmax()]
+                at_m = _moved(at_m, np.array([0, 2.6 * size_m]))
                 extent_m = size_m * np.array([0.4 + 0.8 * len(words), 1.5])
-                plates_m.append(at_m + (_SQUARE - 0.5) * extent_m)
+                plates_m.append(_moved(at_m, (_SQUARE - 0.5) * extent_m))
             label = text(
                 "labels", agent, words, self._at(at_m, 7 * self._layer_m), 1.3 * size_m, _WHITE
             )
             label.action = Marker.ADD if group else Marker.DELETE
             labels.append(label)
         tints = [_BLACK] * (2 * len(plates_m))
-        return [*labels, self._faces("labels", -1, np.array(plates_m), 6 * self._layer_m, tints)]
+        corners_m = np.reshape(plates_m, (-1, positions_m.shape[1]))
+        return [*labels, self._faces("labels", -1, corners_m, 6 * self._layer_m, tints)]
 
     def _caption(self, world: World) -> Marker:
         most = len(self._arena.grid) * self._arena.rules.max_score

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from hexpatrol.nodes import topics
-from hexpatrol.nodes.messages import cloud_points, pose_positions_m, stamp_ns
+from hexpatrol.nodes.messages import cloud_points, stamp_ns
 from hexpatrol.nodes.patrol import clouds
 from hexpatrol.nodes.patrol.intents import team_intents
 from hexpatrol.policies.base import Snapshots
 
-TOPICS = (topics.SCORES, topics.POSES, topics.INTENTS, topics.CLAIMS)
+TOPICS = (topics.SCORES, topics.POSITIONS, topics.INTENTS, topics.CLAIMS)
 _OBSERVATION = topics.OBSERVATION.name
 _STAMPS_KEPT = 32
 
@@ -17,14 +19,15 @@ _STAMPS_KEPT = 32
 class Delivery(NamedTuple):
     step: int
     scores: Any
-    poses: Any
+    positions: Any
     intents: Any
     claims: Any
 
     def snapshots(self, policies: Sequence[str]) -> Snapshots:
         cells = cloud_points(self.scores, clouds.SCORES)[None]
+        places = cloud_points(self.positions, clouds.PLACE)
         return Snapshots(
-            positions_m=pose_positions_m(self.poses)[None],
+            positions_m=np.stack([places["x"], places["y"]], axis=-1)[None],
             intents=team_intents(self.intents, self.claims, policies),
             read_scores=cells["score"].copy,
             read_idleness_s=cells["idle"].copy,
@@ -40,8 +43,8 @@ class SharedData:
     def hear(self, topic: topics.Topic, message: Any) -> None:
         self._add(stamp_ns(message), topic.name, message)
 
-    def observe(self, cloud: Any, step: int) -> None:
-        self._add(stamp_ns(cloud), _OBSERVATION, step)
+    def observe(self, observation: clouds.Observation) -> None:
+        self._add(observation.stamp_ns, _OBSERVATION, observation.step)
 
     def newest(self) -> Delivery | None:
         """The newest step that has come whole. Older ones are then of no use."""

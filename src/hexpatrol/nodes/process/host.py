@@ -41,6 +41,7 @@ def bounded_leaving(handle: AbstractContextManager[Any]) -> Iterator[None]:
         steps.callback(signal.setitimer, signal.ITIMER_VIRTUAL, 0)
         steps.enter_context(handle)
         steps.callback(signal.setitimer, signal.ITIMER_VIRTUAL, _LEAVING_CPU_S)
+        steps.callback(lambda: sys.stdout.flush())  # not the one that is redirected now
         yield
 
 
@@ -71,6 +72,10 @@ class Host:
         self._cleanup.callback(self._executor.remove_node, node)
         self._cleanup.callback(node.close)
         return node
+
+    def before_leaving(self, callback: Callable[[], None]) -> None:
+        """To print results, after the nodes have closed their files and before DDS can hang."""
+        self._last_cleanup.callback(callback)
 
     def spin_briefly(self, duration_s: float = _SLICE_S) -> None:
         self._slice, self._slice_end_s = Future(), time.monotonic() + duration_s
@@ -115,9 +120,11 @@ def main(node_class: Callable[..., HexNode]) -> None:
     flags = parser.parse_args(remove_ros_args(sys.argv)[1:])
     try:
         with exit_on_mistake(), hosting(flags.network, sys.argv) as host:
+            leader, lean = None, bool(flags.namespaces)
             for namespace in flags.namespaces or [None]:
                 if not host.interrupted:
-                    host.add(node_class(namespace=namespace, lean=bool(flags.namespaces)))
+                    node = host.add(node_class(namespace=namespace, lean=lean, leader=leader))
+                    leader = leader or node
             host.spin()
     finally:
         # Python restores the default at exit, and a second Ctrl-C would then look like a crash.

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hexpatrol.cli.commands.fleet.ordering import Namespace, Network, finish
+from hexpatrol.cli.commands.fleet.ordering import Keys, Namespace, finish
 from hexpatrol.cli.options import JsonFlag
 from hexpatrol.flight.operator.client import check_confirmed
 from hexpatrol.nodes.flight.connect import connect_fleet
@@ -18,7 +18,7 @@ def command(
         typer.Option(metavar="NAME", help="The same name again, in place of the prompt."),
     ] = None,
     namespace: Namespace = FLIGHT_NAMESPACE,
-    network: Network = False,
+    keys: Keys = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Stop the motors, even in the air. The drone falls."""
@@ -29,5 +29,5 @@ def command(
         except EOFError:
             confirm = ""
     check_confirmed(vehicle, confirm)
-    with connect_fleet(namespace, network=network) as fleet:
+    with connect_fleet(namespace, keys=keys) as fleet:
         finish(fleet.kill(vehicle, confirm=confirm), as_json)

@@ -1,6 +1,7 @@
 """What the fleet commands share: their options, and printing the vehicles' answers."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,7 +18,10 @@ Vehicles = Annotated[
     typer.Argument(metavar="[NAME]...", help="Vehicles, or all. Default: all, except for release."),
 ]
 Namespace = Annotated[str, typer.Option(metavar="NAME", help="The flight's namespace.")]
-Network = Annotated[bool, typer.Option("--network", help="Reach nodes on other computers too.")]
+Keys = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The fleet's keys, on a computer that runs no part of it."),
+]
 
 
 def finish(answers: Answers, as_json: bool) -> None:
@@ -40,12 +44,12 @@ def order_command(order: Order, description: str) -> Callable[..., None]:
     def command(
         vehicles: Vehicles = None,
         namespace: Namespace = FLIGHT_NAMESPACE,
-        network: Network = False,
+        keys: Keys = None,
         as_json: JsonFlag = False,
     ) -> None:
         names = vehicles or []
         check_named(order, names)
-        with connect_fleet(namespace, network=network) as fleet:
+        with connect_fleet(namespace, keys=keys) as fleet:
             finish(fleet.order(order, *names), as_json)
 
     command.__doc__ = description

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 
-from hexpatrol.cli.commands.fleet.ordering import Namespace, Network, Vehicles
+from hexpatrol.cli.commands.fleet.ordering import Keys, Namespace, Vehicles
 from hexpatrol.cli.display import console, print_json
 from hexpatrol.cli.options import JsonFlag
 from hexpatrol.flight.beacon import State
@@ -82,12 +82,12 @@ def command(
     vehicles: Vehicles = None,
     once: Annotated[bool, typer.Option("--once", help="Print the table once, and end.")] = False,
     namespace: Namespace = FLIGHT_NAMESPACE,
-    network: Network = False,
+    keys: Keys = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show a live table of the vehicles, until Ctrl-C. That leaves the flight as it is."""
     names, output = vehicles or [], console()
-    with connect_fleet(namespace, network=network) as fleet:
+    with connect_fleet(namespace, keys=keys) as fleet:
         if as_json:
             print_json({"vehicles": list(map(_as_json, fleet.status(*names)))})
         elif once or not output.is_terminal:

@@ -1,6 +1,6 @@
 """`hexpatrol formation sim`."""
 
-from typing import Any
+from typing import Any, cast
 
 import typer
 
@@ -36,9 +36,17 @@ def command(
         plans.AGENT_EXECUTABLE: PolicyNode,
     }
     screen = console(stderr=True)
+
+    def report() -> None:
+        if node.summary is None:
+            screen.print(f"Stopped at step {node.step:,}.")
+        elif as_json:
+            print_json(node.summary)
+        else:
+            print(f"{node.world.picture()}\n{describe(node.summary)}")
+
     with composed(plan, classes) as (host, nodes):
-        node = nodes[0]
-        assert isinstance(node, WorldNode)
+        node = cast(WorldNode, nodes[0])
         with Live(console=screen, transient=True, auto_refresh=False) as live:
 
             def show_until_done() -> bool:
@@ -47,11 +55,6 @@ def command(
                 return node.done
 
             host.spin(show_until_done)
-
+        host.before_leaving(report)
     if node.summary is None:
-        screen.print(f"Stopped at step {node.step:,}.")
         raise typer.Exit(130)
-    if as_json:
-        print_json(node.summary)
-    else:
-        print(f"{node.world.picture()}\n{describe(node.summary)}")

@@ -1,0 +1,118 @@
+"""A computer's end of the sealed channel: messages by subject, and orders with their answers."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hexpatrol.flight.beacon import SILENCE_S
+from hexpatrol.nodes.base import HexNode
+from hexpatrol.nodes.flight.relay import antenna
+from hexpatrol.nodes.flight.relay.antenna import Lane
+from hexpatrol.nodes.flight.relay.keys import read_key
+from hexpatrol.nodes.flight.relay.seals import Seals
+from hexpatrol.nodes.process.network import USERS_ENVIRONMENT
+
+ORDER, ANSWER = "order", "answer"
+_POLL_S = 0.01
+_HELLO_S = 0.25
+_INSISTING_S = 3.5  # with its way there, less than a client waits: none is obeyed after that
+_FRAMES_A_POLL = 500
+
+Respond = Callable[[bool, str], None]
+
+
+class _Order(NamedTuple):
+    content: bytes
+    until_s: float
+    respond: Respond
+
+
+class Channel:
+    def __init__(self, node: HexNode, keys: Path, lanes: Iterable[Lane]) -> None:
+        """`lanes` are those to listen to."""
+        self._node, namespace = node, node.get_namespace()
+        domain = os.environ.get("ROS_DOMAIN_ID") or "0"
+        self.seals = Seals(read_key(keys), f"{int(domain)} {namespace}")
+        self.note: Any = None  # for our hellos
+        self._listeners: dict[str, tuple[Callable[[bytes], None], float]] = {}
+        self._orders: dict[str, _Order] = {}
+        self._forgeries = 0
+        self._pipe, far_end = Pipe()
+        with far_end:
+            words = [str(far_end.fileno()), namespace, *(lane.name for lane in lanes)]
+            self._antenna = subprocess.Popen(
+                [sys.executable, "-m", antenna.__name__, *words],
+                env=USERS_ENVIRONMENT | {"ROS_DOMAIN_ID": domain, "OPENBLAS_NUM_THREADS": "1"},
+                stdin=subprocess.DEVNULL,
+                pass_fds=[far_end.fileno()],
+                start_new_session=True,  # it ends with its pipe, and not at Ctrl-C
+            )
+        self.listen(ANSWER, self._on_answer)
+        node.every(_POLL_S, self._poll)
+        node.every(_HELLO_S, self._repeat)
+
+    def listen(
+        self, subject: str, callback: Callable[[bytes], None], max_age_s: float = SILENCE_S
+    ) -> None:
+        self._listeners[subject] = callback, max_age_s
+
+    def send(self, lane: Lane, subject: str, content: bytes) -> None:
+        self._transmit(lane, self.seals.seal(subject, content))
+
+    def order(self, service: str, respond: Respond) -> None:
+        """Call a vehicle's service on its own computer. `respond` gets the answer, if one comes."""
+        number = secrets.token_hex(16)
+        content = json.dumps([number, service]).encode()
+        self._orders[number] = _Order(content, time.monotonic() + _INSISTING_S, respond)
+        self.send(Lane.TEAM, ORDER, content)
+
+    def close(self) -> None:
+        self._pipe.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._antenna.wait(3)
+        self._antenna.kill()
+
+    def _transmit(self, lane: Lane, frame: bytes) -> None:
+        with suppress(OSError):  # the next poll finds out
+            self._pipe.send_bytes(bytes([lane]) + frame)
+
+    def _on_answer(self, content: bytes) -> None:
+        number, accepted, text = json.loads(content)
+        if order := self._orders.pop(number, None):
+            order.respond(accepted, text)
+
+    def _repeat(self) -> None:
+        self._transmit(Lane.TEAM, self.seals.hello(self.note))
+        now_s = time.monotonic()
+        self._orders = {k: o for k, o in self._orders.items() if now_s < o.until_s + SILENCE_S}
+        for order in self._orders.values():
+            if now_s < order.until_s:
+                self.send(Lane.TEAM, ORDER, order.content)
+        if self.seals.forgeries > self._forgeries:
+            self._forgeries = self.seals.forgeries
+            self._node.get_logger().warning(
+                "ignoring a computer that does not have this flight's keys",
+                throttle_duration_sec=30.0,
+            )
+
+    def _poll(self) -> None:
+        for _ in range(_FRAMES_A_POLL):
+            try:
+                if not self._pipe.poll():
+                    return
+                letter = self.seals.open(self._pipe.recv_bytes())
+            except (EOFError, OSError):
+                self._node.give_up("the process that links this computer to the others has ended")
+                return
+            if letter and letter.subject in self._listeners:
+                callback, max_age_s = self._listeners[letter.subject]
+                if letter.age_s <= max_age_s:
+                    callback(letter.content)

@@ -1,0 +1,39 @@
+"""The fleet client's transport on a computer that runs no part of the flight."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import String
+
+from hexpatrol.flight.beacon import Call
+from hexpatrol.flight.reasons import Answer
+from hexpatrol.nodes.flight import protocol
+from hexpatrol.nodes.flight.relay.antenna import Lane
+from hexpatrol.nodes.flight.relay.channel import Channel
+from hexpatrol.nodes.flight.transport import RosTransport
+from hexpatrol.nodes.names import agent_name, join
+
+
+class SealedTransport(RosTransport):
+    def __init__(self, name: str, keys: Path, **placement: Any) -> None:
+        self._keys = keys
+        super().__init__(name, **placement)
+
+    def listen(self) -> None:
+        self._channel = Channel(self, self._keys, [Lane.TEAM])
+        self._channel.listen(
+            protocol.BEACONS.name, lambda raw: self._on_beacon(deserialize_message(raw, String))
+        )
+
+    def call(self, agent: int, call: Call) -> Iterator[Answer | None]:
+        replies: list[tuple[bool, str]] = []
+        self._channel.order(join(agent_name(agent), call.value), lambda *both: replies.append(both))
+        while not replies:
+            yield None
+        yield protocol.read_answer(*replies[0])
+
+    def close(self) -> None:
+        self._channel.close()
+        super().close()

@@ -1,0 +1,120 @@
+"""A flight on two computers, and a third on their network that has no keys."""
+
+import json
+import math
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from hexpatrol.flight.records import read_journal
+from hexpatrol.nodes.flight.plans import plan_flight, read_flight
+from hexpatrol.nodes.flight.relay.keys import make_keys
+from ros_graph import ROOT, node_command
+
+pytestmark = pytest.mark.slow
+# It moves as it is told, and keeps its place in a file.
+ROVER = """
+import json, os, sys, rclpy
+from geometry_msgs.msg import PoseStamped, TwistStamped
+agent, pose, command = sys.argv[1], PoseStamped(), [TwistStamped()]
+at = pose.pose.position
+at.x, at.y = map(float, sys.argv[2:])
+rclpy.init()
+node = rclpy.create_node("rover", namespace=f"/flight/agent_{agent}")
+poses = node.create_publisher(PoseStamped, "pose", rclpy.qos.qos_profile_sensor_data)
+node.create_subscription(TwistStamped, "safe_cmd_vel", command.append, 1)
+
+def move():
+    at.x, at.y = at.x + 0.1 * command[-1].twist.linear.x, at.y + 0.1 * command[-1].twist.linear.y
+    poses.publish(pose)
+    with open(f"moving{agent}", "w") as file:
+        json.dump([at.x, at.y], file)
+    os.replace(f"moving{agent}", f"rover{agent}.json")
+
+node.create_timer(0.1, move)
+rclpy.spin(node)
+"""
+PADS = (20, 20), (60, 20)
+
+
+def test_only_computers_with_the_keys_take_part(graph, computers):
+    ground, onboard, third = computers(3)
+    folder = graph.folder
+    vehicles = [
+        {"name": f"rover{k}", "altitude_m": 0, "pad": {"x": x, "y": y}}
+        for k, (x, y) in enumerate(PADS)
+    ]
+    (folder / "fleet.yaml").write_text(json.dumps({"vehicles": vehicles}))
+    make_keys(keys := folder / "fleet.keys")
+    options = {"fleet": folder / "fleet.yaml", "backend": "topics", "policy": "tour"}
+    options |= {"keys": keys, "out": folder / "out"}
+    on_ground = graph.start(plan_flight(options | {"external": "rover0"}), ground)
+    on_rover = graph.start(plan_flight(options | {"vehicle": "rover0"}), onboard)
+    for agent, computer in enumerate((onboard, ground)):
+        graph.run(*computer, sys.executable, "-c", ROVER, agent, *PADS[agent])
+
+    def fleet(computer, *words):
+        return graph.run(*computer, sys.executable, "-m", "hexpatrol", "fleet", *words, "--json")
+
+    def place():
+        return json.loads((folder / "rover0.json").read_text())
+
+    def orders():
+        entries = read_journal(folder / "out" / "rover0.decisions.jsonl")
+        return [entry["order"] for entry in entries if entry.get("order")]
+
+    vehicle_nodes = on_rover["/flight/agent_0/vehicle"], on_ground["/flight/agent_1/vehicle"]
+    graph.until(lambda: all("ready for an order" in node.err for node in vehicle_nodes))
+    assert fleet(ground, "start").summary["accepted"]
+    graph.until(lambda: math.dist(place(), PADS[0]) > 10)  # led by the other computer's world
+
+    intruder = graph.run(
+        *third, sys.executable, ROOT / "test" / "intruder.py", read_flight(options).fingerprint
+    )
+    graph.until((folder / "overheard").exists)
+    assert fleet(third, "return", "rover0", "--keys", keys).summary["accepted"]
+    assert fleet(ground, "hold").summary["accepted"]
+    make_keys(folder / "other.keys")
+    stranger = fleet(third, "land", "--keys", folder / "other.keys")
+    graph.until(lambda: "does not have this flight's keys" in on_rover["/flight/relay"].err)
+    held = place()
+    (folder / "rover0.json").replace(folder / "attack")
+    assert intruder.summary["orders"] >= 2
+    assert intruder.summary["antennas"] >= 2
+    assert intruder.summary["reached"] == 0
+    assert orders() == ["start", "return", "hold"]
+    assert math.dist(place(), held) < 1
+
+    sockets = subprocess.check_output([*onboard, "ss", "-Hlntup"], text=True).splitlines()
+    for name, node in on_rover.items():
+        own = {
+            line.split()[4].rsplit(":", 1)[0]
+            for line in sockets
+            if f"pid={node.process.pid}," in line
+        }
+        assert own == {"127.0.0.1"}, name
+
+    # A relay may restart. One that is told to stop waits for its rover.
+    relay = on_rover.pop("/flight/relay")
+    relay.kill()
+    on_rover["/flight/relay"] = graph.run(*relay.process.args)
+    graph.until(lambda: fleet(ground, "resume", "rover0").wait() == 0)
+    graph.until(lambda: math.dist(place(), held) > 3)
+    for node in on_rover.values():
+        node.send(signal.SIGINT)
+    assert [node.wait() for node in on_rover.values()] == [0] * 3
+    assert math.dist(place(), PADS[0]) < 3
+    assert fleet(ground, "status", "rover1").summary["vehicles"][0]["state"] == "hold"
+    assert stranger.wait() == 2
+    everyone = [*on_ground.values(), *on_rover.values()]
+    assert not any("Traceback" in node.err for node in everyone)
+
+
+def test_a_flights_node_cannot_be_opened_to_the_network(graph, computers):
+    [here] = computers(1)
+    for executable in ("vehicle", "fleet"):
+        child = graph.run(*here, *node_command(executable, "/flight/agent_0", ["--network"]))
+        assert child.wait() == 2
+        assert "keys:=FILE" in child.err
