@@ -1,6 +1,7 @@
 """What all of hexpatrol's nodes share: parameters, timers, diagnostics and an orderly end."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -55,6 +56,7 @@ class HexNode(Node):
     ) -> None:
         self._leader, self._members = leader or self, [self]
         self._shared_callbacks: dict[str, list[Callable[[Any], None]]] = {}
+        self._jobs: deque[Callable[[], None]] = deque()
         overrides = {
             **(parameters or {}),
             **({"start_type_description_service": False} if lean else {}),
@@ -94,6 +96,21 @@ class HexNode(Node):
         if not callbacks:
             topic.subscribe(self._leader, hand_out, team)
         callbacks.append(callback)
+
+    def run_jointly(self, job: Callable[[], None]) -> None:
+        """With a leader, after the messages that are waiting. Like jobs in a row stay in cache."""
+        leader = self._leader
+        if len(leader._members) == 1:
+            job()
+            return
+        leader._jobs.append(job)
+        if len(leader._jobs) == 1:
+            leader.executor.create_task(leader._run_jobs)
+
+    def _run_jobs(self) -> None:
+        while self._jobs:
+            self._jobs[0]()  # it may add more, which need no task of their own
+            self._jobs.popleft()
 
     def reserve_name(self) -> None:
         reserve_node(self.get_fully_qualified_name())

@@ -177,7 +177,7 @@ class PolicyNode(HexNode):
         if self._worker:
             self._worker.submit(job)
         else:
-            job()
+            self.run_jointly(job)
 
     def _decide(
         self,
@@ -207,7 +207,11 @@ class PolicyNode(HexNode):
                 known = isinstance(error, UserError)
                 self._complain(str(error) if known else describe_failure(error, spec.name))
                 self._decision = ([np.nan, np.nan], None, _NO_POINTS)
-        self._publish(seen.stamp_ns, *self._decision)
+        answer = partial(self._publish, seen.stamp_ns, *self._decision)
+        if self._worker:
+            answer()
+        else:
+            self.run_jointly(answer)
 
     def _runner_for(self, run: RunInfo, spec: PolicySpec, step: int) -> PolicyRunner:
         key = (run.run_id, self._roster.present_since(self._agent, step))
