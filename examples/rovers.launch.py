@@ -1,5 +1,7 @@
 """The robots of rovers.py, and hexpatrol to lead them round the paper's square.
 
+Real robots' drivers need a launch of their own, to outlast Ctrl-C until the robots are home.
+
 ros2 launch examples/rovers.launch.py
 hexpatrol fleet start
 """

@@ -33,13 +33,13 @@ node.destroy_subscription(listening)
 x_m, y_m = json.loads(Path("attack").read_text())
 false = Beacon(1, State.PATROL, position=(x_m + 3, y_m, 0.0), pose_age_s=0.0)
 false = protocol.encode(protocol.Report(false, ("rover0", "rover1"), sys.argv[1], 7, 1e6, ""))
-orders = [frame for frame in frames if b"agent_0/" in bytes(frame.data)]
+orders = [frame for frame in frames if b"\x05order[" in bytes(frame.data)]
 for frame in frames[-200:] + orders * 20:
     sealed.publish(frame)
     time.sleep(0.002)
 for _ in range(30):
     plain.publish(false)
-    for forged in (guesser.hello(), guesser.seal("order", b'["1", "agent_0/land"]')):
+    for forged in (guesser.hello(), guesser.seal("order", b'["1", 0, "land"]')):
         sealed.publish(Lane.TEAM.topic.kind(data=forged))
     for client in clients:
         client.call_async(Trigger.Request())

@@ -126,6 +126,7 @@ class Robot(Settings):
     odom: TopicName | None = None  # with none of these three, `odom` and `pose` are both heard
     pose: TopicName | None = None
     pose_with_covariance: TopicName | None = None
+    tf_namespace: TopicName | None = None  # of its tf and tf_static, if not the root
     battery: TopicName = "battery"
     cmd_vel: TopicName = "safe_cmd_vel"
     stamped: bool = True  # TwistStamped, or else Twist

@@ -70,10 +70,11 @@ BATTERY_STATE = Topic("battery_state", BatteryState, STREAM)
 
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, STREAM)
 CLOCK = Topic("/clock", Clock, STREAM)
+_STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # The wheels have no tf2_msgs.
 _TF_MESSAGE = find_spec("tf2_msgs") and import_module("tf2_msgs.msg").TFMessage
 TF = Topic("/tf", _TF_MESSAGE, QoSProfile(depth=100)) if _TF_MESSAGE else None
-TF_STATIC = Topic("/tf_static", _TF_MESSAGE, LATCHED) if _TF_MESSAGE else None
+TF_STATIC = Topic("/tf_static", _TF_MESSAGE, _STATIC) if _TF_MESSAGE else None
 
 PAUSE_SERVICE = "world/pause"
 STEP_SERVICE = "world/step"

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from hexpatrol.flight.beacon import Order, Signal
 from hexpatrol.flight.records import read_journal
 from hexpatrol.nodes.flight.plans import plan_flight, read_flight
 from hexpatrol.nodes.flight.relay.keys import make_keys
@@ -50,6 +51,8 @@ def test_only_computers_with_the_keys_take_part(graph, computers):
     make_keys(keys := folder / "fleet.keys")
     options = {"fleet": folder / "fleet.yaml", "backend": "topics", "policy": "tour"}
     options |= {"keys": keys, "out": folder / "out"}
+    address = "192.0.2.2/24", "dev", "cable"
+    subprocess.check_call([*onboard, "ip", "address", "delete", *address])
     on_ground = graph.start(plan_flight(options | {"external": "rover0"}), ground)
     on_rover = graph.start(plan_flight(options | {"vehicle": "rover0"}), onboard)
     for agent, computer in enumerate((onboard, ground)):
@@ -57,6 +60,9 @@ def test_only_computers_with_the_keys_take_part(graph, computers):
 
     def fleet(computer, *words):
         return graph.run(*computer, sys.executable, "-m", "hexpatrol", "fleet", *words, "--json")
+
+    def sockets():
+        return subprocess.check_output([*onboard, "ss", "-Hlntup"], text=True).splitlines()
 
     def place():
         return json.loads((folder / "rover0.json").read_text())
@@ -66,6 +72,10 @@ def test_only_computers_with_the_keys_take_part(graph, computers):
         return [entry["order"] for entry in entries if entry.get("order")]
 
     vehicle_nodes = on_rover["/flight/agent_0/vehicle"], on_ground["/flight/agent_1/vehicle"]
+    # As at boot, where the launch comes before the radio's address.
+    graph.until(lambda: any(line.split()[4].startswith("0.0.0.0:") for line in sockets()))
+    subprocess.check_call([*onboard, "ip", "address", "add", *address])
+    subprocess.check_call([*onboard, "ip", "route", "replace", "default", "dev", "cable"])
     graph.until(lambda: all("ready for an order" in node.err for node in vehicle_nodes))
     assert fleet(ground, "start").summary["accepted"]
     graph.until(lambda: math.dist(place(), PADS[0]) > 10)  # led by the other computer's world
@@ -87,11 +97,10 @@ def test_only_computers_with_the_keys_take_part(graph, computers):
     assert orders() == ["start", "return", "hold"]
     assert math.dist(place(), held) < 1
 
-    sockets = subprocess.check_output([*onboard, "ss", "-Hlntup"], text=True).splitlines()
     for name, node in on_rover.items():
         own = {
             line.split()[4].rsplit(":", 1)[0]
-            for line in sockets
+            for line in sockets()
             if f"pid={node.process.pid}," in line
         }
         assert own == {"127.0.0.1"}, name
@@ -118,3 +127,28 @@ def test_a_flights_node_cannot_be_opened_to_the_network(graph, computers):
         child = graph.run(*here, *node_command(executable, "/flight/agent_0", ["--network"]))
         assert child.wait() == 2
         assert "keys:=FILE" in child.err
+
+
+def test_an_order_is_repeated_until_a_newer_one_comes_and_fails_if_unanswered(
+    ros_host, tmp_path, monkeypatch
+):
+    from hexpatrol.nodes.base import HexNode
+    from hexpatrol.nodes.flight.relay.channel import Channel
+
+    sent, answers = [], []
+    # No antenna, so every frame is lost.
+    for name in ("_start_antenna", "_poll", "_mind_addresses", "_transmit"):
+        monkeypatch.setattr(Channel, name, lambda *_: None)
+    make_keys(tmp_path / "keys")
+    channel = Channel(ros_host.add(HexNode("relay")), tmp_path / "keys", [])
+    channel.send = lambda lane, subject, content: sent.append(tuple(json.loads(content)[1:]))
+    for agent, call in [
+        (0, Order.RESUME),
+        (1, Order.RESUME),
+        (0, Order.HOLD),
+        (0, Signal.UNLOCK_KILL),
+    ]:
+        channel.order(agent, call, lambda *answer: answers.append(answer))
+    ros_host.spin(lambda: len(answers) == 4)
+    assert set(sent[4:]) == {(1, "resume"), (0, "hold"), (0, "unlock_kill")}
+    assert answers == [(False, "its node does not answer [no_answer]")] * 4

@@ -39,7 +39,7 @@ class Wired:
         self.host, self._kind, self._arrived = host, kind, []
         self.node = node = host.add(HexNode("robot", namespace="/flight/agent_0"))
         vehicle = Vehicle(name="rover", altitude_m=0, pad={"x": 20, "y": 10}, robot=robot)
-        self.topics = RobotTopics(node, vehicle, (20, 10), time.monotonic, lambda x, y: 0.0)
+        self.topics = RobotTopics(node, vehicle, (20, 10), time.monotonic, lambda x, y: 0.0, 5.0)
         self._publisher = Topic(name, kind, qos).publisher(node)
         Topic(name, kind, qos).subscribe(node, self._arrived.append)
         host.spin(lambda: self._publisher.get_subscription_count() == 2)
@@ -82,6 +82,9 @@ def test_a_pose_is_taken_only_in_a_known_frame_and_in_real_time(ros_host):
     stamps = [0, 3 * 10**9, now_ns, now_ns, 0]
     assert [robot.tell(k, stamp_ns=stamp)[0] for k, stamp in enumerate(stamps)] == [0, 0, 2, 2, 2]
     assert "use_sim_time" in robot.topics.trouble
+    for off_s, trouble in [(-60, "behind"), (60, "ahead"), (-0.1, "ahead")]:
+        assert robot.tell(5, stamp_ns=now_ns + round(off_s * 1e9))[0] == 2
+        assert trouble in robot.topics.trouble
     assert robot.tell(5, frame="odom")[0] == 2
     assert "from 'odom' to 'map'" in robot.topics.trouble
     assert (robot.tell(6)[0], robot.topics.trouble) == (6, "")
@@ -104,20 +107,23 @@ def test_a_differential_base_turns_before_it_drives(ros_host):
     assert (right.linear.x, right.linear.y, right.angular.z) == (0, 0, -1)
 
 
-def test_a_pose_in_another_frame_is_transformed_while_tf_is_recent(ros_host):
-    tf2_ros = pytest.importorskip("tf2_ros")
-    robot, odom = Wired(ros_host, Odometry, "odom"), TransformStamped(child_frame_id="odom")
-    odom.header.frame_id, odom.header.stamp = "map", to_stamp(now_ns := time.time_ns())
-    odom.transform.translation.x, odom.transform.rotation.z, odom.transform.rotation.w = (
-        7.0,
-        1.0,
-        0.0,
+@pytest.mark.parametrize("wiring", [{}, {"tf_namespace": "/rover"}])
+def test_a_pose_in_another_frame_is_transformed_while_tf_is_recent(ros_host, wiring):
+    pytest.importorskip("tf2_ros")
+    robot, odom = (
+        Wired(ros_host, Odometry, "odom", **wiring),
+        TransformStamped(child_frame_id="odom"),
     )
-    sender = tf2_ros.TransformBroadcaster(robot.node)
-    while robot.tell(2, 1, frame="odom")[0] == 0:
-        sender.sendTransform(odom)
-    assert robot.tell(2, 1, frame="odom")[:2] == pytest.approx((5, -1))
-    assert robot.tell(3, 1, frame="odom", stamp_ns=now_ns + 60 * 10**9)[0] == pytest.approx(5)
+    odom.header.frame_id, odom.transform.translation.x = "map", 7.0
+    odom.transform.rotation.z, odom.transform.rotation.w = 1.0, 0.0
+    sender = topics.TF._replace(name=f"{wiring.get('tf_namespace', '')}/tf").publisher(robot.node)
+    while not sender.get_subscription_count():
+        robot.tell(2, 1, frame="odom")
+    for age_s, place in [(9, (0, 0)), (0, (5, -1))]:
+        odom.header.stamp = to_stamp(time.time_ns() - age_s * 10**9)
+        sender.publish(topics.TF.kind(transforms=[odom]))
+        ros_host.spin_briefly()
+        assert robot.tell(2, 1, frame="odom")[:2] == pytest.approx(place)
 
 
 def test_the_odom_frame_takes_a_jump_so_that_the_body_moves_smoothly(ros_host):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -33,7 +33,7 @@ from hexpatrol.nodes.topics import Topic
 from hexpatrol.world.ground.relief import HeightAt
 
 _REAL_TIME_NS = 10**18  # the year 2001. Simulated time counts from zero.
-_IN_STEP_NS = 5 * 10**9  # of a stamp with /clock, and of a transform with its pose
+_IN_STEP_NS = 5 * 10**9  # how far a stamp may be ahead of our clock, or a transform behind it
 _SWITCH_S = 5.0  # after so long without a pose, another topic's will do
 
 
@@ -50,7 +50,13 @@ class RobotTopics:
     """A simulated world publishes `pose` too, and its poses must never steer a robot."""
 
     def __init__(
-        self, node: HexNode, vehicle: Vehicle, pad: Point, clock: Clock, ground_at: HeightAt
+        self,
+        node: HexNode,
+        vehicle: Vehicle,
+        pad: Point,
+        clock: Clock,
+        ground_at: HeightAt,
+        pose_timeout_s: float,
     ) -> None:
         self._node, self._clock, self._robot = node, clock, (robot := vehicle.robot)
         self.link = link = VelocityLink(vehicle, pad, clock, self._send, ground_at)
@@ -59,8 +65,7 @@ class RobotTopics:
         self._source, self._taken_s, self._stamp_ns, self._yaw = "", NEVER, 0, 0.0
         self._body_frame = frame_name(node.get_namespace(), "base_link")
         self._pose_frame = MAP_FRAME
-        self._simulation_heard = False
-        self._tf: Any = None
+        self._simulation_heard, self._pose_timeout_s = False, pose_timeout_s
         turn = euler2mat(0, 0, math.radians(robot.origin_yaw_deg))
         self._pad_frame = compose([*pad, vehicle.pad.height_m], turn, np.ones(3))
 
@@ -104,7 +109,7 @@ class RobotTopics:
         stamp = stamp_ns(message)
         if source != self._source and self._clock() - self._taken_s < _SWITCH_S:
             return
-        if stamp and stamp == self._stamp_ns:  # a repeat is no news of the robot
+        if stamp and 0 <= self._stamp_ns - stamp < _IN_STEP_NS:  # no news of the robot
             return
         pose = getattr(message.pose, "pose", message.pose)
         try:
@@ -123,15 +128,37 @@ class RobotTopics:
             self.link.hear_pose((x, y, z), self._yaw)
 
     def _check_stamp(self, stamp: int) -> None:
-        if self._simulated:
-            if abs(stamp - self._node.get_clock().now().nanoseconds) > _IN_STEP_NS:
-                raise _UnusableError("their stamps are not the time of /clock")
-            if self._simulation_heard:
-                raise _UnusableError("a simulated world runs in this flight's namespace")
-        elif stamp < _REAL_TIME_NS and (stamp or self._stamp_ns or self._simulation_heard):
+        if self._simulated and self._simulation_heard:
+            raise _UnusableError("a simulated world runs in this flight's namespace")
+        if not (stamp or self._stamp_ns or self._simulated or self._simulation_heard):
+            return  # it stamps nothing
+        if stamp < _REAL_TIME_NS and not self._simulated:
             raise _UnusableError(
                 "their stamps are not the real time. For simulated robots, give use_sim_time:=true"
             )
+        age_ns = self._node.get_clock().now().nanoseconds - stamp
+        if not -_IN_STEP_NS < age_ns <= self._pose_timeout_s * 1e9:
+            clock = "/clock" if self._simulated else "this computer's clock"
+            side = "behind" if age_ns > 0 else "ahead of"
+            raise _UnusableError(f"their stamps are {abs(age_ns) / 1e9:.2g} s {side} {clock}")
+
+    @cached_property
+    def _tf(self) -> Any:
+        """Only a robot that needs tf pays for hearing it."""
+        from tf2_ros import Buffer
+
+        buffer = Buffer()
+
+        def keep(store: Callable[[Any, str], None], message: Any) -> None:
+            for transform in message.transforms:
+                store(transform, "tf")
+
+        assert topics.TF and topics.TF_STATIC
+        stores = buffer.set_transform, buffer.set_transform_static
+        for topic, store in zip((topics.TF, topics.TF_STATIC), stores, strict=True):
+            name = f"{self._robot.tf_namespace or ''}{topic.name}"
+            topic._replace(name=name).subscribe(self._node, partial(keep, store))
+        return buffer
 
     def _frame_in_map(self, message: Any) -> Floats:
         frame = message.header.frame_id
@@ -139,20 +166,15 @@ class RobotTopics:
             return np.asarray(self._pad_frame)
         if frame in ("", MAP_FRAME):
             return np.eye(4)
-        unknown = _UnusableError(
-            f"tf has no recent transform from '{frame}' to '{MAP_FRAME}'. If they count from "
-            "where the robot starts, give it robot: {origin: pad} in the fleet file"
+        why = "tf2_ros is not installed to transform them"
+        if find_spec("tf2_ros"):
+            why = "tf has no recent transform"
+            # The newest, as that of the pose's own time may not have come yet.
+            if self._tf.can_transform(MAP_FRAME, frame, Time()):
+                found = self._tf.lookup_transform(MAP_FRAME, frame, Time())
+                if not 0 < stamp_ns(found) < stamp_ns(message) - _IN_STEP_NS:  # 0 if it is static
+                    return _matrix(found.transform.translation, found.transform.rotation)
+        raise _UnusableError(
+            f"{why} from '{frame}' to '{MAP_FRAME}'. If they count from where the robot starts, "
+            "give it robot: {origin: pad} in the fleet file"
         )
-        if self._tf is None:
-            if not find_spec("tf2_ros"):
-                raise unknown
-            import tf2_ros
-
-            self._tf = tf2_ros.TransformListener(tf2_ros.Buffer(), self._node)
-        # The newest, as that of the pose's own time may not have come yet.
-        if not self._tf.buffer.can_transform(MAP_FRAME, frame, Time()):
-            raise unknown
-        found = self._tf.buffer.lookup_transform(MAP_FRAME, frame, Time())
-        if 0 < stamp_ns(found) < stamp_ns(message) - _IN_STEP_NS:  # a static one has no stamp
-            raise unknown
-        return _matrix(found.transform.translation, found.transform.rotation)

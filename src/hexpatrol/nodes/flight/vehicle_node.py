@@ -131,7 +131,8 @@ class VehicleNode(FlightNode):
         airspace = self.flight.airspace
         vehicle = airspace.settled(self.flight.fleet).vehicles[self._agent]
         pad, ground_at = airspace.pads[self._agent], airspace.relief.surface_at
-        return RobotTopics(self, vehicle, pad, self.now_s, ground_at)
+        timeout_s = self.flight.fleet.limits.pose_timeout_s
+        return RobotTopics(self, vehicle, pad, self.now_s, ground_at, timeout_s)
 
     def _mind_simulator(self) -> None:
         """It may be slow, paused or gone, while operators and Ctrl-C keep to the real time."""
@@ -170,9 +171,7 @@ class VehicleNode(FlightNode):
         self._closing = True
         self.machine.close_down()
         if not self.machine.finished:
-            self.get_logger().warning(
-                f"{self.name} is in the air: this node stays until it is down"
-            )
+            self.get_logger().warning(f"{self.name} is under way: this node stays until it is back")
 
     def close(self) -> None:
         self._link.close()

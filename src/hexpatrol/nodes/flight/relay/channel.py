@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -12,12 +13,14 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hexpatrol.flight.beacon import SILENCE_S
+from hexpatrol.flight.beacon import SILENCE_S, Call, Signal
+from hexpatrol.flight.reasons import Code, refuse
 from hexpatrol.nodes.base import HexNode
+from hexpatrol.nodes.flight.protocol import answer_text
 from hexpatrol.nodes.flight.relay import antenna
 from hexpatrol.nodes.flight.relay.antenna import Lane
 from hexpatrol.nodes.flight.relay.keys import read_key
-from hexpatrol.nodes.flight.relay.seals import Seals
+from hexpatrol.nodes.flight.relay.seals import Letter, Seals
 from hexpatrol.nodes.process.network import USERS_ENVIRONMENT
 
 ORDER, ANSWER = "order", "answer"
@@ -33,6 +36,12 @@ class _Order(NamedTuple):
     content: bytes
     until_s: float
     respond: Respond
+    topic: object  # of two orders with one topic, only the newer is repeated
+
+
+def _own_addresses() -> set[str]:
+    routes = Path("/proc/self/net/fib_trie").read_text(encoding="ascii")
+    return set(re.findall(r"(\S+)\s+/32 host LOCAL", routes))
 
 
 class Channel:
@@ -42,36 +51,35 @@ class Channel:
         domain = os.environ.get("ROS_DOMAIN_ID") or "0"
         self.seals = Seals(read_key(keys), f"{int(domain)} {namespace}")
         self.note: Any = None  # for our hellos
-        self._listeners: dict[str, tuple[Callable[[bytes], None], float]] = {}
+        self._listeners: dict[str, tuple[Callable[[Letter], None], float]] = {}
         self._orders: dict[str, _Order] = {}
+        self._newest: dict[object, str] = {}
         self._forgeries = 0
-        self._pipe, far_end = Pipe()
-        with far_end:
-            words = [str(far_end.fileno()), namespace, *(lane.name for lane in lanes)]
-            self._antenna = subprocess.Popen(
-                [sys.executable, "-m", antenna.__name__, *words],
-                env=USERS_ENVIRONMENT | {"ROS_DOMAIN_ID": domain, "OPENBLAS_NUM_THREADS": "1"},
-                stdin=subprocess.DEVNULL,
-                pass_fds=[far_end.fileno()],
-                start_new_session=True,  # it ends with its pipe, and not at Ctrl-C
-            )
+        self._command = [namespace, *(lane.name for lane in lanes)]
+        self._environment = USERS_ENVIRONMENT | {
+            "ROS_DOMAIN_ID": domain,
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        self._start_antenna()
         self.listen(ANSWER, self._on_answer)
         node.every(_POLL_S, self._poll)
         node.every(_HELLO_S, self._repeat)
+        node.every(1.0, self._mind_addresses)
 
     def listen(
-        self, subject: str, callback: Callable[[bytes], None], max_age_s: float = SILENCE_S
+        self, subject: str, callback: Callable[[Letter], None], max_age_s: float = SILENCE_S
     ) -> None:
         self._listeners[subject] = callback, max_age_s
 
     def send(self, lane: Lane, subject: str, content: bytes) -> None:
         self._transmit(lane, self.seals.seal(subject, content))
 
-    def order(self, service: str, respond: Respond) -> None:
-        """Call a vehicle's service on its own computer. `respond` gets the answer, if one comes."""
+    def order(self, agent: int, call: Call, respond: Respond) -> None:
+        """Call a vehicle's service on its own computer. `respond` gets the answer."""
         number = secrets.token_hex(16)
-        content = json.dumps([number, service]).encode()
-        self._orders[number] = _Order(content, time.monotonic() + _INSISTING_S, respond)
+        content = json.dumps([number, agent, call.value]).encode()
+        self._newest[topic := (agent, call is Signal.UNLOCK_KILL)] = number
+        self._orders[number] = _Order(content, time.monotonic() + _INSISTING_S, respond, topic)
         self.send(Lane.TEAM, ORDER, content)
 
     def close(self) -> None:
@@ -80,21 +88,41 @@ class Channel:
             self._antenna.wait(3)
         self._antenna.kill()
 
+    def _start_antenna(self) -> None:
+        self._addresses = _own_addresses()
+        self._pipe, far_end = Pipe()
+        with far_end:
+            self._antenna = subprocess.Popen(
+                [sys.executable, "-m", antenna.__name__, str(far_end.fileno()), *self._command],
+                env=self._environment,
+                stdin=subprocess.DEVNULL,
+                pass_fds=[far_end.fileno()],
+                start_new_session=True,  # it ends with its pipe, and not at Ctrl-C
+            )
+
+    def _mind_addresses(self) -> None:
+        """Fast DDS uses only those that it found at its start, which may be before Wi-Fi's."""
+        if not self.seals.notes and _own_addresses() - self._addresses:
+            self._node.get_logger().info("this computer has a new address: searching again")
+            self.close()
+            self._start_antenna()
+
     def _transmit(self, lane: Lane, frame: bytes) -> None:
         with suppress(OSError):  # the next poll finds out
             self._pipe.send_bytes(bytes([lane]) + frame)
 
-    def _on_answer(self, content: bytes) -> None:
-        number, accepted, text = json.loads(content)
+    def _on_answer(self, letter: Letter) -> None:
+        number, accepted, text = json.loads(letter.content)
         if order := self._orders.pop(number, None):
             order.respond(accepted, text)
 
     def _repeat(self) -> None:
         self._transmit(Lane.TEAM, self.seals.hello(self.note))
         now_s = time.monotonic()
-        self._orders = {k: o for k, o in self._orders.items() if now_s < o.until_s + SILENCE_S}
-        for order in self._orders.values():
-            if now_s < order.until_s:
+        for number, order in list(self._orders.items()):
+            if now_s > order.until_s + SILENCE_S:
+                self._orders.pop(number).respond(False, answer_text(refuse(Code.NO_ANSWER)))
+            elif now_s < order.until_s and self._newest[order.topic] == number:
                 self.send(Lane.TEAM, ORDER, order.content)
         if self.seals.forgeries > self._forgeries:
             self._forgeries = self.seals.forgeries
@@ -115,4 +143,4 @@ class Channel:
             if letter and letter.subject in self._listeners:
                 callback, max_age_s = self._listeners[letter.subject]
                 if letter.age_s <= max_age_s:
-                    callback(letter.content)
+                    callback(letter)

@@ -6,6 +6,7 @@ import socket
 import time
 from collections import deque
 from functools import partial
+from itertools import product
 from typing import Any
 
 from rclpy.serialization import deserialize_message
@@ -22,6 +23,7 @@ from hexpatrol.nodes.flight.names import VEHICLE_SERVICES
 from hexpatrol.nodes.flight.relay.antenna import Lane
 from hexpatrol.nodes.flight.relay.channel import ANSWER, ORDER, Channel
 from hexpatrol.nodes.flight.relay.role import RelayRole
+from hexpatrol.nodes.flight.relay.seals import Letter
 from hexpatrol.nodes.names import agent_name, join
 from hexpatrol.nodes.patrol import shared_data
 from hexpatrol.nodes.settings import describe, pick
@@ -29,7 +31,7 @@ from hexpatrol.nodes.topics import Topic
 
 _COMMANDS = topics.CLAIM, topics.INTENT, topics.CMD_VEL
 _DISPLAY = topics.ODOMETRY, topics.FIX, topics.BATTERY_STATE
-_MAX_AGES_S = {Lane.TEAM: SILENCE_S, Lane.DISPLAY: SILENCE_S, Lane.FROM_WORLD: 5, Lane.TO_WORLD: 5}
+_MAX_AGES_S = {Lane.DISPLAY: SILENCE_S, Lane.FROM_WORLD: 5, Lane.TO_WORLD: 5}
 _RUN_AGE_S = 60.0  # with a terrain it is large
 _RUN_AGAIN_S = 3.0
 _REMEMBERED = 1_000
@@ -47,7 +49,7 @@ class RelayNode(Attendant):
         self._role = role = pick(RelayRole, self.given)
         heard = [Lane.TO_WORLD, Lane.DISPLAY] if role.world else [Lane.FROM_WORLD]
         self._channel = Channel(self, role.keys, [Lane.TEAM, *heard])
-        self._brought: deque[bytes] = deque(maxlen=_REMEMBERED)
+        self._brought: deque[str] = deque(maxlen=_REMEMBERED)
         self._answers: dict[str, bytes | None] = {}  # by order; None until the vehicle has given it
         self._run, self._run_digest, self._run_sent_s = b"", "", NEVER
 
@@ -55,14 +57,13 @@ class RelayNode(Attendant):
         self._link_team()
         self._link_world(elsewhere if role.world else list(role.here))
         self._vehicle_clients = {
-            service: self.create_client(Trigger, service)
-            for agent in role.here
-            for service in _services(agent)
+            (agent, call.value): self.create_client(Trigger, join(agent_name(agent), call.value))
+            for agent, call in product(role.here, VEHICLE_SERVICES)
         }
         self._channel.listen(ORDER, self._on_order)
-        for agent in elsewhere:
-            for service in _services(agent):
-                self.serve_later(service, partial(self._channel.order, service))
+        for agent, call in product(elsewhere, VEHICLE_SERVICES):
+            service = join(agent_name(agent), call.value)
+            self.serve_later(service, partial(self._channel.order, agent, call))
 
     def waits_for(self, agent: int) -> bool:
         return self._role.world or agent in self._role.here
@@ -71,22 +72,30 @@ class RelayNode(Attendant):
         if outward:
             topic.subscribe(self, partial(self._channel.send, lane, topic.name), raw=True)
         else:
-            self._channel.listen(topic.name, topic.publisher(self).publish, _MAX_AGES_S[lane])
+            publish, max_age_s = topic.publisher(self).publish, _MAX_AGES_S[lane]
+            self._channel.listen(topic.name, lambda letter: publish(letter.content), max_age_s)
 
     def _link_team(self) -> None:
         """These go both ways, so what we have brought must not be sent back."""
 
-        def bring(publisher: Any, raw: bytes) -> None:
-            self._brought.append(raw)
-            publisher.publish(raw)
+        def bring(publisher: Any, letter: Letter) -> None:
+            message = String(data=letter.content.decode())
+            if letter.subject == protocol.BEACONS.name and (
+                report := protocol.read_report(message.data)
+            ):
+                age_s = report.beacon.pose_age_s + max(letter.age_s, 0.0)  # it has aged on its way
+                beacon = report.beacon._replace(pose_age_s=age_s)
+                message = protocol.encode(report._replace(beacon=beacon))
+            self._brought.append(message.data)
+            publisher.publish(message)
 
-        def send(subject: str, raw: bytes) -> None:
-            if raw not in self._brought:
-                self._channel.send(Lane.TEAM, subject, raw)
+        def send(subject: str, message: String) -> None:
+            if message.data not in self._brought:
+                self._channel.send(Lane.TEAM, subject, message.data.encode())
 
         for topic in (protocol.BEACONS, protocol.PULSE):
             self._channel.listen(topic.name, partial(bring, topic.publisher(self)))
-            topic.subscribe(self, partial(send, topic.name), raw=True)
+            topic.subscribe(self, partial(send, topic.name))
 
     def _link_world(self, agents: list[int]) -> None:
         """For the `agents` that are not on the world's computer."""
@@ -118,15 +127,15 @@ class RelayNode(Attendant):
             self._run_sent_s = now_s
             self._channel.send(Lane.FROM_WORLD, topics.RUN.name, self._run)
 
-    def _bring_run(self, raw: bytes) -> None:
-        if (digest := _digest(raw)) != self._channel.note:
+    def _bring_run(self, letter: Letter) -> None:
+        if (digest := _digest(letter.content)) != self._channel.note:
             self._channel.note = digest
-            self._run_publisher.publish(raw)
+            self._run_publisher.publish(letter.content)
 
-    def _on_order(self, content: bytes) -> None:
+    def _on_order(self, letter: Letter) -> None:
         """An order is repeated until it is answered, and obeyed once."""
-        number, service = json.loads(content)
-        client = self._vehicle_clients.get(service)
+        number, agent, call = json.loads(letter.content)
+        client = self._vehicle_clients.get((agent, call))
 
         def pass_on(future: Any) -> None:
             reply = future.result()
@@ -152,7 +161,3 @@ class RelayNode(Attendant):
     def close(self) -> None:
         self._channel.close()
         super().close()
-
-
-def _services(agent: int) -> list[str]:
-    return [join(agent_name(agent), call.value) for call in VEHICLE_SERVICES]

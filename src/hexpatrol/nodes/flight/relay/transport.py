@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
 from hexpatrol.flight.beacon import Call
@@ -12,8 +11,8 @@ from hexpatrol.flight.reasons import Answer
 from hexpatrol.nodes.flight import protocol
 from hexpatrol.nodes.flight.relay.antenna import Lane
 from hexpatrol.nodes.flight.relay.channel import Channel
+from hexpatrol.nodes.flight.relay.seals import Letter
 from hexpatrol.nodes.flight.transport import RosTransport
-from hexpatrol.nodes.names import agent_name, join
 
 
 class SealedTransport(RosTransport):
@@ -23,13 +22,14 @@ class SealedTransport(RosTransport):
 
     def listen(self) -> None:
         self._channel = Channel(self, self._keys, [Lane.TEAM])
-        self._channel.listen(
-            protocol.BEACONS.name, lambda raw: self._on_beacon(deserialize_message(raw, String))
-        )
+        self._channel.listen(protocol.BEACONS.name, self._on_letter)
+
+    def _on_letter(self, letter: Letter) -> None:
+        self._on_beacon(String(data=letter.content.decode()))
 
     def call(self, agent: int, call: Call) -> Iterator[Answer | None]:
         replies: list[tuple[bool, str]] = []
-        self._channel.order(join(agent_name(agent), call.value), lambda *both: replies.append(both))
+        self._channel.order(agent, call, lambda *both: replies.append(both))
         while not replies:
             yield None
         yield protocol.read_answer(*replies[0])
