@@ -9,9 +9,15 @@ from hypothesis import strategies as st
 
 from airfield import SQUARE, Airfield, fleet_data
 from hexpatrol.flight.beacon import Order, State
-from hexpatrol.flight.fence import Boundary
+from hexpatrol.flight.fence import Boundary, Fence
 from hexpatrol.flight.link import Telemetry
-from hexpatrol.flight.motion import SpeedLimit, first_broken, nearest_allowed, offset_to_segment
+from hexpatrol.flight.motion import (
+    Brakes,
+    SpeedLimit,
+    first_broken,
+    nearest_allowed,
+    offset_to_segment,
+)
 from hexpatrol.flight.safety.navigator import Navigator
 from hexpatrol.flight.safety.team import Team
 
@@ -176,3 +182,14 @@ def test_a_boundarys_remembered_squares_give_the_answers_of_its_shape():
         near = {edge for edge in edges if math.hypot(*offset_to_segment(x, y, *edge)) < 25}
         assert near <= set(boundary.edges_near(x, y, 25))
     assert not boundary.holds(math.nan, 0)
+
+
+@pytest.mark.parametrize("outside_m", [-0.15, -1e-9, 0, 1e-9, 0.15, 0.3])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_drone_on_the_very_edge_is_led_inside(outside_m, reverse):
+    shape = shapely.box(0, 0, 100, 100) - shapely.box(40, 40, 60, 60)
+    fence = Fence(Boundary(shape.reverse() if reverse else shape), 4, Brakes(2, 0.8, 1), 6)
+    for x_m, inward in ((100 + outside_m, -1), (60 - outside_m, 1)):
+        east_m_s, _ = nearest_allowed((-6 * inward, 0), fence.limits(x_m, 50, 0, 0, 6), 6)
+        assert east_m_s * inward > 2
+        assert not fence.holds_surely(x_m, 50)

@@ -13,6 +13,7 @@ _EDGE_SQUARE_M = 16.0
 _STRAYED_M = 15.0  # beyond its reach, a fence still leads a vehicle back
 _SQUARES_M = 32.0, 8.0, 2.0  # the smallest fits between an edge and a fence margin
 _RETREAT_M_S = 3.0
+_GPS_ERROR_M = 1.5
 
 
 class Boundary:
@@ -21,7 +22,8 @@ class Boundary:
     def __init__(self, shape: BaseGeometry) -> None:
         self.shape = shape
         shapely.prepare(shape)
-        rings = shapely.get_rings(shapely.get_parts(shape.simplify(_TOLERANCE_M)))
+        parts = shapely.get_parts(shape.simplify(_TOLERANCE_M))
+        rings = shapely.get_rings(shapely.orient_polygons(parts))  # the inside is on the left
         corners = [shapely.get_coordinates(ring) for ring in rings]
         self._edges = np.concatenate([np.stack([c[:-1], c[1:]], axis=1) for c in corners])
         self._tree = shapely.STRtree(shapely.linestrings(self._edges))
@@ -56,6 +58,12 @@ def _outline(side_m: float, column: float, row: float) -> shapely.Polygon:
     return shapely.box(column * side_m, row * side_m, (column + 1) * side_m, (row + 1) * side_m)
 
 
+def _outward(start: Point, end: Point) -> Point:
+    """For a vehicle so near to a simplified edge that its offset cannot tell the sides apart."""
+    length_m = math.dist(start, end)
+    return (end[1] - start[1]) / length_m, (start[0] - end[0]) / length_m
+
+
 class Fence:
     """One vehicle's view of a boundary."""
 
@@ -65,6 +73,12 @@ class Fence:
         self._brakes = brakes
         self._reach_m = margin_m + brakes.reach_m(1.2 * speed)
         self.holds = boundary.holds
+
+    def holds_surely(self, x: float, y: float) -> bool:
+        """Whether it is inside by more than its GPS wanders."""
+        edges = self._boundary.edges_near(x, y, self._reach_m)
+        gaps_m = (math.hypot(*offset_to_segment(x, y, *edge)) for edge in edges)
+        return self.holds(x, y) and min(gaps_m, default=math.inf) > _GPS_ERROR_M
 
     def limits(
         self, x: float, y: float, vx: float, vy: float, top_speed: float
@@ -82,8 +96,9 @@ class Fence:
         for start, end in edges:
             dx, dy = offset_to_segment(x, y, start, end)
             distance = math.hypot(dx, dy)
-            if 0.0 < distance < reach_m:
-                dx, dy = dx / distance, dy / distance
+            if distance < reach_m:
+                on_it = distance <= _TOLERANCE_M
+                dx, dy = _outward(start, end) if on_it else (dx / distance, dy / distance)
                 closing = vx * dx + vy * dy
                 # Left alone it brakes along its course, so it closes for the whole of its stop.
                 room_m = margin_m / 2 + closing * (speed - closing) / (2 * brakes.deceleration)
@@ -95,9 +110,10 @@ class Fence:
 
     def _way_back(self, x: float, y: float) -> list[SpeedLimit]:
         edges = self._boundary.edges_near(x, y, self._reach_m + _STRAYED_M)
-        offsets = [offset_to_segment(x, y, start, end) for start, end in edges]
-        dx, dy = min(offsets, key=lambda offset: math.hypot(*offset), default=(0.0, 0.0))
-        distance = math.hypot(dx, dy)
-        if distance <= _TOLERANCE_M:  # too near the simplified edge to tell its sides apart
+        if not edges:
             return []
+        edge = min(edges, key=lambda ends: math.hypot(*offset_to_segment(x, y, *ends)))
+        dx, dy = offset_to_segment(x, y, *edge)
+        if (distance := math.hypot(dx, dy)) <= _TOLERANCE_M:
+            return [SpeedLimit(-_RETREAT_M_S, *_outward(*edge))]
         return [SpeedLimit(-_RETREAT_M_S, -dx / distance, -dy / distance)]

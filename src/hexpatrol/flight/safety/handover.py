@@ -70,8 +70,8 @@ def why_not_ours(drone: Drone) -> str:
         return "it is not in the air"
     if drone.senses.doubt:
         return drone.senses.doubt
-    if not drone.sortie.navigator.region.holds(*drone.position[:2]):
-        return "it is outside the fence: fly it back in first"
+    if not drone.sortie.navigator.region.holds_surely(*drone.position[:2]):
+        return "it is on or outside the fence: fly it back in first"
     return drone.seen.conflict
 
 

@@ -243,11 +243,15 @@ class Navigator:
                     for zone in zones
                     if not zone.guessed
                 ]
-            climb = self._gate(place, climb, zones)
-            if cut_off:
+            wanted_climb, climb = climb, self._gate(place, climb, zones)
+            # Kept under its layer it is not where the others expect, so it must leave their pads.
+            if stuck := cut_off and staying and climb <= 0.0 < wanted_climb - _GAIN:
+                zones = [zone for zone in zones if zone.core and zone.sure]
+            elif cut_off:
                 zones = [zone for zone in zones if zone.core and not staying]
+            dodging = stuck or not cut_off
             cores, wide = self._avoid(
-                (x, y, z), (vx, vy), rise_m, zones, top_speed, berths=berths, dodging=not cut_off
+                (x, y, z), (vx, vy), rise_m, zones, top_speed, berths=berths, dodging=dodging
             )
             ranked, limits = limits + _approaches_first(cores) + wide, limits + cores + wide
         if limits:

@@ -15,7 +15,7 @@ from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, STEERED, UNKNOWN_AGE_S, Beacon, State
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import STILL, Mode, Vector
-from hexpatrol.flight.motion import Point
+from hexpatrol.flight.motion import Point, capped
 from hexpatrol.flight.returns import FAILSAFE_DELAY_S, RETURN_M_S, SETTING_OFF_S
 from hexpatrol.flight.safety.team import Team
 
@@ -23,6 +23,7 @@ GROWTH_M_S = 1.5
 MAX_GROWTH_M = 40.0
 GLITCH_MARGIN_M = 4.0  # added to the fence margin and the separation while a GPS is in doubt
 _LOOKAHEAD_S = 3.0
+_RETURN_AHEAD_M = 100.0
 _HEIGHT_ERROR_M = 1.5
 _PARKED_RADIUS_M = 6.0
 # The slowest that an autopilot left alone is taken to act.
@@ -122,6 +123,7 @@ class Separation:
             heights_m.append(-math.inf)
         if beacon.mode is Mode.RETURN:
             yield self._pad_column(beacon, guessed=False)
+            yield self._way_home(beacon)
         low_m, high_m = min(heights_m) - self._depth_m, max(heights_m) + self._depth_m
         yield KeepOut(vehicle.name, here, ahead, self._radius_m, low_m, high_m, beacon.velocity)
         # A landing that we asked for goes straight down, so its berth need not grow.
@@ -129,6 +131,14 @@ class Separation:
         if beacon.state is State.GLITCH:
             growing_s += GLITCH_MARGIN_M / GROWTH_M_S
         yield KeepOut(vehicle.name, here, ahead, self._grown_m(growing_s), core=False, berth=True)
+
+    def _way_home(self, beacon: Beacon) -> KeepOut:
+        """The part that an autopilot's return may fly while we climb or sink through its height."""
+        (x, y, z), pad = self._over_floor(beacon.position), self._pads[beacon.agent]
+        east_m, north_m = capped((pad[0] - x, pad[1] - y), _RETURN_AHEAD_M)
+        name, end = self._fleet.vehicles[beacon.agent].name, (x + east_m, y + north_m)
+        low_m, high_m = z - self._depth_m, z + self._depth_m
+        return KeepOut(name, (x, y), end, self._radius_m, low_m, high_m, sure=False)
 
     def _silent(self, beacon: Beacon, age_s: float) -> Iterator[KeepOut]:
         """It may stand still, land where it is, or fly straight home on its layer and land."""
