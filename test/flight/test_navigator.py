@@ -174,7 +174,8 @@ def test_a_boundarys_remembered_squares_give_the_answers_of_its_shape():
     shape = shapely.box(-70, -70, 70, 70) - shapely.Point(9, 9).buffer(20)
     shape -= shapely.box(-60, -31, 40, -30.5)
     boundary, draw = Boundary(shape), random.Random(1)
-    corners = [shapely.get_coordinates(ring) for ring in shapely.get_rings(shape.simplify(0.2))]
+    rings = shapely.get_rings(shapely.orient_polygons(shape.simplify(0.2)))
+    corners = [shapely.get_coordinates(ring) for ring in rings]
     edges = [(tuple(a), tuple(b)) for ring in corners for a, b in pairwise(ring.tolist())]
     for _ in range(2000):
         x, y = draw.uniform(-80, 80), draw.uniform(-80, 80)

@@ -17,7 +17,7 @@ from hexpatrol.simulation.referee import Violation
 # In 511, an autopilot restarts just as it is told to take off. In 769, a patrol resumes on the
 # very edge of the area, where a hold had left it.
 # In 4416 and 5087, a drone that is cut off from its team is near others' pads.
-# In 6908, a pilot leaves a drone on the fence. In 9355, one leaves a cut-off drone by another's pad.
+# In 6908, a pilot leaves a drone on the fence. In 9355, one leaves it cut off by another's pad.
 # In 9484, a failsafe's way home crosses a descent.
 # In the others, the fence blocks a retreat from a team-mate.
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import math
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -89,7 +90,9 @@ def test_only_computers_with_the_keys_take_part(graph, computers):
     make_keys(folder / "other.keys")
     stranger = fleet(third, "land", "--keys", folder / "other.keys")
     graph.until(lambda: "does not have this flight's keys" in on_rover["/flight/relay"].err)
-    held = place()
+    held = PADS[1]
+    while math.dist(held, held := place()) > 0.1:
+        time.sleep(1)
     (folder / "rover0.json").replace(folder / "attack")
     assert intruder.summary["orders"] >= 2
     assert intruder.summary["antennas"] >= 2
