@@ -24,8 +24,10 @@ from hexpatrol.experiments.sizing.trial import fly_mission
 from hexpatrol.experiments.sweep import load_sweep
 from hexpatrol.flight.measured import MeasuredWorld
 from hexpatrol.nodes.flight import plans as flight
+from hexpatrol.nodes.flight.relay.role import RelayRole
 from hexpatrol.nodes.formation import plans as formation
 from hexpatrol.nodes.patrol import plans as patrol
+from hexpatrol.nodes.settings import describe
 from hexpatrol.team.team import Team
 from hexpatrol.world.ground.relief import Relief
 from hexpatrol.world.metrics import Tally
@@ -342,6 +344,8 @@ NODES = {
     "flight_world": (flight.FLIGHT_PARAMETERS, "uav.launch.py"),
     "vehicle": (flight.FLIGHT_PARAMETERS, "uav.launch.py"),
     "fleet": ({}, None),
+    "relay": (describe(RelayRole), None),
+    "flight_bag": (describe(flight.BagRole), None),
     "formation_world": (formation.WORLD_PARAMETERS, "formation.launch.py"),
     "formation_agent": (formation.AGENT_PARAMETERS, None),
 }

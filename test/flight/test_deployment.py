@@ -52,7 +52,7 @@ def test_the_lowest_layer_and_its_camera_set_the_cells(deployed, given, hex_size
     [
         ({"fov_deg": 60, "altitude_m": 60}, "altitude: 60 m is above d1's layer at 40 m"),
         ({"fov_deg": 90, "camera": {"fov_deg": 60}}, "fov: 90° is not the 60°"),
-        ({"camera": {"resolution_m": 0.024}}, "d0 flies 48 m .* from 45 m or less"),
+        ({"camera": {"resolution_m": 0.024}}, "d0 would fly 48 m .* from 45 m or less"),
         ({"layers_m": (0,), "revisit": 60}, "ground robots have no camera"),
     ],
 )

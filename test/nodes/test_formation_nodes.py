@@ -21,7 +21,7 @@ from std_srvs.srv import Trigger
 
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.formation import protocol
-from hexpatrol.nodes.messages import new_cloud, pose_positions_m, stamp_ns, to_stamp
+from hexpatrol.nodes.messages import new_cloud, stamp_ns, to_stamp
 
 
 def test_a_plan_has_a_world_and_a_policy_for_each_cell_of_the_shape():
@@ -78,7 +78,7 @@ def test_light_agents_in_their_own_processes_follow_eval_across_a_reset(graph):
     trails = [trail(load_policy("pair"), load_grid("pair"), 2, episode) for episode in range(2)]
     assert [json.loads(s.data)["worst"] for s in summaries] == [len(t) - 1 for t in trails]
     end_m = (trails[1][-1] * 2.5).tolist()
-    graph.until(lambda: pose_positions_m(poses[-1]).tolist() == end_m)
+    graph.until(lambda: [[p.position.x, p.position.y] for p in poses[-1].poses] == end_m)
 
     def drawn_m():
         bodies = [m.pose.position for m in markers[-1].markers if m.ns == "agents"]

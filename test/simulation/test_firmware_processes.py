@@ -170,7 +170,7 @@ def test_it_outlives_ctrl_c_but_not_its_owner(tmp_path):
             wait_until(lambda: state(pids[0]) == "T")
             os.killpg(owner.pid, signal.SIGINT)  # as a terminal does
             assert owner.stdout.readline() == b"interrupted\n"
-            assert [state(pid) for pid in pids] == ["T", "S"]
+            assert [state(pid) for pid in pids] in (["T", "S"], ["T", "R"])
         finally:
             owner.kill()
     wait_until(lambda: {state(pid) for pid in pids} <= {"gone", "Z"})

@@ -4,6 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from hexpatrol.flight.link import STILL, Mode, Vector
+from hexpatrol.flight.motion import Point
 from hexpatrol.flight.reasons import Code
 
 SILENCE_S = 1.0  # a beacon or a pose older than this no longer says where a vehicle is
@@ -83,4 +84,8 @@ class Beacon(NamedTuple):
     code: Code = Code.UNORDERED  # of `reason`
     waits_for: str = ""
     alert: str = ""  # what an operator should look at now
+    course: Point = (
+        0.0,
+        0.0,
+    )  # its last set-point before any silence, which it may yet speed up to
     looks_away: bool = False  # it has a gimbal, which is not known to point down

@@ -9,9 +9,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from hexpatrol.flight.airspace import Airspace
-from hexpatrol.flight.beacon import ON_GROUND, STEERED, WAITING, Beacon, Call, Order, Signal, State
+from hexpatrol.flight.beacon import (
+    ON_GROUND,
+    SILENCE_S,
+    STEERED,
+    WAITING,
+    Beacon,
+    Call,
+    Order,
+    Signal,
+    State,
+)
 from hexpatrol.flight.fleet import Fleet
-from hexpatrol.flight.link import NEVER, Clock, Preflight, Telemetry, Vector, VehicleLink
+from hexpatrol.flight.link import NEVER, STILL, Clock, Preflight, Telemetry, Vector, VehicleLink
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.reasons import Answer, Code, Event, Reason, accept, refuse
 from hexpatrol.flight.safety import handover
@@ -201,6 +211,7 @@ class SafetyMachine:
             and sortie.level_m == drone.vehicle.altitude_m
             and sortie.navigator.area.holds(*pose.position[:2])
         )
+        unseen = state in (State.BLIND, State.FAILSAFE) or pose.age_s(drone.now_s) > SILENCE_S
         return Beacon(
             drone.index,
             state,
@@ -221,4 +232,5 @@ class SafetyMachine:
             code=drone.reason.code,
             waits_for=TABLE[state].waits_for,
             alert=drone.standing_alert,
+            course=self.beacon.course if unseen else (drone.setpoint or STILL)[:2],
         )

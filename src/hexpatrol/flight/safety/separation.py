@@ -15,7 +15,7 @@ from hexpatrol.flight.airspace import Airspace
 from hexpatrol.flight.beacon import ON_GROUND, SILENCE_S, STEERED, UNKNOWN_AGE_S, Beacon, State
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.link import STILL, Mode, Vector
-from hexpatrol.flight.motion import Point, capped
+from hexpatrol.flight.motion import Point, capped, offset_to_segment
 from hexpatrol.flight.returns import FAILSAFE_DELAY_S, RETURN_M_S, SETTING_OFF_S
 from hexpatrol.flight.safety.team import Team
 
@@ -23,6 +23,7 @@ GROWTH_M_S = 1.5
 MAX_GROWTH_M = 40.0
 GLITCH_MARGIN_M = 4.0  # added to the fence margin and the separation while a GPS is in doubt
 _LOOKAHEAD_S = 3.0
+_SAME_M = 4.0  # a second course that strays less lies well inside the first one's keep-out
 _RETURN_AHEAD_M = 100.0
 _HEIGHT_ERROR_M = 1.5
 _PARKED_RADIUS_M = 6.0
@@ -147,6 +148,12 @@ class Separation:
         if beacon.pose_age_s >= UNKNOWN_AGE_S:
             return
         here, ahead, pad = beacon.position[:2], _ahead(beacon), self._pads[beacon.agent]
+        told = here[0] + beacon.course[0] * _LOOKAHEAD_S, here[1] + beacon.course[1] * _LOOKAHEAD_S
+        ends = (
+            [ahead, told]
+            if math.hypot(*offset_to_segment(*told, here, ahead)) > _SAME_M
+            else [ahead]
+        )
         top_m = max(*self._on_course_m(beacon, 0.0), vehicle.altitude_m)
         acting_s = age_s - self._fleet.limits.hold_timeout_s - _FAILSAFE_DELAY_S
         name, radius_m, high_m = vehicle.name, self._radius_m, top_m + self._depth_m
@@ -157,12 +164,14 @@ class Separation:
         if beacon.mode is Mode.MANUAL:  # no failsafe brings a pilot down
             aloft_s = self._fleet.airframe_of(vehicle).endurance_s
         if acting_s < aloft_s or not vehicle.flies:
-            yield KeepOut(name, here, ahead, radius_m, high_m=high_m, guessed=True, sure=False)
+            for end in ends:
+                yield KeepOut(name, here, end, radius_m, high_m=high_m, guessed=True, sure=False)
             grown_m = self._grown_m(age_s)
             yield KeepOut(name, here, ahead, grown_m, core=False, berth=True, guessed=True)
-        if acting_s < math.dist(ahead, pad) / RETURN_M_S and vehicle.flies:
-            low_m = vehicle.altitude_m - self._depth_m
-            yield KeepOut(name, ahead, pad, radius_m, low_m, high_m, guessed=True, sure=False)
+        for end in ends:
+            if acting_s < math.dist(end, pad) / RETURN_M_S and vehicle.flies:
+                low_m = vehicle.altitude_m - self._depth_m
+                yield KeepOut(name, end, pad, radius_m, low_m, high_m, guessed=True, sure=False)
 
     def _pad_column(self, beacon: Beacon, *, guessed: bool = True) -> KeepOut:
         vehicle, pad = self._fleet.vehicles[beacon.agent], self._pads[beacon.agent]

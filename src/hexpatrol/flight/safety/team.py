@@ -33,7 +33,11 @@ class Team:
             age_s = before.pose_age_s + now_s - known.heard_s
             state = beacon.state if before.state in ON_GROUND else State.OVERRIDDEN
             beacon = beacon._replace(
-                state=state, position=before.position, velocity=before.velocity, pose_age_s=age_s
+                state=state,
+                position=before.position,
+                velocity=before.velocity,
+                course=before.course,
+                pose_age_s=age_s,
             )
         known.beacon, known.heard_s = beacon, now_s
 

@@ -33,8 +33,8 @@ class FlightNode(HexNode, ABC):
             require_isolation()
         given = self.given_parameters(FLIGHT_PARAMETERS)
         simulated = self.get_parameter("use_sim_time").value
-        self.reserve_name()
         self.flight = flight or read_flight(given, simulated)
+        self.reserve_name()
         in_force = {"backend": self.flight.backend, "out": self.flight.out}
         self.declare_checked(given | in_force, FLIGHT_PARAMETERS)
         self.add_on_set_parameters_callback(_keep_clock)

@@ -206,9 +206,8 @@ def plan_flight(options: Mapping[str, Any]) -> LaunchPlan:
     chosen = set(map(fleet.index_of, layout.vehicle)) or set(range(len(fleet.vehicles)))
     chosen -= set(map(fleet.index_of, layout.external))
     # None is essential: vehicles come home by themselves when the world dies.
-    processes = _attendants(layout, fleet, sorted(chosen))
-    if not layout.vehicle:
-        processes.append(Process("flight_world", "world", (team,), given))
+    processes = [] if layout.vehicle else [Process("flight_world", "world", (team,), given)]
+    processes += _attendants(layout, fleet, sorted(chosen))
     by_connection = defaultdict(list)  # one socket can have only one reader
     for agent in sorted(chosen):
         namespace = join(team, agent_name(agent))

@@ -81,17 +81,18 @@ def read_report(text: str) -> Report | None:
         if fields.pop("version") != PROTOCOL_VERSION:
             return None
         raw = Beacon(**fields["beacon"])
-        (x, y, z), (vx, vy, vz) = raw.position, raw.velocity
+        (x, y, z), (vx, vy, vz), (east, north) = raw.position, raw.velocity, raw.course
         beacon = raw._replace(
             code=Code[str(raw.code).upper()],
             state=State(raw.state),
             mode=Mode(raw.mode),
             position=(x, y, z),
             velocity=(vx, vy, vz),
+            course=(east, north),
         )
         report = Report(**fields | {"beacon": beacon, "names": tuple(map(str, fields["names"]))})
         _finite(x, y, z, vx, vy, vz, raw.yaw, raw.pose_age_s, raw.level_m, raw.battery, raw.slack_s)
-        _finite(report.uptime_s)
+        _finite(report.uptime_s, east, north)
         agents = [raw.agent] if raw.relieves is None else [raw.agent, raw.relieves]
         known = all(isinstance(a, int) and 0 <= a < len(report.names) for a in agents)
     except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
