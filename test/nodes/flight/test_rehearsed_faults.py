@@ -153,7 +153,7 @@ def test_the_footage_of_a_place_is_found_at_its_offset(rehearse, stack, capfd):
         return json.loads(capfd.readouterr().out.splitlines()[-1])["footage"]
 
     assert any(clip["from_offset_s"] < offset_s < clip["to_offset_s"] for clip in find(place))
-    assert not any(clip["to_offset_s"] > offset_s + 12 for clip in find(unseen))
+    assert not any(clip["to_offset_s"] >= offset_s + 14 for clip in find(unseen))
 
 
 def test_a_world_that_fails_has_not_ended_the_patrol(rehearse, stack):

@@ -17,10 +17,10 @@ class BagNode(Attendant):
         super().__init__("bag", describe(BagRole), **placement)
         role = pick(BagRole, self.given)
         own = [topics.ROUTE, topics.BATTERY_STATE] + [protocol.SAFE_CMD_VEL] * role.setpoints
-        recorded = [*team_topics(role.agents), protocol.BEACONS, protocol.PULSE]
-        recorded += [topic.of_agent(agent) for agent in range(role.agents) for topic in own]
+        recorded = [*team_topics(role.vehicles), protocol.BEACONS, protocol.PULSE]
+        recorded += [topic.of_agent(agent) for agent in range(role.vehicles) for topic in own]
         # A robot or a simulator may offer no more than best effort.
-        others = {topics.CLOCK.name, *(topics.POSE.of_agent(a).name for a in range(role.agents))}
+        others = {topics.CLOCK.name, *(topics.POSE.of_agent(a).name for a in range(role.vehicles))}
         recorded = [t._replace(qos=protocol.LOSSY) if t.name in others else t for t in recorded]
         self._bag = Bag(self, role.record, recorded, role.replace)
 

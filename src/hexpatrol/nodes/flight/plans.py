@@ -76,7 +76,7 @@ class FlightLayout(Reach):
 class BagRole(Settings):
     record: File = Field(description=RECORD_DESCRIPTION)
     replace: bool = Field(False, description="Replace an earlier bag in that folder.")
-    agents: int = Field(ge=1, le=MAX_VEHICLES, description="The number of vehicles in the fleet.")
+    vehicles: int = Field(ge=1, le=MAX_VEHICLES, description="The number of vehicles in the fleet.")
     setpoints: bool = Field(True, description="Whether every safe_cmd_vel is a TwistStamped.")
 
 
@@ -184,13 +184,13 @@ def _attendants(layout: FlightLayout, fleet: Fleet, here: list[int]) -> list[Pro
     if not layout.vehicle:
         processes.append(Process("fleet", "fleet", team))
     if layout.keys:
-        role = {"keys": layout.keys, "agents": agents, "world": not layout.vehicle}
+        role = {"keys": layout.keys, "vehicles": agents, "world": not layout.vehicle}
         role["here"] = ",".join(map(str, here))
         processes.append(Process("relay", "relay", team, role, respawns=True))
     if layout.record:
         check_bag_folder(layout.record, layout.replace)
         stamped = all(vehicle.robot.stamped for vehicle in fleet.vehicles)
-        role = {"record": layout.record, "replace": layout.replace, "agents": agents}
+        role = {"record": layout.record, "replace": layout.replace, "vehicles": agents}
         processes.append(Process("flight_bag", "bag", team, role | {"setpoints": stamped}))
     return processes
 

@@ -53,7 +53,7 @@ class RelayNode(Attendant):
         self._answers: dict[str, bytes | None] = {}  # by order; None until the vehicle has given it
         self._run, self._run_digest, self._run_sent_s = b"", "", NEVER
 
-        elsewhere = [agent for agent in range(role.agents) if agent not in role.here]
+        elsewhere = [agent for agent in range(role.vehicles) if agent not in role.here]
         self._link_team()
         self._link_world(elsewhere if role.world else list(role.here))
         self._vehicle_clients = {

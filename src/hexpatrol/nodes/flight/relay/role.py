@@ -11,7 +11,7 @@ from hexpatrol.world.scenario import File, listed
 
 class RelayRole(Settings):
     keys: File = Field(description="The fleet's keys.")
-    agents: int = Field(ge=1, le=MAX_VEHICLES, description="The number of vehicles in the fleet.")
+    vehicles: int = Field(ge=1, le=MAX_VEHICLES, description="The number of vehicles in the fleet.")
     here: Annotated[tuple[int, ...], BeforeValidator(listed)] = Field(
         (), description="Numbers of those whose nodes run on this computer."
     )
