@@ -53,7 +53,7 @@ def test_sim_makes_the_same_run_as_eval(graph, hexpatrol, tmp_path):
     run = ["--shape", "block", "--layout", "vertical", "--seed", 4, "--json"]
     sim = graph.hexpatrol("formation", "sim", *run, "--rate", 0, "--trace", tmp_path / "sim.csv")
     score = hexpatrol("formation", "eval", *run, "--episodes", 1, "--trace", tmp_path / "eval.csv")
-    assert sim.summary == score.json | {"missed_actions": 0, "faults": {}}
+    assert sim.summary == score.json | {"missed_actions": 0, "faults": {}, "never_acted": []}
     assert (tmp_path / "sim.csv").read_text() == (tmp_path / "eval.csv").read_text()
 
 
@@ -131,5 +131,5 @@ def test_an_agent_answers_a_repeated_observation_alike_and_opens_no_file_it_is_s
 def test_the_launch_file_makes_the_same_run_as_eval(launcher, hexpatrol):
     launch = launcher.launch("formation.launch.py", shape="square", seed=6, rate=0, json=True)
     score = hexpatrol("formation", "eval", "--seed", 6, "--episodes", 1, "--json").json
-    assert launch.summary == score | {"missed_actions": 0, "faults": {}}
+    assert launch.summary == score | {"missed_actions": 0, "faults": {}, "never_acted": []}
     assert not launch.survivors()

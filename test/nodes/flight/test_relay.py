@@ -155,3 +155,25 @@ def test_an_order_is_repeated_until_a_newer_one_comes_and_fails_if_unanswered(
     ros_host.spin(lambda: len(answers) == 4)
     assert set(sent[4:]) == {(1, "resume"), (0, "hold"), (0, "unlock_kill")}
     assert answers == [(False, "its node does not answer [no_answer]")] * 4
+
+
+def test_the_launch_file_spans_two_computers_and_restarts_its_relay(launcher, computers):
+    ground, onboard = computers(2)
+    fleet = {"vehicles": [{"name": "rover", "altitude_m": 0, "pad": {"x": 20, "y": 20}}]}
+    (launcher.folder / "fleet.yaml").write_text(json.dumps(fleet))
+    make_keys(launcher.folder / "keys")
+    words = "ros2 launch hexpatrol uav.launch.py backend:=topics fleet:=fleet.yaml keys:=keys"
+    launcher.run(*onboard, sys.executable, "-c", ROVER, 0, 20, 20)
+    station = launcher.run(*ground, *words.split(), "external:=rover")
+    rover = launcher.run(*onboard, *words.split(), "vehicle:=rover")
+    launcher.until(lambda: "ready for an order" in rover.out)
+    [relay] = (p for p in rover.survivors() if any(w.endswith("/relay") for w in p.cmdline()))
+    relay.kill()
+    start = *ground, sys.executable, "-m", "hexpatrol", "fleet", "start"
+    launcher.until(lambda: launcher.run(*start).wait() == 0)
+    launcher.until(lambda: "on station" in rover.out)
+    for launch in (rover, station):
+        launch.send(signal.SIGINT)
+        launch.wait()
+        assert "Traceback" not in launch.out + launch.err
+        assert not launch.survivors()

@@ -66,6 +66,8 @@ class PolicyNode(HexNode):
         self._problem = ""
         self._worker: Worker | None = None
         self._cmd_vel: Any = None
+        if placement.get("leader") and self._spec and self._spec.sees == "local":
+            self._cmd_vel = topics.CMD_VEL.publisher(self)  # cheaper now than in a full graph
         self._intent: IntentPublisher | None = None
         self._route: Any = None
         self.subscribe_jointly(topics.RUN, self._on_run, self._team)
