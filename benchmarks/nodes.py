@@ -150,15 +150,11 @@ def add_memory(board: Scoreboard) -> None:
 
 
 def add_large_team(board: Scoreboard, other: Path) -> None:
-    timers = [  # at once, so that both meet the same load
-        subprocess.Popen(
-            [sys.executable, "-c", TIMER, str(LARGE_TEAM)],
-            env=os.environ | ONE_THREAD | {"PYTHONPATH": str(source), "ROS_DOMAIN_ID": str(domain)},
-            stdout=subprocess.PIPE,
-        )
-        for domain, source in enumerate((Path(hexpatrol.__file__).parents[1], other / "src"), 11)
-    ]
-    times_s = [map(float, timer.communicate()[0].split()) for timer in timers]
+    # In turn. At once, the slower would have the machine to itself for most of its run.
+    command, times_s = [sys.executable, "-c", TIMER, str(LARGE_TEAM)], []
+    for source in (Path(hexpatrol.__file__).parents[1], other / "src"):
+        environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(source)}
+        times_s.append(map(float, subprocess.check_output(command, env=environment).split()))
     for what, ours_s, theirs_s in zip(("to the first step", "a step"), *times_s, strict=True):
         board.add(
             f"CPU seconds {what}, {LARGE_TEAM:,} agents",
