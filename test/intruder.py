@@ -27,7 +27,7 @@ guesser = Seals(bytes(32), "/flight")
 
 while not Path("attack").exists():
     rclpy.spin_once(node, timeout_sec=0.05)
-    if frames:
+    if len({bytes(frame.data[:16]) for frame in frames}) > 1:  # by their senders
         Path("overheard").touch()
 node.destroy_subscription(listening)
 x_m, y_m = json.loads(Path("attack").read_text())

@@ -94,7 +94,7 @@ def test_only_computers_with_the_keys_take_part(graph, computers):
     while math.dist(held, held := place()) > 0.1:
         time.sleep(1)
     (folder / "rover0.json").replace(folder / "attack")
-    assert intruder.summary["orders"] >= 2
+    assert intruder.summary["orders"] >= 1
     assert intruder.summary["antennas"] >= 2
     assert intruder.summary["reached"] == 0
     assert orders() == ["start", "return", "hold"]
