@@ -84,8 +84,5 @@ class Beacon(NamedTuple):
     code: Code = Code.UNORDERED  # of `reason`
     waits_for: str = ""
     alert: str = ""  # what an operator should look at now
-    course: Point = (
-        0.0,
-        0.0,
-    )  # its last set-point before any silence, which it may yet speed up to
+    course: Point = (0.0, 0.0)  # its last set-point before any silence: it may yet reach it
     looks_away: bool = False  # it has a gimbal, which is not known to point down

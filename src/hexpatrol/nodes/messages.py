@@ -8,7 +8,10 @@ from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Pose
 from numpy.typing import NDArray
 from sensor_msgs.msg import PointCloud2, PointField
+from std_msgs.msg import Header
 from transforms3d.euler import euler2quat
+
+from hexpatrol.nodes.names import MAP_FRAME
 
 _FIELD_TYPES = {
     np.dtype("<f4"): PointField.FLOAT32,
@@ -23,6 +26,10 @@ XYZ = [("x", "<f4"), ("y", "<f4"), ("z", "<f4")]  # RViz reads no other type of 
 def to_stamp(time_ns: int) -> Time:
     seconds, nanoseconds = divmod(time_ns, 1_000_000_000)
     return Time(sec=seconds, nanosec=nanoseconds)
+
+
+def new_header(time_ns: int, frame: str = MAP_FRAME) -> Header:
+    return Header(stamp=to_stamp(time_ns), frame_id=frame)
 
 
 def stamp_ns(message: Any) -> int:

@@ -13,10 +13,13 @@ from hexpatrol.locks import lock
 _held: dict[str, socket.socket] = {}
 
 
+def ros_domain() -> str:
+    return os.environ.get("ROS_DOMAIN_ID") or "0"
+
+
 def reserve(name: str) -> bool:
     """Whether this process holds `name` now."""
-    domain = os.environ.get("ROS_DOMAIN_ID") or "0"
-    key = hashlib.sha256(f"{domain} {name}".encode()).hexdigest()
+    key = hashlib.sha256(f"{ros_domain()} {name}".encode()).hexdigest()
     if key not in _held:
         try:
             _held[key] = lock(key)

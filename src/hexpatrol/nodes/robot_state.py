@@ -12,7 +12,7 @@ from std_msgs.msg import Header
 from hexpatrol.flight.link import STILL, Vector
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import HexNode
-from hexpatrol.nodes.messages import set_pose, to_stamp
+from hexpatrol.nodes.messages import new_header, set_pose, to_stamp
 from hexpatrol.nodes.names import MAP_FRAME, frame_name
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class RobotState:
     ) -> None:
         """`ellipsoid_m` is the height over WGS 84, or NaN if unknown."""
         if self._geography and self._fix and self._fix.get_subscription_count():
-            fix = NavSatFix(header=self._body_header(stamp_ns), altitude=ellipsoid_m)
+            fix = NavSatFix(header=new_header(stamp_ns, self._body_frame), altitude=ellipsoid_m)
             fix.latitude, fix.longitude = self._geography.to_degrees(position[:2]).tolist()
             fix.status.status = NavSatStatus.STATUS_FIX if trusted else NavSatStatus.STATUS_NO_FIX
             fix.status.service = NavSatStatus.SERVICE_GPS
@@ -80,14 +80,13 @@ class RobotState:
     def publish_battery(self, stamp_ns: int, charge: float, in_use: bool) -> None:
         self._battery = self._battery or topics.BATTERY_STATE.publisher(self._node, self._namespace)
         if self._battery.get_subscription_count():
-            state = BatteryState(header=self._body_header(stamp_ns), present=True, **_UNMEASURED)
+            state = BatteryState(
+                header=new_header(stamp_ns, self._body_frame), present=True, **_UNMEASURED
+            )
             state.percentage = float(charge)
             if in_use:
                 state.power_supply_status = BatteryState.POWER_SUPPLY_STATUS_DISCHARGING
             self._battery.publish(state)
-
-    def _body_header(self, stamp_ns: int) -> Header:
-        return Header(stamp=to_stamp(stamp_ns), frame_id=self._body_frame)
 
     def _note_change(self, time_s: float, position: Vector, velocity: Vector, yaw: float) -> float:
         """Adds up any jump, and returns the rate of turn."""

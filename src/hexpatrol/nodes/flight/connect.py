@@ -16,6 +16,7 @@ from hexpatrol.flight.operator.client import FleetClient
 from hexpatrol.nodes.flight.names import FLIGHT_NAMESPACE
 from hexpatrol.nodes.launch.composed import require_ros
 from hexpatrol.nodes.names import absolute_namespace
+from hexpatrol.nodes.reservations import ros_domain
 
 DISCOVERY_S = 10.0
 
@@ -75,7 +76,7 @@ def connect_fleet(
         if not client.wait(DISCOVERY_S, until=lambda: client.names):
             raise UserError(
                 f"no vehicle node is heard in {namespace}, ROS domain "
-                f"{os.environ.get('ROS_DOMAIN_ID') or 0}. Is uav.launch.py running?"
+                f"{ros_domain()}. Is uav.launch.py running?"
                 + (" Does it have these keys?" if keys else " If it runs elsewhere, give its keys.")
             )
         yield client

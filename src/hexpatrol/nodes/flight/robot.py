@@ -12,7 +12,7 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 from sensor_msgs.msg import BatteryState
-from std_msgs.msg import Header, String
+from std_msgs.msg import String
 from transforms3d.affines import compose
 from transforms3d.euler import euler2mat, mat2euler
 from transforms3d.quaternions import quat2mat
@@ -26,7 +26,7 @@ from hexpatrol.flight.motion import Point
 from hexpatrol.flight.velocity_link import VelocityLink
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import HexNode
-from hexpatrol.nodes.messages import stamp_ns
+from hexpatrol.nodes.messages import new_header, stamp_ns
 from hexpatrol.nodes.names import MAP_FRAME, frame_name, split_agent_namespace
 from hexpatrol.nodes.patrol.run_info import read_run_info
 from hexpatrol.nodes.topics import Topic
@@ -96,7 +96,7 @@ class RobotTopics:
             axes = self._pad_frame[:3, :3] if robot.origin == "pad" else np.eye(3)
             twist.linear.x, twist.linear.y, twist.linear.z = (velocity @ axes).tolist()
             frame = self._pose_frame if robot.origin == "pad" else frame
-        header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=frame)
+        header = new_header(self._node.get_clock().now().nanoseconds, frame)
         self._commands.publish(TwistStamped(header=header, twist=twist) if robot.stamped else twist)
 
     def _on_run(self, message: String) -> None:

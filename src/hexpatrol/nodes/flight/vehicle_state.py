@@ -3,7 +3,6 @@
 import math
 
 from geometry_msgs.msg import PoseStamped, TwistStamped
-from std_msgs.msg import Header
 
 from hexpatrol.flight.beacon import SILENCE_S
 from hexpatrol.flight.link import NEVER
@@ -12,8 +11,7 @@ from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import HexNode
 from hexpatrol.nodes.flight import protocol
 from hexpatrol.nodes.flight.plans import Flight
-from hexpatrol.nodes.messages import set_pose, to_stamp
-from hexpatrol.nodes.names import MAP_FRAME
+from hexpatrol.nodes.messages import new_header, set_pose
 from hexpatrol.nodes.robot_state import RobotState
 
 _BATTERY_S = 0.5
@@ -34,7 +32,7 @@ class VehicleState:
     def publish(self, machine: SafetyMachine) -> None:
         beacon, seen, now_ns = machine.beacon, machine.telemetry, self._clock.now().nanoseconds
         if machine.setpoint and self._setpoint and self._setpoint.get_subscription_count():
-            command = TwistStamped(header=Header(stamp=to_stamp(now_ns), frame_id=MAP_FRAME))
+            command = TwistStamped(header=new_header(now_ns))
             linear = command.twist.linear
             linear.x, linear.y, linear.z = map(float, machine.setpoint)
             self._setpoint.publish(command)
@@ -44,7 +42,7 @@ class VehicleState:
             ellipsoid_m = self._datum_amsl_m + position[2] + seen.geoid_m
             self._robot.publish_fix(now_ns, position, ellipsoid_m, not seen.gps_trouble)
             if self._pose and self._pose.get_subscription_count():
-                pose = PoseStamped(header=Header(stamp=to_stamp(now_ns), frame_id=MAP_FRAME))
+                pose = PoseStamped(header=new_header(now_ns))
                 set_pose(pose.pose, *position[:2], beacon.yaw, position[2])
                 self._pose.publish(pose)
         if seen.heard_s - self._battery_s >= _BATTERY_S:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 from rclpy.serialization import deserialize_message
-from std_msgs.msg import Header, String
+from std_msgs.msg import String
 
 from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health, HexNode
-from hexpatrol.nodes.messages import stamp_ns, to_stamp
-from hexpatrol.nodes.names import MAP_FRAME, split_agent_namespace
+from hexpatrol.nodes.messages import new_header, stamp_ns
+from hexpatrol.nodes.names import split_agent_namespace
 from hexpatrol.nodes.patrol import shared_data
 from hexpatrol.nodes.patrol.clouds import Observation, ObservationReader
 from hexpatrol.nodes.patrol.intents import IntentPublisher
@@ -236,9 +236,9 @@ class PolicyNode(HexNode):
         route_m: Any = _NO_POINTS,
     ) -> None:
         if self._intent is not None:
-            self._intent.publish(_header(time_ns), intents)
+            self._intent.publish(new_header(time_ns), intents)
         if self._route is not None:
-            self._route.publish(new_path(_header(time_ns), route_m))
+            self._route.publish(new_path(new_header(time_ns), route_m))
         self._cmd_vel.publish(pack_command(time_ns, *velocity_m_s))
 
     def _complain(self, problem: str) -> None:
@@ -262,10 +262,6 @@ class PolicyNode(HexNode):
     def close(self) -> None:
         if self._worker:
             self._worker.stop()
-
-
-def _header(time_ns: int) -> Header:
-    return Header(stamp=to_stamp(time_ns), frame_id=MAP_FRAME)
 
 
 def _short_name(name_or_file: str) -> str:

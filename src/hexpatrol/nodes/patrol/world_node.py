@@ -97,12 +97,14 @@ class WorldNode(LockStepNode):
 
     def _publish_robots(self) -> None:
         world, stamp_ns = self.world, self.turns.stamp_ns
-        shown_ns, self._robots_ns = self._robots_ns, stamp_ns
+        if not self._robots or stamp_ns == self._robots_ns:
+            return
+        self._robots_ns, places_m = stamp_ns, world.measured_positions_m[0].tolist()
         moved_m = np.nan_to_num(world.positions_m - self._before_m)[0]
+        velocities_m_s = (moved_m / self.run.arena.rules.step_s).tolist()
         for agent, robot in enumerate(self._robots):
-            if world.present[agent] and stamp_ns != shown_ns:
-                x_m, y_m = world.measured_positions_m[0, agent].tolist()
-                east, north = (moved_m[agent] / self.run.arena.rules.step_s).tolist()
+            if world.present[agent]:
+                (x_m, y_m), (east, north) = places_m[agent], velocities_m_s[agent]
                 motion = (x_m, y_m, 0.0), (east, north, 0.0), float(self._yaws_rad[agent])
                 robot.publish_motion(stamp_ns, stamp_ns / 1e9, *motion)
                 robot.publish_fix(stamp_ns, motion[0], math.nan)

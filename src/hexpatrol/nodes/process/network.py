@@ -26,7 +26,7 @@ def _profile() -> str:
 
 
 def require_fast_dds(middleware: str) -> None:
-    """Cyclone DDS listens on every interface whatever it is told, and so does Zenoh's router."""
+    """ROS's LOCALHOST range binds neither Cyclone DDS nor Zenoh to the loopback interface."""
     if "fastrtps" not in middleware:
         raise UserError(
             f"a flight cannot be kept off the network on {middleware}, so "

@@ -1,7 +1,6 @@
 """A computer's end of the sealed channel: messages by subject, and orders with their answers."""
 
 import json
-import os
 import re
 import secrets
 import subprocess
@@ -22,6 +21,7 @@ from hexpatrol.nodes.flight.relay.antenna import Lane
 from hexpatrol.nodes.flight.relay.keys import read_key
 from hexpatrol.nodes.flight.relay.seals import Letter, Seals
 from hexpatrol.nodes.process.network import USERS_ENVIRONMENT
+from hexpatrol.nodes.reservations import ros_domain
 
 ORDER, ANSWER = "order", "answer"
 _POLL_S = 0.01
@@ -48,7 +48,7 @@ class Channel:
     def __init__(self, node: HexNode, keys: Path, lanes: Iterable[Lane]) -> None:
         """`lanes` are those to listen to."""
         self._node, namespace = node, node.get_namespace()
-        domain = os.environ.get("ROS_DOMAIN_ID") or "0"
+        domain = ros_domain()
         self.seals = Seals(read_key(keys), f"{int(domain)} {namespace}")
         self.note: Any = None  # for our hellos
         self._listeners: dict[str, tuple[Callable[[Letter], None], float]] = {}
