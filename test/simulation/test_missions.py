@@ -19,9 +19,10 @@ from hexpatrol.simulation.referee import Violation
 # In 4416 and 5087, a drone that is cut off from its team is near others' pads.
 # In 6908, a pilot leaves a drone on the fence. In 9355, one leaves it cut off by another's pad.
 # In 9484, a failsafe's way home crosses a descent. In 11001, a drone falls silent as it speeds up.
+# In 272, a descent has just passed the height of a failsafe's return when that sets off.
 # In the others, the fence blocks a retreat from a team-mate.
 @pytest.mark.parametrize(
-    "seed", [*range(20), 511, 769, 1173, 4416, 5074, 5087, 5994, 6908, 9355, 9484, 11001]
+    "seed", [*range(20), 272, 511, 769, 1173, 4416, 5074, 5087, 5994, 6908, 9355, 9484, 11001]
 )
 def test_a_mission_with_random_faults_stays_safe(seed):
     outcome = Mission(seed).fly()

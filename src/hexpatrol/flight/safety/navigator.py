@@ -339,9 +339,11 @@ class Navigator:
         """Stop short of a core that is straight above or below, until we are out of its way."""
         x, y, z = position
         for zone in zones:
-            if climb > 0.0 and z < zone.high_m:
+            # Within this of a core's far side its owner is behind us, and going on is the way out.
+            past_m = 0.0 if zone.guessed else self.separation.depth_m
+            if climb > 0.0 and z < zone.high_m - past_m:
                 gated = clamp(_GAIN * (zone.low_m - z), 0.0, climb)
-            elif climb < 0.0 and z > zone.low_m:
+            elif climb < 0.0 and z > zone.low_m + past_m:
                 gated = clamp(_GAIN * (zone.high_m - z), climb, 0.0)
             else:
                 continue

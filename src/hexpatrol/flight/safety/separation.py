@@ -62,7 +62,7 @@ class Separation:
         self._fleet, self._pads, self._team = fleet, airspace.pads, team
         self._relief, self._over_floor = airspace.relief, airspace.relief.over_floor
         self._radius_m = fleet.limits.separation_m
-        self._depth_m = fleet.limits.layer_spacing_m - _HEIGHT_ERROR_M
+        self.depth_m = fleet.limits.layer_spacing_m - _HEIGHT_ERROR_M
         self._reach_m = self._radius_m + reach_m
         self._unsteered_since_s: dict[int, float] = {}
 
@@ -109,7 +109,7 @@ class Separation:
     def _steered(self, beacon: Beacon) -> KeepOut:
         name = self._fleet.vehicles[beacon.agent].name
         (x, y, z), level_m = self._over_floor(beacon.position), beacon.level_m
-        depth_m = self._depth_m
+        depth_m = self.depth_m
         low_m, high_m = (z, level_m) if z < level_m else (level_m, z)
         zone = KeepOut(name, (x, y), (x, y), self._radius_m, low_m - depth_m, high_m + depth_m)
         zone.velocity, zone.yields, zone.berth = beacon.velocity, True, True
@@ -125,7 +125,7 @@ class Separation:
         if beacon.mode is Mode.RETURN:
             yield self._pad_column(beacon, guessed=False)
             yield self._way_home(beacon)
-        low_m, high_m = min(heights_m) - self._depth_m, max(heights_m) + self._depth_m
+        low_m, high_m = min(heights_m) - self.depth_m, max(heights_m) + self.depth_m
         yield KeepOut(vehicle.name, here, ahead, self._radius_m, low_m, high_m, beacon.velocity)
         # A landing that we asked for goes straight down, so its berth need not grow.
         growing_s = 0.0 if beacon.state is State.LANDING else elapsed_s
@@ -138,7 +138,7 @@ class Separation:
         (x, y, z), pad = self._over_floor(beacon.position), self._pads[beacon.agent]
         east_m, north_m = capped((pad[0] - x, pad[1] - y), _RETURN_AHEAD_M)
         name, end = self._fleet.vehicles[beacon.agent].name, (x + east_m, y + north_m)
-        low_m, high_m = z - self._depth_m, z + self._depth_m
+        low_m, high_m = z - self.depth_m, z + self.depth_m
         return KeepOut(name, (x, y), end, self._radius_m, low_m, high_m, sure=False)
 
     def _silent(self, beacon: Beacon, age_s: float) -> Iterator[KeepOut]:
@@ -156,7 +156,7 @@ class Separation:
         )
         top_m = max(*self._on_course_m(beacon, 0.0), vehicle.altitude_m)
         acting_s = age_s - self._fleet.limits.hold_timeout_s - _FAILSAFE_DELAY_S
-        name, radius_m, high_m = vehicle.name, self._radius_m, top_m + self._depth_m
+        name, radius_m, high_m = vehicle.name, self._radius_m, top_m + self.depth_m
         aloft_s = (top_m - vehicle.pad.height_m) / _DESCENT_M_S
         if not (relief := self._relief).plain:  # below its pad, an autopilot creeps down
             aloft_s += relief.floor_at(*here) / _DESCENT_M_S
@@ -170,14 +170,14 @@ class Separation:
             yield KeepOut(name, here, ahead, grown_m, core=False, berth=True, guessed=True)
         for end in ends:
             if acting_s < math.dist(end, pad) / RETURN_M_S and vehicle.flies:
-                low_m = vehicle.altitude_m - self._depth_m
+                low_m = vehicle.altitude_m - self.depth_m
                 yield KeepOut(name, end, pad, radius_m, low_m, high_m, guessed=True, sure=False)
 
     def _pad_column(self, beacon: Beacon, *, guessed: bool = True) -> KeepOut:
         vehicle, pad = self._fleet.vehicles[beacon.agent], self._pads[beacon.agent]
         # An autopilot comes home level.
         top = (*pad, beacon.position[2]) if beacon.mode is Mode.RETURN else beacon.position
-        high_m = max(self._over_floor(top)[2], vehicle.altitude_m) + self._depth_m
+        high_m = max(self._over_floor(top)[2], vehicle.altitude_m) + self.depth_m
         return KeepOut(vehicle.name, pad, pad, self._radius_m, high_m=high_m, guessed=guessed)
 
     def _on_course_m(self, beacon: Beacon, rise_m: float) -> list[float]:
