@@ -26,11 +26,13 @@
 
   <!-- Distributions ship some of these too old. setup.py has the versions, and docs/ros-guide.md
        says how to install them. -->
+  <exec_depend>python3-aiohttp</exec_depend>
   <exec_depend>python3-defusedxml</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-pydantic</exec_depend>
   <exec_depend>python3-pymavlink-pip</exec_depend>
   <exec_depend>python3-pyproj</exec_depend>
@@ -44,8 +46,8 @@
   <exec_depend>python3-typer</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
-  <!-- From pip alone, as rosdep has no key for them: pyogrio, safetensors. Training and clusters
-       are optional, and also from pip: torch, neat-python, gymnasium, pettingzoo, ray. -->
+  <!-- From pip alone, as rosdep has no key for them: pyogrio, safetensors, XStatic-Leaflet.
+       Training and clusters are optional, and also from pip: torch, neat-python, gymnasium, pettingzoo, ray. -->
 
   <test_depend>ament_index_python</test_depend>
   <test_depend>python3-hypothesis</test_depend>

@@ -44,7 +44,7 @@ setup(
     python_requires=">=3.10",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.md"]},
+    package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.md", "page/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/hexpatrol"]),
         ("share/hexpatrol", ["package.xml", *interpreter()]),
@@ -60,6 +60,7 @@ setup(
         "matplotlib>=3.7",
         "numba>=0.60",
         "numpy>=1.26",
+        "pillow>=10.0",
         "pydantic>=2.7",
         "pyogrio>=0.10",
         "pyproj>=3.6",
@@ -77,7 +78,7 @@ setup(
         "ros": [f"ros-jazzy-{name}=={version}" for name, version in ROS_PACKAGES.items()],
         "ros-kilted": [f"ros-kilted-{name}" for name in ROS_PACKAGES],
         "train": ["gymnasium>=1.1", "neat-python>=2.0,<2.1", "pettingzoo>=1.25", "torch>=2.4"],
-        "flight": ["pymavlink>=2.4.41", "pyserial>=3.5"],
+        "flight": ["aiohttp>=3.10", "pymavlink>=2.4.41", "pyserial>=3.5", "XStatic-Leaflet>=1.9.3"],
         "cluster": ["ray>=2.40"],
         "dev": [
             "hypothesis",
@@ -92,6 +93,7 @@ setup(
             "stable-baselines3",
             "torch==2.13.0",
             "types-PyYAML",
+            "websocket-client",
         ],
     },
 )

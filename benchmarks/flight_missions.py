@@ -58,7 +58,8 @@ def read_place(path: str, latitude: str, longitude: str) -> Site:
 
 def fly(seeds: range, arguments: argparse.Namespace, places: tuple[Site, ...]) -> Arrays:
     starts = range(0, len(seeds), MISSIONS_PER_JOB)
-    jobs = {str(k): Batch(seeds[k : k + MISSIONS_PER_JOB], arguments.wind, places) for k in starts}
+    conditions = arguments.wind, places, arguments.alarms
+    jobs = {str(k): Batch(seeds[k : k + MISSIONS_PER_JOB], *conditions) for k in starts}
     elsewhere = None
     if arguments.cluster:
         place = {"address": arguments.cluster, "files_of": lambda job: (), "libraries": ()}
@@ -112,6 +113,7 @@ def main() -> None:
     parser.add_argument("--missions", type=int, default=20_000)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--wind", type=float, default=0, help="m/s, from a new side each time")
+    parser.add_argument("--alarms", type=int, default=0, help="raised in each mission")
     parser.add_argument("--workers", type=int, help="processes; default: one for each core")
     parser.add_argument("--cluster", metavar="ADDRESS", help="of a Ray head: HOST:PORT or auto")
     parser.add_argument("--against", type=Path, help="another checkout, to compare the speed with")
@@ -136,7 +138,7 @@ def main() -> None:
     except (UserError, ValueError) as error:
         parser.error(str(error))
     for row in np.flatnonzero(flown["violations"].any(axis=1)):
-        outcome = Mission(seeds[row], arguments.wind, places).fly()
+        outcome = Mission(seeds[row], arguments.wind, places, arguments.alarms).fly()
         kinds = ", ".join(kind.value for kind in outcome.violations)
         print(f"seed {outcome.seed}, {outcome.site}: {kinds} after {outcome.faults}")
 

@@ -18,6 +18,7 @@ import shapely
 import typer
 
 from hexpatrol.cli.main import _group, commands
+from hexpatrol.console.settings import ConsoleSettings
 from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import prepare
 from hexpatrol.experiments.sizing.trial import fly_mission
@@ -344,6 +345,7 @@ NODES = {
     "flight_world": (flight.FLIGHT_PARAMETERS, "uav.launch.py"),
     "vehicle": (flight.FLIGHT_PARAMETERS, "uav.launch.py"),
     "fleet": ({}, None),
+    "console": (describe(ConsoleSettings), None),
     "relay": (describe(RelayRole), None),
     "flight_bag": (describe(flight.BagRole), None),
     "formation_world": (formation.WORLD_PARAMETERS, "formation.launch.py"),

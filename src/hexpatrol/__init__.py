@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hexpatrol.errors import UserError as UserError
     from hexpatrol.experiments.evaluation import evaluate as evaluate
     from hexpatrol.experiments.results import Results as Results
+    from hexpatrol.flight.alarms.messages import Receipt as Receipt
     from hexpatrol.flight.beacon import Order as Order
     from hexpatrol.flight.beacon import State as State
     from hexpatrol.flight.operator.client import FleetClient as FleetClient
@@ -46,6 +47,7 @@ _HOMES = {
     "FleetClient": "hexpatrol.flight.operator.client",
     "VehicleStatus": "hexpatrol.flight.operator.status",
     "Answer": "hexpatrol.flight.reasons",
+    "Receipt": "hexpatrol.flight.alarms.messages",
     "Code": "hexpatrol.flight.reasons",
     "Order": "hexpatrol.flight.beacon",
     "State": "hexpatrol.flight.beacon",

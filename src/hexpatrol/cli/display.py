@@ -71,6 +71,8 @@ def print_zones(headings: Sequence[str], summaries: Iterable[tuple[Sequence[str]
 
 
 def print_summary(title: str, summary: Mapping[str, Any]) -> None:
+    from hexpatrol.reports.shift.words import alarm_lines
+
     many = summary["episodes"] > 1
     table = new_table("", *(("Mean", "95% interval") if many else ("Value",)))
     for row in metric_rows(summary):
@@ -85,7 +87,7 @@ def print_summary(title: str, summary: Mapping[str, Any]) -> None:
             f"The longest wait of all was {wait(summary['longest_wait_s'])} s, in episode "
             f"{summary['worst_episode']:,}."
         )
-    for line in warnings(summary):
+    for line in (*warnings(summary), *alarm_lines(summary)):
         output.print(line)
     for agent, faults in summary.get("faults", {}).items():
         output.print(f"  {agent}: " + ", ".join(f"{n:,} {kind}" for kind, n in faults.items()))

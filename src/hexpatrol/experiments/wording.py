@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hexpatrol.world.scenario import Scenario
 
 ZONE_HEADINGS = ("Zone", "Limit (s)", "Longest wait (s)", "Times late", "Verdict")
 CAUSES = {
@@ -150,3 +153,32 @@ def warnings(summary: Mapping[str, Any], patches: int = _LISTED_PATCHES) -> list
         if not flight["ended_by_operator"]:
             lines.append("No end of the patrol is on record, so it counts to the last record.")
     return lines
+
+
+def wind(speed_m_s: float, from_deg: float) -> str:
+    return f"{speed_m_s:.3g} m/s of wind from {from_deg % 360:.0f}°" if speed_m_s else "calm air"
+
+
+def conditions(scenario: "Scenario", step_s: float) -> list[str]:
+    """The trouble that a run was given, in sentences."""
+    lines = []
+    if scenario.wind_m_s or scenario.gust_m_s:
+        gusts = f", with gusts of {scenario.gust_m_s:g} m/s" * bool(scenario.gust_m_s)
+        lines.append(
+            f"The agents flew in {wind(scenario.wind_m_s, scenario.wind_from_deg)}{gusts}."
+        )
+    events = [(event.step, event.agent, "failed") for event in scenario.fail]
+    events += [(event.step, event.agent, "joined") for event in scenario.join]
+    lines += [f"Agent {a} {what} at {step * step_s:,.0f} s." for step, a, what in sorted(events)]
+    lines += [
+        f"No message got through from {gap.start * step_s:,.0f} to {gap.end * step_s:,.0f} s."
+        for gap in scenario.blackout
+    ]
+    others = {
+        f"{scenario.message_loss:.0%} of the messages were lost.": scenario.message_loss,
+        f"Messages came {scenario.message_delay_steps * step_s:g} s late.": (
+            scenario.message_delay_steps
+        ),
+        f"Positions had an error of {scenario.position_error_m:g} m.": scenario.position_error_m,
+    }
+    return lines + [line for line, given in others.items() if given]

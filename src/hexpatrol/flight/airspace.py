@@ -153,6 +153,11 @@ class Airspace:
             self._patrol_ways[start, goal] = way
         return way
 
+    def nearest_safe(self, point: Point) -> Point:
+        """The nearest place in the area at which the fence margin lets a vehicle stay."""
+        x, y = self._within_margin.inside(np.array([point], float))[0].tolist()
+        return x, y
+
     def legs_home_m(self, index: int, position: Point) -> list[Point]:
         """The legs of the route to a pad, east and north, from about this position."""
         # From a point of a grid, so that the answer does not depend on who asked before.

@@ -22,6 +22,7 @@ class State(str, Enum):
     CLIMB = "climb"  # to its layer
     TRANSIT = "transit"  # to the area, or to the vehicle it relieves
     PATROL = "patrol"
+    INVESTIGATE = "investigate"  # flies to an alarm, and watches it
     HOLD = "hold"
     RETURN = "return"
     DESCEND = "descend"
@@ -36,8 +37,10 @@ class State(str, Enum):
 WAITING = frozenset({State.CHECKING, State.STANDBY, State.LAUNCH})
 ON_GROUND = WAITING | {State.GROUNDED}
 STEERED = frozenset(
-    {State.CLIMB, State.TRANSIT, State.PATROL, State.HOLD, State.RETURN, State.DESCEND}
+    {State.CLIMB, State.TRANSIT, State.PATROL, State.INVESTIGATE}
+    | {State.HOLD, State.RETURN, State.DESCEND}
 )
+RESPONDING = frozenset({State.LAUNCH, State.TAKEOFF, State.CLIMB, State.INVESTIGATE})
 
 
 class Order(str, Enum):
@@ -86,3 +89,12 @@ class Beacon(NamedTuple):
     alert: str = ""  # what an operator should look at now
     course: Point = (0.0, 0.0)  # its last set-point before any silence: it may yet reach it
     looks_away: bool = False  # it has a gimbal, which is not known to point down
+    alert_code: Code | None = None
+    alarm: int | None = None  # the one that it answers
+    # For each alarm that waits: how soon it could be there, or None if it cannot go.
+    offers: tuple[tuple[int, float | None], ...] = ()
+
+    @property
+    def films(self) -> bool:
+        """Its camera is to record, and what that sees counts."""
+        return self.on_station or self.state is State.INVESTIGATE

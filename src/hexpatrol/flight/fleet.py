@@ -77,6 +77,7 @@ class Limits(Settings):
     swap_s: float = Field(default=180.0, ge=0)  # from touch-down to release, for planning reliefs
     takeoff_battery: float = Field(default=0.6, gt=0, le=1)
     landing_battery: float = Field(default=0.15, ge=0.05, le=0.5)  # left at touch-down
+    stay_on_patrol: int | None = Field(default=None, ge=0, le=MAX_VEHICLES)  # during alarms
     onboard_returns: bool = True  # where they are proved safe; otherwise a failsafe lands
     level_ground_m: float = Field(default=10.0, ge=0)  # over less relief, the layers are level
 
@@ -275,6 +276,12 @@ class Fleet(Settings):
     def on_station(self) -> int:
         """How many vehicles patrol at a time."""
         return sum(not vehicle.spare for vehicle in self.vehicles)
+
+    @property
+    def stay_on_patrol(self) -> int:
+        """How many vehicles no alarm may take off the patrol."""
+        given = self.limits.stay_on_patrol
+        return max(1, self.on_station // 2) if given is None else given
 
     def airframe_of(self, vehicle: Vehicle) -> Airframe:
         """A vehicle that names none has the file's only one, or else the defaults."""

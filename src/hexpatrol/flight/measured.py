@@ -24,7 +24,7 @@ class Looks(NamedTuple):
     """Where the vehicles were at even intervals through a tick, the last at its end."""
 
     positions_m: Floats  # shaped (looks, agents, 3); NaN for a stale pose
-    watching: Bools  # on station, with a camera that looks down
+    watching: Bools  # on station or at an alarm, with a camera that looks down
 
     @classmethod
     def of(cls, agents: int, heard: Sequence[Heard]) -> "Looks":
@@ -33,7 +33,7 @@ class Looks(NamedTuple):
         for look, beacons in enumerate(heard):
             for beacon in _fresh(beacons):
                 positions_m[look, beacon.agent] = beacon.position
-                watching[look, beacon.agent] = beacon.on_station and not beacon.looks_away
+                watching[look, beacon.agent] = beacon.films and not beacon.looks_away
         return cls(positions_m.round(2), watching)  # as a journal keeps them
 
     @property

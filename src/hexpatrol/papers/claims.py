@@ -39,6 +39,7 @@ class Evidence(NamedTuple):
     ours: str
     test: str  # what must be true for the claim to hold
     margins: Sequence[float]  # for each check: above zero if it passes, and infinite if certain
+    figure: str  # the name of the picture that shows it
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Claim:
     test: str
     verdict: Verdict
     group: str = ""  # a heading over the claims that share it
+    figure: str = ""
 
 
 def _verdict(margins: Floats, resampled: Floats, units: int) -> Verdict:
@@ -76,6 +78,7 @@ def weigh(gather: Callable[[Ints], Iterable[Evidence]], units: int, group: str) 
             found.test,
             _verdict(np.array(found.margins), np.array(margins), units),
             group,
+            found.figure,
         )
         for found, *margins in zip(gather(np.arange(units)), *resamples, strict=True)
     ]
@@ -83,14 +86,15 @@ def weigh(gather: Callable[[Ints], Iterable[Evidence]], units: int, group: str) 
 
 @dataclass(frozen=True)
 class Picture:
+    name: str
     caption: str
     png: bytes
 
     @classmethod
-    def of(cls, figure: Figure, caption: str) -> "Picture":
+    def of(cls, name: str, figure: Figure, caption: str) -> "Picture":
         buffer = io.BytesIO()
         figure.savefig(buffer, format="png")
-        return cls(caption, buffer.getvalue())
+        return cls(name, caption, buffer.getvalue())
 
     @property
     def uri(self) -> str:
@@ -122,12 +126,14 @@ def write_claims(
     groups: dict[str, list[Claim]] = {}
     for claim in claims:
         groups.setdefault(claim.group, []).append(claim)
+    names = [picture.name for section in sections for picture in section.pictures]
     page = render_page(
         "claims.html",
         title=title,
         introduction=introduction,
         groups=[(name, tally(members), members) for name, members in groups.items()],
         sections=sections,
+        figures={name: number for number, name in enumerate(names, start=1)},
     )
     write_csv(folder / CLAIMS_NAME, map(asdict, claims))
     write_text(folder / PAGE_NAME, page)

@@ -7,6 +7,7 @@ and after a crash, both come from the lines' time stamps and the vehicles' own j
 
 import math
 from dataclasses import dataclass
+from datetime import datetime, timezone, tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -19,6 +20,7 @@ from hexpatrol.errors import UserError
 from hexpatrol.experiments.run import Run
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.measured import Looks
+from hexpatrol.flight.motion import Point
 from hexpatrol.flight.operator.history import NodeHistory, node_histories, patrol_end_s
 from hexpatrol.flight.records import TORN, Journal, read_journal, written_s
 from hexpatrol.policies.catalogue import PolicySpec
@@ -37,12 +39,17 @@ _SETUP = ("scenario", "site", "policies", "lookout")
 
 
 class CoverageJournal(Journal):
-    def __init__(self, folder: Path, run: Run, fleet: Fleet, rehearsed: bool) -> None:
+    def __init__(
+        self, folder: Path, run: Run, fleet: Fleet, rehearsed: bool, wind_m_s: Point | None = None
+    ) -> None:
+        """`wind_m_s` is known only of a rehearsal."""
         super().__init__(
             folder,
             COVERAGE,
             COVERAGE_VERSION,
             rehearsed=rehearsed,
+            wind_m_s=wind_m_s,
+            stations=fleet.on_station,
             scenario=run.scenario.model_dump(mode="json", exclude_unset=True, exclude_none=True),
             site=run.arena.site.to_json() if run.arena.site else None,
             policies=[[spec.name, spec.sees, spec.default_noise] for spec in run.policies],
@@ -118,25 +125,46 @@ class FlightRecord:
     looks: list[Looks]  # of each tick. There are none in a record without heights
     names: list[str]  # of the vehicles, likewise
     ceiling_m: float | None
+    stations: int | None
+    wind_m_s: Point | None  # of a rehearsal, towards east and north
+    whole_track: Track | None  # with the way home, after the patrol's end
 
     @cached_property
     def track(self) -> Track | None:
-        if not self.looks:
+        if self.whole_track is None:
             return None
-        tick_s = self.run.arena.rules.tick_s
-        counts = np.array([len(looks.watching) for looks in self.looks])
-        before = (np.repeat(counts.cumsum(), counts) - np.arange(1, counts.sum() + 1)) / np.repeat(
-            counts, counts
-        )
-        # A rehearsal's ticks are shorter than they claim.
-        paces_s = np.diff(self.written_s, prepend=-np.inf).clip(0, tick_s)
-        paces_s[0] = paces_s[min(1, len(paces_s) - 1)]
-        return Track(
-            (np.repeat(self.ticks, counts) - before) * tick_s,
-            np.repeat(self.written_s, counts) - before * np.repeat(paces_s, counts),
-            np.concatenate([looks.positions_m for looks in self.looks]),
-            np.concatenate([looks.watching for looks in self.looks]),
-        )
+        count = sum(len(looks.watching) for looks in self.looks)
+        return Track._make(each[:count] for each in self.whole_track)
+
+    @property
+    def started_s(self) -> float:
+        return datetime.fromisoformat(self.started_utc).timestamp()
+
+    def patrol_times_s(self, utc_s: Floats) -> Floats:
+        """Outside the patrol, a second is taken for a second."""
+        known_s = np.append(self.started_s, self.written_s)
+        ticks = np.interp(utc_s, known_s, np.append(0, self.ticks))
+        return ticks * self.run.arena.rules.tick_s + utc_s - utc_s.clip(known_s[0], known_s[-1])
+
+    def local_time(self, time_s: float, zone: tzinfo | None) -> datetime:
+        """Of a time of the patrol. A rehearsal is told as if it had been flown in real time."""
+        return datetime.fromtimestamp(self.started_s + time_s, timezone.utc).astimezone(zone)
+
+
+def _track(ticks: Ints, written_s: Floats, looks: list[Looks], tick_s: float) -> Track:
+    counts = np.array([len(each.watching) for each in looks])
+    before = (np.repeat(counts.cumsum(), counts) - np.arange(1, counts.sum() + 1)) / np.repeat(
+        counts, counts
+    )
+    # A rehearsal's ticks are shorter than they claim.
+    paces_s = np.diff(written_s, prepend=-np.inf).clip(0, tick_s)
+    paces_s[0] = paces_s[min(1, len(paces_s) - 1)]
+    return Track(
+        (np.repeat(ticks, counts) - before) * tick_s,
+        np.repeat(written_s, counts) - before * np.repeat(paces_s, counts),
+        np.concatenate([each.positions_m for each in looks]),
+        np.concatenate([each.watching for each in looks]),
+    )
 
 
 def _never_run(briefing: object) -> NoReturn:
@@ -184,6 +212,9 @@ def _read_stretch(path: Path) -> Stretch:
             len(header["names"]) == scenario.agents and header["ceiling_m"] > 0
         ):
             raise ValueError
+        if wind_m_s := header.get("wind_m_s"):
+            header["wind_m_s"] = float(wind_m_s[0]), float(wind_m_s[1])
+        header["stations"] = min(max(int(header.get("stations", 0)), 0), scenario.agents)
         times_s, first_s = np.array([written_s(line) for line in lines]), written_s(header)
         if header["version"] == 1:
             ticks = _number_ticks(times_s - first_s, torn[:-1][~torn[1:]], arena.rules.tick_s)
@@ -247,6 +278,8 @@ def _join(stretches: list[Stretch], histories: list[NodeHistory]) -> FlightRecor
     if steps * rules.step_s > MAX_FLIGHT_DAYS * 86_400:
         raise UserError(f"{first.path}: longer than the limit of {MAX_FLIGHT_DAYS} days")
     kept = ticks <= steps * rules.ticks_per_step
+    times_s = np.concatenate([stretch.written_s for stretch in stretches])
+    looks = [looks for stretch in stretches for looks in stretch.looks]
     return FlightRecord(
         [stretch.path for stretch in stretches],
         Run(with_settings(first.run.scenario, steps=steps), first.run.arena, first.run.policies),
@@ -255,10 +288,13 @@ def _join(stretches: list[Stretch], histories: list[NodeHistory]) -> FlightRecor
         by_operator,
         ticks[kept],
         positions_m[kept],
-        np.concatenate([stretch.written_s for stretch in stretches])[kept],
-        [looks for stretch in stretches for looks in stretch.looks][: kept.sum()],
+        times_s[kept],
+        looks[: kept.sum()],
         list(map(str, first.header.get("names", ()))),
         first.header.get("ceiling_m"),
+        first.header["stations"] or None,
+        first.header.get("wind_m_s"),
+        _track(ticks, times_s, looks, rules.tick_s) if looks else None,
     )
 
 

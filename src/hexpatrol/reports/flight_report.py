@@ -1,6 +1,8 @@
 """A flight's report. It is made from the records alone, so a crash loses nothing but a tick."""
 
 import json
+from datetime import tzinfo
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,12 @@ from hexpatrol.flight.measured import MeasuredWorld
 from hexpatrol.reports.flight_journal import FlightRecord
 from hexpatrol.reports.ground_views import Profile
 from hexpatrol.reports.outputs import is_page
+from hexpatrol.reports.run_page import Paths
 from hexpatrol.reports.run_page import write_report as write_page
+from hexpatrol.reports.shift import words
+from hexpatrol.reports.shift.flights import find_flights
+from hexpatrol.reports.shift.lapses import LateSpells, find_lapses
+from hexpatrol.reports.shift.log import read_log
 from hexpatrol.world.metrics import Tally
 from hexpatrol.world.recording import Recording
 
@@ -51,15 +58,12 @@ def _profile(record: FlightRecord) -> Profile | None:
     return Profile.of(lookout.relief, record.names, *flown, record.ceiling_m)
 
 
-def write_report(record: FlightRecord, replace: bool = False) -> tuple[dict[str, Any], Path]:
-    """Write the summary and the page beside the first journal. Returns the summary and the page."""
-    figures, page = (record.journals[0].with_suffix(suffix) for suffix in (".json", ".html"))
-    check_output(figures, _is_summary, record.journals, replace=replace)
-    check_output(page, is_page, record.journals, replace=replace)
-
+def _replayed(record: FlightRecord) -> tuple[dict[str, Any], Recording, list[dict[str, Any]]]:
+    """The figures, the recording, and the spells in which a zone was late."""
     run = record.run
     world = MeasuredWorld(run.arena, run.scenario)
     tally, recording = Tally(world), Recording(world)
+    late = LateSpells(world.watch) if world.watch else None
     recorded_m = dict(zip(record.ticks.tolist(), record.positions_m, strict=True))
     looks = dict(zip(record.ticks.tolist(), record.looks, strict=False))
     nobody_m = np.full((run.scenario.agents, 2), np.nan)
@@ -67,8 +71,52 @@ def write_report(record: FlightRecord, replace: bool = False) -> tuple[dict[str,
         if world.measure(recorded_m.get(world.tick + 1, nobody_m), looks.get(world.tick + 1)):
             tally.add()
             recording.add()
-    summary = Results.of(run, tally).summary() | {"flight": _timeline(record)}
+        if late:
+            late.note()
+    return Results.of(run, tally).summary(), recording, late.spells if late else []
+
+
+def write_report(
+    record: FlightRecord,
+    replace: bool = False,
+    zone: tzinfo | None = None,
+    site_name: str | None = None,
+) -> tuple[dict[str, Any], Path]:
+    """Write the summary and the page beside the first journal. Returns the summary and the page.
+
+    The page's times are in that time `zone`, or else in this computer's.
+    """
+    figures, page = (record.journals[0].with_suffix(suffix) for suffix in (".json", ".html"))
+    check_output(figures, _is_summary, record.journals, replace=replace)
+    check_output(page, is_page, record.journals, replace=replace)
+
+    (summary, recording, late), log = _replayed(record), read_log(record)
+    timeline = _timeline(record)
+    incidents = [entry for entry in log.entries if entry.is_incident]
+    summary |= {
+        "flight": timeline,
+        "alarms": log.alarms,
+        "lapses": find_lapses(record, log, timeline["gaps"], late),
+        "flights": find_flights(log),
+        "incidents": [
+            {"time_s": e.time_s, "drone": e.subject, "code": e.code, "reason": e.reason}
+            for e in incidents
+        ],
+    }
     write_text(figures, json.dumps(summary, indent=1) + "\n")
-    title = f"{'Rehearsal: ' * record.rehearsed}{run.title}"
-    write_page(page, recording, title, summary, _profile(record))
+    track, kind = record.track, "Rehearsal" if record.rehearsed else "Shift report"
+    write_page(
+        page,
+        recording,
+        f"{kind}: {site_name or record.run.arena.ground.title}",
+        summary,
+        _profile(record),
+        track and Paths(record.names, track.times_s, track.positions_m[..., :2]),
+        template="shift.html",
+        record=record,
+        words=words,
+        local=partial(record.local_time, zone=zone),
+        damaged=log.damaged,
+        unlogged=[name for name in record.names if name not in {e.subject for e in log.entries}],
+    )
     return summary, page

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,20 +10,18 @@ import shapely
 from scipy.spatial import KDTree
 
 from hexpatrol.arrays import Bools, Floats
-from hexpatrol.errors import UserError, unknown_name
+from hexpatrol.errors import UserError
 from hexpatrol.flight.beacon import SILENCE_S
 from hexpatrol.flight.payload.log import LINE_S, Kind
 from hexpatrol.reports.flight_journal import FlightRecord, coverage_journals, read_flight_of
 from hexpatrol.reports.recordings import LoggedRecording, Picture
+from hexpatrol.sites.places import find_place
 from hexpatrol.sites.site import Site
 from hexpatrol.world.ground.camera import Camera
 from hexpatrol.world.ground.sight import Scene, sees_each
 from hexpatrol.world.ground.spots import Spots, on_ground_m
 
 _log = logging.getLogger(__name__)
-_FAR_M = 1000.0
-_DEGREES = r"([-+]?\d+(?:\.\d*)?) ?°? ?"
-_LAT_LON = re.compile(rf"\(?{_DEGREES}([NS]?) ?[,; ] ?{_DEGREES}([EW]?)\)?", re.IGNORECASE)
 
 
 class Clip(NamedTuple):
@@ -97,35 +94,10 @@ def _flights(folder: Path) -> list[FlightRecord]:
 def _ground_m(site: Site | None, spots: Spots, place: str) -> Floats:
     if site is None:
         raise UserError("the flight had no site, so it has no zones and no place on Earth")
-    zones = *site.watched, *site.priority, *site.no_fly, *site.overflown
-    place = " ".join(place.split())
-    named = [z.shape for z in zones if " ".join(z.name.casefold().split()) == place.casefold()]
-    if named:
-        shape = shapely.union_all(named)
-        outline_m = shapely.get_coordinates(shapely.segmentize(shape, spots.pitch_m))
-        inner_m = spots.points_m[shapely.intersects_xy(shape, spots.points_m[:, :2])]
-        return np.vstack([inner_m, on_ground_m(site, spots.scene.surface, outline_m)])
-    if match := _LAT_LON.fullmatch(place.replace("\N{MINUS SIGN}", "-")):
-        return on_ground_m(site, spots.scene.surface, _point_m(site, match)[None])
-    names = {zone.name for zone in zones}
-    unknown = unknown_name("zone", place, names) if names else f"the site has no zone '{place}'."
-    raise UserError(f"{unknown} For a point, give LAT,LON in decimal degrees.")
-
-
-def _point_m(site: Site, match: re.Match[str]) -> Floats:
-    latitude, longitude = (
-        -abs(float(number)) if side.upper() in ("S", "W") else float(number)
-        for number, side in (match.group(1, 2), match.group(3, 4))
-    )
-    if site.frame is None:
-        raise UserError(f"{site.name} has no place on Earth: name a zone")
-    point_m = site.frame.to_metres(latitude, longitude)
-    if not (np.isfinite(point_m).all() and site.outline.distance(shapely.Point(point_m)) < _FAR_M):
-        raise UserError(
-            f"{latitude:g},{longitude:g} is nowhere near {site.name}, which lies at "
-            f"{site.frame.latitude_deg:g},{site.frame.longitude_deg:g}. The latitude comes first."
-        )
-    return point_m
+    shape = find_place(site, place)
+    outline_m = shapely.get_coordinates(shapely.segmentize(shape, spots.pitch_m))
+    inner_m = spots.points_m[shapely.intersects_xy(shape, spots.points_m[:, :2])]
+    return np.vstack([inner_m, on_ground_m(site, spots.scene.surface, outline_m)])
 
 
 def _sees_any(scene: Scene, eyes_m: Floats, points_m: Floats, camera: Camera) -> Bools:

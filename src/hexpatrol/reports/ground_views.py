@@ -35,10 +35,6 @@ class WaitMap(NamedTuple):
         corners_m = (np.array([first, end]) * pooled - 0.5) * spots.pitch_m + spots.points_m[0, :2]
         return cls(waits_s[::-1], tuple(corners_m.ravel().tolist()))
 
-    @property
-    def longest_s(self) -> float:
-        return float(self.waits_s[np.isfinite(self.waits_s)].max(initial=0))
-
 
 class Profile(NamedTuple):
     """Over time, each drone's height and those of the ground, floor and ceiling where it is."""

@@ -42,7 +42,8 @@ _SWEEP_PLOT = (
     r"(-\d+)?\.png"
 )
 _FORMATION_PICTURE = (
-    r"animation\.gif|(one_episode|square_steps|habits|obstacles|group_sizes|planner_cost)\.png"
+    r"animation\.gif|"
+    r"(one_episode|square_steps|line_steps|habits|obstacles|group_sizes|planner_cost)\.png"
 )
 _UNRECORDED = {
     "summary.csv": marked(r"\A.*,metric,samples,mean,ci95,baseline,difference,difference_ci95"),

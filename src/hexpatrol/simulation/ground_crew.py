@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from hexpatrol.errors import UserError
+from hexpatrol.flight.alarms.messages import AlarmRequest, Receipt, Source, Summons
 from hexpatrol.flight.beacon import Call, Order, State
 from hexpatrol.flight.measured import Scorer
+from hexpatrol.flight.motion import Point
 from hexpatrol.flight.operator.client import ALL, DirectTransport, FleetClient
 from hexpatrol.flight.operator.status import Heard
 from hexpatrol.flight.reasons import Answer
@@ -38,6 +40,8 @@ class SimulatedPatrol(Protocol):
 
     def order(self, index: int, call: Call) -> Answer: ...
 
+    def request(self, request: AlarmRequest) -> Receipt | None: ...
+
     def clock(self) -> float: ...
 
     def tick(self) -> None: ...
@@ -49,9 +53,10 @@ class GroundCrew:
     def __init__(self, patrol: SimulatedPatrol) -> None:
         self._patrol, self._fleet = patrol, patrol.referee.fleet
         names = [vehicle.name for vehicle in self._fleet.vehicles]
-        transport = DirectTransport(names, patrol.order, self._heard)
+        transport = DirectTransport(names, patrol.order, self._heard, patrol.request)
         self.client = FleetClient(transport, patrol.clock, patrol.tick)
         self.swaps = 0
+        self._drills: list[tuple[float, str | Point]] = []
         self._settled_s = patrol.now_s + _SETTLE_S
         self._landed_s: dict[int, float] = {}
 
@@ -81,12 +86,19 @@ class GroundCrew:
             reasons = [f"{names[index]}: {machine.reason}" for index, machine in machines.items()]
             raise UserError(f"no drone reached its station. {'. '.join(reasons)}")
 
+    def plan_drill(self, at_s: float, place: str | Point) -> None:
+        """Raise an alarm at that time of the patrol, while standing by."""
+        self._drills.append((at_s, place))
+        self._drills.sort(key=lambda drill: drill[0])
+
     def stand_by(
         self, until_s: float, progress: Callable[[float], object], *, swapping: bool = True
     ) -> None:
         """Stay until the patrol's own time is `until_s`. `progress` gets each stretch of it."""
         patrol, world = self._patrol, self._patrol.scorer.world
         while (before_s := world.time_s) < until_s and not patrol.interrupted:
+            while self._drills and self._drills[0][0] <= patrol.now_s - patrol.scorer.started_s:
+                self.client.submit_alarm(Summons(place=self._drills.pop(0)[1], source=Source.DRILL))
             patrol.run(_ROUND_S)
             if swapping:
                 self.swap_batteries()

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -17,6 +17,9 @@ from numpy.typing import NDArray
 
 from hexpatrol.errors import UserError
 from hexpatrol.flight.airspace import Airspace
+from hexpatrol.flight.alarms.dispatcher import Dispatcher
+from hexpatrol.flight.alarms.messages import Summons
+from hexpatrol.flight.alarms.targets import find_target
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.fleet import Fleet, Limits
 from hexpatrol.flight.link import STILL, Mode
@@ -121,7 +124,9 @@ def _on_terrain(
 
 
 class Mission:
-    def __init__(self, seed: int, wind_m_s: float = 0.0, places: Sequence[Site] = ()) -> None:
+    def __init__(
+        self, seed: int, wind_m_s: float = 0.0, places: Sequence[Site] = (), alarms: int = 0
+    ) -> None:
         """With `places`, it flies over the terrain of one of them."""
         self._draw = draw = random.Random(seed)
         site = draw.choice(sorted(_SITES))
@@ -154,6 +159,22 @@ class Mission:
                 self._after(time_s, lambda: self.flight.order_all(Order.RETURN))
         for _ in range(draw.randint(1, 3)):
             self._after(draw.uniform(5, self._end_s + 30), self._inject)
+        if alarms:
+            self._plan_alarms(alarms, random.Random(f"alarms {seed}"))
+
+    def _plan_alarms(self, alarms: int, draw: random.Random) -> None:
+        """Anywhere in or near the airspace, over the pads too, and some at once."""
+        flight, airspace = self.flight, self.flight.airspace
+        locate = partial(find_target, Site(self._site, airspace.area), airspace, None)
+        flight.dispatcher = Dispatcher(flight.fleet, locate)
+        west, south, east, north = airspace.region.buffer(10).bounds
+        at_s = draw.uniform(5, self._end_s)
+        for _ in range(alarms):
+            place = draw.uniform(west, east), draw.uniform(south, north)
+            watch_s, stay = draw.choice([5, 20, 60, None]), draw.choice([0, None])
+            summons = Summons(place=place, watch_s=watch_s, stay=stay)
+            at_s = draw.choice([at_s, draw.uniform(5, self._end_s)])
+            self._after(at_s, partial(flight.request, summons))
 
     def fly(self) -> Outcome:
         for tick in range(round(_TIME_LIMIT_S / TICK_S)):
@@ -233,6 +254,7 @@ class Mission:
 
     def _kill_world(self, index: int) -> None:
         self._policies.clear()
+        self.flight.dispatcher = None
 
     def _kill_node(self, index: int) -> None:
         self.flight.kill_node(index)
@@ -314,6 +336,7 @@ class Batch(NamedTuple):
     seeds: range
     wind_m_s: float = 0.0
     places: tuple[Site, ...] = ()
+    alarms: int = 0  # in each mission
 
 
 def fly_batch(batch: Batch, files: Sequence[bytes] = ()) -> dict[str, NDArray[Any]]:
@@ -321,7 +344,7 @@ def fly_batch(batch: Batch, files: Sequence[bytes] = ()) -> dict[str, NDArray[An
     rows = []
     for seed in batch.seeds:
         start_s = time.process_time()
-        outcome = Mission(seed, batch.wind_m_s, batch.places).fly()
+        outcome = Mission(seed, batch.wind_m_s, batch.places, batch.alarms).fly()
         rows.append(
             {
                 "cpu_s": time.process_time() - start_s,

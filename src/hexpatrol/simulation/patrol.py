@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from hexpatrol.flight.airspace import Airspace
+from hexpatrol.flight.alarms.dispatcher import Dispatcher
+from hexpatrol.flight.alarms.targets import find_target
 from hexpatrol.flight.deployment import deploy
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.measured import Heard, MeasuredWorld, Scorer
@@ -66,6 +69,8 @@ class FlownPatrol(PointMassFleet):
         super().__init__(fleet, airspace, world.scenario.seed, wind_m_s)
         self.world, self._policies = world, policies
         self.scorer, self.tally = Scorer(world, self._heard), Tally(world)
+        locate = partial(find_target, world.arena.ground, airspace, world.arena.spots)
+        self.dispatcher: Dispatcher = Dispatcher(self.fleet, locate)
         self.interrupted = False  # set it to make the crew stop waiting
         self.crew = GroundCrew(self)
         self._runners: dict[int, PolicyRunner] = {}

@@ -4,6 +4,8 @@ import random
 from functools import partial
 
 from hexpatrol.flight.airspace import Airspace
+from hexpatrol.flight.alarms.dispatcher import Dispatcher
+from hexpatrol.flight.alarms.messages import AlarmRequest, Receipt
 from hexpatrol.flight.beacon import Beacon, Call, Order
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.flight.motion import Point
@@ -34,6 +36,7 @@ class PointMassFleet(Simulation):
         self.decisions: list[tuple[int, Decision]] = []
         self.unheard: set[int] = set()  # these neither hear the others nor are heard
         self.beacon_loss = 0.0
+        self.dispatcher: Dispatcher | None = None
         self._random = random.Random(seed)
         self._beacons: list[Beacon] = []
         returns = plan_returns(fleet, airspace)
@@ -69,6 +72,9 @@ class PointMassFleet(Simulation):
     def order(self, index: int, call: Call) -> Answer:
         return self.machines[index].serve(call)
 
+    def request(self, request: AlarmRequest) -> Receipt | None:
+        return self.dispatcher.serve(request, self.now_s) if self.dispatcher else None
+
     def order_all(self, order: Order) -> list[Answer]:
         return [machine.order(order) for machine in self.machines.values()]
 
@@ -78,6 +84,8 @@ class PointMassFleet(Simulation):
             vehicle.step(TICK_S)
         heard, self._beacons = self._beacons, []
         loss = self.beacon_loss
+        if self.dispatcher:
+            self._dispatch(self.dispatcher, heard)
         for index, machine in self.machines.items():
             if index in self.unheard:
                 machine.tick()
@@ -85,6 +93,13 @@ class PointMassFleet(Simulation):
             machine.hear(*([b for b in heard if self._random.random() >= loss] if loss else heard))
             self._beacons.append(machine.tick())
         self.referee.watch(TICK_S)
+
+    def _dispatch(self, dispatcher: Dispatcher, beacons: list[Beacon]) -> None:
+        dispatcher.tick([(beacon, 0.0) for beacon in beacons], self.now_s)
+        callouts, loss = dispatcher.callouts, self.beacon_loss
+        for index, machine in self.machines.items():
+            if index not in self.unheard and not (loss and self._random.random() < loss):
+                machine.hear_alarms(callouts)
 
     def _log(self, index: int, decision: Decision) -> None:
         self.decisions.append((index, decision))

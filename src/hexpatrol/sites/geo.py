@@ -31,6 +31,10 @@ class GeoFrame:
     def _projection(self) -> Proj:
         return Proj(proj="aeqd", lat_0=self.latitude_deg, lon_0=self.longitude_deg, ellps="WGS84")
 
+    @property
+    def crs(self) -> str:
+        return self._projection.srs
+
     def to_metres(self, latitudes_deg: ArrayLike, longitudes_deg: ArrayLike) -> Floats:
         """East and north, along a new last axis."""
         return np.stack(self._projection(longitudes_deg, latitudes_deg), axis=-1)

@@ -44,6 +44,15 @@ class Site:
             return self.outline
         return self.outline.difference(shapely.union_all([zone.shape for zone in self.no_fly]))
 
+    @property
+    def zones(self) -> tuple[Zone, ...]:
+        return *self.watched, *self.priority, *self.no_fly, *self.overflown
+
+    @property
+    def title(self) -> str:
+        """Its file's name, without the ending."""
+        return self.name.rpartition(".")[0] or self.name
+
     def covering(self, shape: BaseGeometry) -> "Site":
         """With terrain under this shape too. Refuses unknown ground there, by its place."""
         if self.terrain is None or self.terrain.widened is None or shape.is_empty:

@@ -24,6 +24,7 @@ MAX_AGENTS = 1_000
 MAX_STEPS = 10_000_000
 MAX_EPISODES = 1_000_000
 EXAMPLE_SITE = "example"
+SHIPPED_SITES = (EXAMPLE_SITE, "depot", "canal")
 DEFAULT_CEILING_M = 120.0
 DEFAULT_HEX_SIZE_M = 15.0
 DEFAULT_ALTITUDE_M = 30.0
@@ -89,7 +90,8 @@ def _priority(text: Any) -> Any:
 
 
 def _site_path(value: Any, suffix: str = ".geojson") -> Any:
-    return config_dir() / "sites" / f"{value}{suffix}" if value == EXAMPLE_SITE else value
+    shipped = SHIPPED_SITES if suffix == ".geojson" else (EXAMPLE_SITE,)
+    return config_dir() / "sites" / f"{value}{suffix}" if value in shipped else value
 
 
 def _is_flat(value: Any) -> bool:
@@ -187,7 +189,9 @@ class Scenario(Settings):
 
     area: Rectangle = Rectangle()
     site: Annotated[File, BeforeValidator(_site_path)] | None = Field(
-        None, description=f"Area file that replaces the scenario's area, or '{EXAMPLE_SITE}'."
+        None,
+        description="Area file that replaces the scenario's area, or a made-up site: "
+        f"{', '.join(SHIPPED_SITES)}.",
     )
     no_fly: Files = Field((), description="File of no-fly zones.")
     site_area: Names = Field((), description="Shape of the site file to patrol.")

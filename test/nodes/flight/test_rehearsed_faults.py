@@ -204,7 +204,7 @@ def test_a_second_rehearsal_with_no_patrol_is_not_safe_and_shows_no_old_report(
     with pytest.raises(SystemExit, match="130"):
         main(["rehearse", "--site", "example", "--agents", "1", "--out", str(out)])
     said = " ".join(capfd.readouterr().out.split())
-    assert all(words in said for words in ("NO VERDICT", "no coverage report", "LANDS WHERE IT IS"))
+    assert all(words in said for words in ("NO VERDICT", "no shift report", "LANDS WHERE IT IS"))
     assert "Safe" not in said
     assert sorted(path.name for path in out.glob("earlier/*/*")) == earlier
     assert {path.name for path in out.glob("*.*")} == {

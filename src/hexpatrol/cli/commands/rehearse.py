@@ -1,5 +1,8 @@
 """`hexpatrol rehearse`."""
 
+import re
+import sys
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +12,7 @@ from pydantic import Field
 
 from hexpatrol.cli.display import console, print_json, print_summary, progress_bar
 from hexpatrol.cli.options import JsonFlag, run_options, settings_options
+from hexpatrol.console.settings import require_console
 from hexpatrol.errors import UserError, require_extra
 from hexpatrol.files import user_path
 from hexpatrol.flight.fleet import MAX_VEHICLES, Autopilot, load_fleet
@@ -22,6 +26,16 @@ if TYPE_CHECKING:
 
 _MANUAL = typer.Option("--manual", help="Give no orders: practise with `hexpatrol fleet`.")
 _UNTIL_LATE = typer.Option("--until-late", help="End the patrol as soon as a zone is late.")
+_ALARM = typer.Option(
+    "--alarm",
+    metavar="PLACE@S",
+    help="Raise an alarm at LAT,LON or a zone, S seconds into the patrol. Repeatable.",
+)
+_CONSOLE = typer.Option(
+    "--console", help="Serve the console. By default it then patrols for 1,800 s, in real time."
+)
+_SPEEDUP = 10
+_WATCHABLE = {"duration": 1800, "speedup": 1}
 _SITL = typer.Option(
     "--sitl",
     metavar="PATH",
@@ -36,7 +50,9 @@ class Script(Settings):
     duration: float = Field(
         300, gt=0, le=86_400, description="Seconds of patrol, from the first drone on station."
     )
-    speedup: float = Field(10, ge=0, description="At most this times real time; 0 is flat out.")
+    speedup: float = Field(
+        _SPEEDUP, ge=0, description="At most this times real time; 0 is flat out."
+    )
     out: Path = Field(Path("rehearsal"), description="Folder of the .tlog files and other records.")
 
 
@@ -71,6 +87,26 @@ def _flight(scenario: Scenario, script: Script, agents_given: bool, sitl: list[P
     return Flight.of(calm, load_fleet(script.fleet), "mavlink", out)
 
 
+def _drills(texts: list[str], flight: Flight, duration_s: float) -> list[tuple[float, str]]:
+    from hexpatrol.flight.alarms.messages import Summons
+    from hexpatrol.flight.alarms.targets import find_target
+
+    drills = []
+    for text in texts:
+        place, _, when = text.rpartition("@")
+        if not (place.strip() and (match := re.fullmatch(r"\s*(\d{1,9}(\.\d*)?) ?s?\s*", when))):
+            raise UserError(f"--alarm: write LAT,LON@SECONDS or ZONE@SECONDS, not {text!r:.60}")
+        if (at_s := float(match[1])) >= duration_s:
+            raise UserError(f"--alarm: {at_s:g} s is not within the --duration of {duration_s:g} s")
+        validate(Summons, {"place": place}, "--alarm")
+        try:
+            find_target(flight.site, flight.airspace, flight.arena.spots, place)
+        except UserError as error:
+            raise UserError(f"--alarm: {error}") from None
+        drills.append((at_s, place))
+    return drills
+
+
 def _fly(rehearsal: "Rehearsal", script: Script, manual: bool, until_late: bool) -> None:
     world = rehearsal.world.world
     step_s = world.arena.rules.step_s
@@ -78,6 +114,7 @@ def _fly(rehearsal: "Rehearsal", script: Script, manual: bool, until_late: bool)
     with progress_bar("Rehearsing", duration_s) as progress:
         if not manual:
             rehearsal.crew.start()
+        rehearsal.speedup = script.speedup
         while world.time_s < duration_s and not rehearsal.interrupted:
             # Whole steps, as only those are in the report.
             until_s = min((world.step + 1) * step_s - 1e-6, duration_s)
@@ -126,12 +163,12 @@ def _print(rehearsal: "Rehearsal", verdict: dict[str, Any], out: Path, as_json: 
     world = rehearsal.world
     report = out / world.report.name if world.report else None
     if as_json:
-        print_json((world.summary or {}) | verdict | {"out": out, "report": report})
+        print_json((world.summary or {"alarms": []}) | verdict | {"out": out, "report": report})
         return
     if world.summary:
         print_summary(world.run.title, world.summary)
     _print_verdict(verdict)
-    found = f"The coverage report is {report}" if report else "There is no coverage report"
+    found = f"The shift report is {report}" if report else "There is no shift report"
     console().print(f"The records are in {out}. {found}", soft_wrap=True)
 
 
@@ -150,15 +187,18 @@ def command(
     options: dict[str, Any],
     flags: dict[str, Any],
     sitl: Annotated[list[Path] | None, _SITL] = None,
+    alarms: Annotated[list[str] | None, _ALARM] = None,
+    with_console: Annotated[bool, _CONSOLE] = False,
     manual: Annotated[bool, _MANUAL] = False,
     until_late: Annotated[bool, _UNTIL_LATE] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Fly the whole stack against emulated vehicles or SITL. It cannot connect to an aircraft.
 
-    Exit status 1 if the flight was not safe, a zone was late or unseeable, or no drone patrolled.
+    Exit status 1 if the flight was not safe, a zone was late or unseeable, no drone came to an
+    alarm, or no drone patrolled.
     """
-    script = validate(Script, flags)
+    script = validate(Script, (_WATCHABLE if with_console else {}) | flags)
     scenario = scenario_from_options(options)
     if scenario.site is None:
         raise UserError("--site: a rehearsal needs an area file. Try --site example.")
@@ -166,9 +206,18 @@ def command(
 
     require_ros()
     require_extra("flight", "pymavlink", "serial")
+    if with_console:
+        require_console()
     flight = _flight(scenario, script, options["agents"] is not None, sitl or [])
-    from hexpatrol.nodes.flight.rehearsal import NAMESPACE, enter_private_domain, rehearsing
+    drills = _drills(alarms or [], flight, script.duration)
+    from hexpatrol.nodes.flight.rehearsal import (
+        NAMESPACE,
+        console_process,
+        enter_private_domain,
+        rehearsing,
+    )
     from hexpatrol.nodes.flight.shelving import shelve_records
+    from hexpatrol.reports.shift.words import missed_alarms
     from hexpatrol.world.arena import has_limits
     from hexpatrol.world.failures import steady_wind_m_s
     from hexpatrol.world.ground.watch import Outcome
@@ -180,10 +229,19 @@ def command(
     if shelf := shelve_records(flight.out):
         console(stderr=True).print(f"Moved the earlier records to {shelf}", soft_wrap=True)
     wind_m_s = steady_wind_m_s(scenario)
-    with rehearsing(flight, script.speedup, sitl or (), wind_m_s) as rehearsal:
+    # Nobody wants to wait for the checks and the climb, unless they gave the orders.
+    speedup = script.speedup if manual or "speedup" in flags else _SPEEDUP
+    output = sys.stderr if as_json else sys.stdout
+    with (
+        console_process(output) if with_console else nullcontext(),
+        rehearsing(flight, speedup, sitl or (), wind_m_s) as rehearsal,
+    ):
+        for drill in drills:
+            rehearsal.crew.plan_drill(*drill)
         _fly(rehearsal, script, manual, until_late)
         verdict = rehearsal.verdict()
         rehearsal.host.before_leaving(partial(_print, rehearsal, verdict, script.out, as_json))
-    zones = (rehearsal.world.summary or {}).get("zones", ())
-    missed = any(z["limit_s"] and z["outcome"] in (Outcome.LATE, Outcome.UNSEEABLE) for z in zones)
+    summary, failed = rehearsal.world.summary or {}, (Outcome.LATE, Outcome.UNSEEABLE)
+    missed = any(z["limit_s"] and z["outcome"] in failed for z in summary.get("zones", ()))
+    missed |= bool(missed_alarms(summary))
     raise typer.Exit(130 if rehearsal.interrupted else 0 if verdict["safe"] and not missed else 1)

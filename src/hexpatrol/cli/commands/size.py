@@ -20,7 +20,7 @@ from hexpatrol.world.run_options import options_of, refuse_settings, scenario_fr
 if TYPE_CHECKING:
     from hexpatrol.experiments.sizing.answer import Sizing, Trial
 
-_METAVARS = {"fleet": "FILE", "endurance": "S", "reserve": "SHARE", "swap": "S"}
+_METAVARS = {"response": "S", "fleet": "FILE", "endurance": "S", "reserve": "SHARE", "swap": "S"}
 _NOT_FLOWN = {
     **dict.fromkeys(("fail", "join", "blackout"), "each trial has its own length and losses"),
     "position_error_m": "a flown drone has the errors of its own GPS",
@@ -112,7 +112,11 @@ def _print(sizing: "Sizing", loss: bool) -> None:
     output, answer = console(), sizing.summary()
     hidden = answer["unseeable_share"]
     ground = f"{percent(1 - hidden)} of the ground" if hidden else "all the ground"
-    feat = f"sees {ground} within" if len(sizing.normal.zones) == 1 else "keeps"
+    feat = (
+        f"sees {ground} within"
+        if len(sizing.normal.zones) == 1 and answer["revisit_s"]
+        else "keeps"
+    )
     output.print(
         f"A fleet of {answer['fleet']} {feat} {sizing.limits}, under "
         f"{answer['policy']}: {_team(sizing.normal)}.",
@@ -121,6 +125,11 @@ def _print(sizing: "Sizing", loss: bool) -> None:
     for line in omitted_ground(answer):
         output.print(line)
     print_zones((), [((), answer)])
+    if response_s := answer["worst_response_s"]:
+        output.print(
+            f"The slowest response to an alarm took {wait(response_s)} s. Ground may wait past "
+            "its limit while a drone is at an alarm."
+        )
 
     table = new_table("", "Fleet", "On station", "Longest wait", "During the loss")
     rows = {"One lost": sizing.one_lost, "One lost, no lapse": sizing.through_loss}

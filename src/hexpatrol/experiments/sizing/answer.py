@@ -1,7 +1,7 @@
 """What the flights of a sizing showed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Trial:
     worst_idleness_s: float = 0.0  # of the ground
     worst_recovered_s: float | None = None  # these two are None if no loss was planned
     worst_during_loss_s: float | None = None
+    worst_response_s: float | None = None  # None unless alarms were raised
 
     @classmethod
     def of(
@@ -61,13 +62,22 @@ class Trial:
             worst_during_loss_s=max(normal_s, during_s, after_s) if loss else None,
         )
 
+    def after_drills(self, drilled: "Trial", longest_s: float, limit_s: float) -> "Trial":
+        """With what the same fleet showed in flights with alarms."""
+        margin = min(self.margin, 1 - longest_s / limit_s)
+        trial = replace(self, margin=margin, worst_response_s=longest_s)
+        if drilled.outcome is Outcome.KEPT:
+            return trial
+        return replace(trial, outcome=drilled.outcome, flown_s=drilled.flown_s)
+
     @property
     def latest_zone(self) -> ZoneVerdict:
         return max(self.zones, key=lambda zone: zone.longest_wait_s / (zone.limit_s or np.inf))
 
     def summary(self) -> dict[str, Any]:
         zones = [zone.to_json() for zone in self.zones]
-        kept = all(zone["outcome"] == "kept" for zone in zones if zone["limit_s"])
+        each = [zone["outcome"] == "kept" for zone in zones if zone["limit_s"]]
+        kept = all(each) if each else None
         return vars(self) | {"outcome": self.outcome.value, "zones": zones, "limits_kept": kept}
 
 
@@ -89,9 +99,11 @@ class Sizing:
     def limits(self) -> str:
         """In words. No fleet keeps that of a zone which cannot be seen."""
         zones = [zone for zone in self.normal.zones if zone.limit_s and zone.unseeable_share < 1]
-        if len(self.normal.zones) == 1:
-            return f"{zones[0].limit_s:g} s"
-        return f"the limits of {len(zones)} zones" if len(zones) > 1 else "one zone's limit"
+        words = f"the limits of {len(zones)} zones" if len(zones) > 1 else "one zone's limit"
+        if zones and len(self.normal.zones) == 1:
+            words = f"{zones[0].limit_s:g} s"
+        response = [f"a response of {self.settings.response:g} s"] if self.settings.response else []
+        return ", and ".join([words] * bool(zones) + response)
 
     def fleet_of(self, trial: Trial) -> Fleet:
         return first_of(self.hangar.fleet, trial.on_station, trial.fleet - trial.on_station)
@@ -105,6 +117,7 @@ class Sizing:
             "cells": len(arena.grid),
             **arena.omissions(),
             "revisit_s": arena.ground.revisit_s,
+            "response_s": self.settings.response,
             "speed_m_s": self.run.scenario.speed_m_s,
             "wind_m_s": self.run.scenario.wind_m_s,
             **self.normal.summary(),

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from hexpatrol.errors import UserError
-from hexpatrol.experiments.parallel.pool import Finished, processes, run_jobs, usable_cores
+from hexpatrol.experiments.parallel.pool import Arrays, Finished, processes, run_jobs, usable_cores
 from hexpatrol.experiments.run import Run
 from hexpatrol.experiments.sizing.answer import Sizing, Trial
 from hexpatrol.experiments.sizing.hangar import Hangar
@@ -80,7 +80,7 @@ class Search:
                 return trial
             if trial.outcome is Outcome.SLOW_FIRST_LAP:
                 self.too_few = stations
-            if trial.outcome in (Outcome.SLOW_FIRST_LAP, Outcome.SLOW_LAP):
+            if trial.outcome in (Outcome.SLOW_FIRST_LAP, Outcome.SLOW_LAP, Outcome.SLOW_RESPONSE):
                 stations = fewest = stations + 1
             else:
                 self._spares_wanted = size - stations + 1
@@ -126,14 +126,29 @@ class _Trials:
         }
         share = self._share_left / max(self.expected - len(self.done), 2)
         self._share_left -= share
+        share /= bool(self._limit_s) + bool(settings.response)
+        trial = None
+        if self._limit_s:
+            trial = Trial.of(fleet, spots, self._fly_all(missions, share), loss)
+        if settings.response and (trial is None or trial.outcome is Outcome.KEPT):
+            drills = {
+                k: replace(m, loss=None, response_s=settings.response) for k, m in missions.items()
+            }
+            drilled = Trial.of(fleet, spots, flights := self._fly_all(drills, share), None)
+            longest_s = max(float(flight["response_s"]) for flight in flights)
+            trial = (trial or drilled).after_drills(drilled, longest_s, settings.response)
+        assert trial is not None
+        self.done.append(trial)
+        return trial
+
+    def _fly_all(self, missions: Mapping[str, Mission], share: float) -> list[Arrays]:
         flights = run_jobs(
             fly_mission,
             missions,
             elsewhere=self._workers,
             progress=lambda *_: self._progress(share / len(missions)),
         )
-        self.done.append(Trial.of(fleet, spots, list(flights.values()), loss))
-        return self.done[-1]
+        return list(flights.values())
 
 
 def _no_room(hangar: Hangar) -> str:
@@ -144,9 +159,9 @@ def _no_room(hangar: Hangar) -> str:
     return f"there are pads and layers for only {most} drones, the highest at {top_m:g} m"
 
 
-def _refusal(hangar: Hangar, cause: str, hint: str = "") -> UserError:
+def _refusal(hangar: Hangar, cause: str, hint: str = "", setting: str = "revisit") -> UserError:
     return UserError(
-        f"revisit: {_no_room(hangar)}, and {cause}. Allow longer, divide the site, raise the "
+        f"{setting}: {_no_room(hangar)}, and {cause}. Allow longer, divide the site, raise the "
         "ceiling, or use a wider camera, faster drones, longer batteries or another --policy."
         + hint
     )
@@ -161,6 +176,8 @@ def _none_enough(run: Run, hangar: Hangar, trials: Sequence[Trial]) -> UserError
             "airframe's airspeed_m_s, and its endurance against the way to the pads."
         )
     cause = CAUSES.get(best.outcome, f"less than {LEAST_MARGIN:.0%} of a limit was left over")
+    if best.worst_response_s is not None:
+        return _refusal(hangar, f"{team}, {cause}", setting="response")
     name, hint = best.latest_zone.name, ""
     if best.outcome is Outcome.SLOW_FIRST_LAP and len(best.zones) > 1:
         hint = f" Waits count from the launch, so pads nearer to {name} may do: see --fleet."
@@ -189,10 +206,12 @@ def _with_loss(
     return one_lost, smallest(replace(loss, may_lapse=False), one_lost.fleet)
 
 
-def _longest_limit_s(arena: Arena) -> float:
-    """Refuses limits that no flight could test."""
+def _longest_limit_s(arena: Arena, optional: bool) -> float:
+    """Refuses limits that no flight could test. It is 0 if there is none."""
     assert arena.spots is not None
     zones = [zone for zone in arena.spots.zones if math.isfinite(zone.limit_s) and len(zone.spots)]
+    if not zones and optional:
+        return 0.0
     if not zones:
         raise UserError("revisit: give the longest that the ground may wait, as in --revisit 300")
     if not any(arena.spots.seeable[zone.spots].any() for zone in zones):
@@ -215,7 +234,8 @@ def size_fleet(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Sizing:
     """`progress` gets shares of the whole search, which add up to less than 1."""
-    limit_s, rules, most = _longest_limit_s(run.arena), run.arena.rules, len(hangar.fleet.vehicles)
+    limit_s = _longest_limit_s(run.arena, optional=bool(settings.response) and not loss)
+    rules, most = run.arena.rules, len(hangar.fleet.vehicles)
     each_cell = rules.hex_size_m / rules.speed_m_s / survey_of(run.arena).limits_s
     ideal_stations = float(np.minimum(each_cell, 1).sum())
     # Rather too few than too many, since a flight that fails is soon over.

@@ -14,6 +14,9 @@ class SizingSettings(Settings):
     fleet: File | None = Field(
         None, description="Take the pads, airframes and limits from this fleet file."
     )
+    response: float | None = Field(
+        None, ge=1, le=600, description="Seconds within which a drone must be at any alarm."
+    )
     endurance: float = Field(
         Airframe.model_fields["endurance_s"].default,
         ge=60,

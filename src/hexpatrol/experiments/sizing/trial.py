@@ -7,6 +7,7 @@ import numpy as np
 
 from hexpatrol.experiments.parallel.pool import Arrays
 from hexpatrol.experiments.parallel.runs import prepare_one_of_many
+from hexpatrol.experiments.sizing.drills import RECOVERY_S, Drills
 from hexpatrol.flight.beacon import Order
 from hexpatrol.flight.fleet import Fleet
 from hexpatrol.simulation.patrol import FlownPatrol
@@ -24,6 +25,7 @@ class Outcome(Enum):
     SLOW_LAP = "slow_lap"
     EMPTY_STATION = "empty_station"
     UNSAFE = "unsafe"
+    SLOW_RESPONSE = "slow_response"
 
 
 CAUSES = {
@@ -31,6 +33,7 @@ CAUSES = {
     Outcome.SLOW_LAP: "a later lap took too long",
     Outcome.EMPTY_STATION: "a station stood empty for lack of a spare",
     Outcome.UNSAFE: "the flight was not safe",
+    Outcome.SLOW_RESPONSE: "an alarm was answered too late",
 }
 
 
@@ -51,6 +54,7 @@ class Mission:
     fleet: Fleet
     duration_s: float
     loss: Loss | None
+    response_s: float | None = None  # if given, alarms are raised, and only they are judged
 
 
 class _Judge:
@@ -60,6 +64,7 @@ class _Judge:
         self._patrol, self._mission = patrol, mission
         spots = patrol.watch.spots
         self._limits_s = np.where(spots.seeable, spots.limits_s, np.inf)
+        self.drills = Drills(patrol, mission.response_s) if mission.response_s else None
         self._phase = _NORMAL
         self._served = np.zeros(len(mission.fleet.vehicles), bool)
         self._relieved = False
@@ -79,6 +84,8 @@ class _Judge:
         excused = loss and loss.may_lapse and self._phase == _DURING
         if patrol.referee.violations:
             self.outcome = Outcome.UNSAFE
+        elif self.drills:
+            self._drill(self.drills)
         elif shares[self._latest] > 1 and not excused:
             self.outcome = self._cause()
         elif loss:
@@ -94,10 +101,20 @@ class _Judge:
         if empty > 0 and self._relieved and not replacing:
             self._empty.append((world.time_s, empty * elapsed_s))
 
+    def _drill(self, drills: Drills) -> None:
+        drills.look()
+        if drills.longest_s > drills.limit_s:
+            empty = self._stood_empty(drills.limit_s + RECOVERY_S)
+            self.outcome = Outcome.EMPTY_STATION if empty else Outcome.SLOW_RESPONSE
+
+    def _stood_empty(self, in_last_s: float) -> bool:
+        since_s = self._patrol.world.time_s - in_last_s
+        empty_s = sum(seconds for at_s, seconds in self._empty if at_s >= since_s)
+        return bool(empty_s > _EMPTY_SHARE * in_last_s)
+
     def _cause(self) -> Outcome:
-        world, limit_s = self._patrol.world, self._limits_s[self._latest]
-        empty_s = sum(seconds for at_s, seconds in self._empty if at_s >= world.time_s - limit_s)
-        if empty_s > _EMPTY_SHARE * limit_s:
+        world = self._patrol.world
+        if self._stood_empty(self._limits_s[self._latest]):
             return Outcome.EMPTY_STATION
         step_s = world.arena.rules.step_s
         first_lap = self._patrol.watch.longest_waits_s[self._latest] > world.time_s - step_s
@@ -135,5 +152,6 @@ def fly_mission(mission: Mission) -> Arrays:
         "times_late": patrol.watch.by_zone()[1],
         "mean_idleness_s": world.mean_idleness_s()[0],
         "ground_idleness_s": np.array(patrol.watch.mean_idleness_s),
+        "response_s": np.array(judge.drills.longest_s if judge.drills else 0.0),
         "flown_s": np.array(world.time_s),
     }

@@ -5,13 +5,16 @@ they let time pass.
 """
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from hexpatrol.errors import UserError, unknown_name
+from hexpatrol.flight.alarms.messages import WATCH_S, AlarmRequest, Dismissal, Receipt, Summons
 from hexpatrol.flight.beacon import Call, Order, Signal, State
 from hexpatrol.flight.link import Clock
+from hexpatrol.flight.motion import Point
 from hexpatrol.flight.operator.status import Heard, VehicleStatus, vehicle_status
 from hexpatrol.flight.reasons import Answer, Code, accept, refuse
+from hexpatrol.settings import validate
 
 ALL = "all"
 ANSWER_TIMEOUT_S = 5.0
@@ -21,6 +24,7 @@ _IN_TRANSIT_S = 0.5  # a beacon heard sooner than this after an answer may be ol
 
 Answers = dict[str, Answer]  # by the vehicle's name, in the fleet's order
 _Exchange = Generator[None, None, Answer]
+ReplyT = TypeVar("ReplyT", Answer, Receipt)
 
 
 class Transport(Protocol):
@@ -34,6 +38,9 @@ class Transport(Protocol):
     def call(self, agent: int, call: Call) -> Iterator[Answer | None]:
         """Gives None each time that it is asked before the answer has come."""
 
+    def request(self, request: AlarmRequest) -> Iterator[Receipt | None]:
+        """Likewise, to the dispatcher of alarms."""
+
 
 class DirectTransport:
     """To vehicles in this process. `serve` and `heard` take the vehicle's number first."""
@@ -43,19 +50,25 @@ class DirectTransport:
         names: Sequence[str],
         serve: Callable[[int, Call], Answer],
         heard: Callable[[int], Heard | None],
+        serve_alarm: Callable[[AlarmRequest], Receipt | None] = lambda request: None,
     ) -> None:
         self.names, self._serve, self.heard = names, serve, heard
+        self._serve_alarm = serve_alarm
 
     def call(self, agent: int, call: Call) -> Iterator[Answer]:
         yield self._serve(agent, call)
 
+    def request(self, request: AlarmRequest) -> Iterator[Receipt | None]:
+        while True:
+            yield self._serve_alarm(request)
 
-class Dispatch:
+
+class Dispatch(Generic[ReplyT]):
     """One order on its way. Each vehicle gets it as soon as it can, whatever the others do."""
 
-    def __init__(self, exchanges: Mapping[str, _Exchange]) -> None:
-        self._exchanges = exchanges
-        self._answers: Answers = {}
+    def __init__(self, exchanges: Mapping[str, Generator[None, None, ReplyT]]) -> None:
+        self._exchanges: Mapping[str, Generator[None, None, ReplyT]] = exchanges
+        self._answers: dict[str, ReplyT] = {}
         self.poll()
 
     def poll(self) -> bool:
@@ -69,7 +82,7 @@ class Dispatch:
         return len(self._answers) == len(self._exchanges)
 
     @property
-    def answers(self) -> Answers:
+    def answers(self) -> dict[str, ReplyT]:
         """Those that have come so far."""
         return {name: self._answers[name] for name in self._exchanges if name in self._answers}
 
@@ -117,20 +130,46 @@ class FleetClient:
 
     def kill(self, name: str, *, confirm: str) -> Answers:
         """Stop the motors, even in the air: the drone falls. `confirm` is the same name again."""
-        check_confirmed(name, confirm)
-        exchanges = {self.names[agent]: self._kill(agent) for agent in self._choose([name])}
-        return self._finish(Dispatch(exchanges))
+        return self._finish(self.submit_kill(name, confirm))
+
+    def investigate(
+        self, place: str | Point, watch_s: float | None = WATCH_S, stay: int | None = None
+    ) -> Receipt:
+        """Raise an alarm. Returns once a drone is sent, or it is known why none is.
+
+        Args:
+            place: "LAT,LON", a zone's name, or metres east and north in the `map` frame.
+            watch_s: Seconds to watch it for, or None until it is dismissed.
+            stay: How many drones must stay on patrol, in place of the fleet's own rule.
+        """
+        summons = validate(Summons, {"place": place, "watch_s": watch_s, "stay": stay})
+        return self._finish(self.submit_alarm(summons))[summons.id]
+
+    def dismiss(self, alarm: int | None = None) -> Receipt:
+        """End the alarm of that number, or all of them. Their drones rejoin the patrol."""
+        dismissal = validate(Dismissal, {"alarm": alarm})
+        return self._finish(self.submit_alarm(dismissal))[dismissal.id]
 
     def order(self, order: Order, *names: str) -> Answers:
         """Give any `Order`, and wait for the answers. A kill is refused unless it is unlocked."""
         return self._finish(self.submit(order, *names))
 
-    def submit(self, call: Call, *names: str) -> Dispatch:
+    def submit(self, call: Call, *names: str) -> Dispatch[Answer]:
         """Like `order`, for a caller that must not wait: `poll` the result until it is true."""
         check_named(call, names)
         if call is Order.RESUME and not names:
             call = Signal.RESUME_IF_OURS
         return Dispatch({self.names[a]: self._order(a, call) for a in self._choose(names)})
+
+    def submit_kill(self, name: str, confirm: str) -> Dispatch[Answer]:
+        """Like `kill`, without waiting."""
+        check_confirmed(name, confirm)
+        return Dispatch({self.names[agent]: self._kill(agent) for agent in self._choose([name])})
+
+    def submit_alarm(self, request: AlarmRequest) -> Dispatch[Receipt]:
+        """Like `investigate` or `dismiss`, without waiting. The receipt's key is its `id`."""
+        silence = Receipt(*refuse(Code.NO_WORLD))
+        return Dispatch({request.id: self._await(self._transport.request(request), silence)})
 
     def status(self, *names: str, wait_s: float = ROLL_CALL_S) -> list[VehicleStatus]:
         """Each vehicle's `VehicleStatus`, after up to `wait_s` seconds for any that is silent."""
@@ -162,7 +201,7 @@ class FleetClient:
         wanted = {name.lower() for name in names or [ALL]}
         return [agent for agent, name in enumerate(known) if wanted & {name, ALL}]
 
-    def _finish(self, dispatch: Dispatch) -> Answers:
+    def _finish(self, dispatch: Dispatch[ReplyT]) -> dict[str, ReplyT]:
         self.wait(float("inf"), dispatch.poll)  # each exchange has its own deadlines
         return dispatch.answers
 
@@ -179,14 +218,19 @@ class FleetClient:
         return answer
 
     def _ask(self, agent: int, call: Call) -> _Exchange:
+        return self._await(self._transport.call(agent, call), refuse(Code.NO_ANSWER))
+
+    def _await(
+        self, replies: Iterator[ReplyT | None], silence: ReplyT
+    ) -> Generator[None, None, ReplyT]:
         deadline_s = self._clock() + ANSWER_TIMEOUT_S
-        for answer in self._transport.call(agent, call):
-            if answer is not None:
-                return answer
+        for reply in replies:
+            if reply is not None:
+                return reply
             if self._clock() > deadline_s:
                 break
             yield
-        return refuse(Code.NO_ANSWER)
+        return silence
 
     def _verdict(self, agent: int) -> _Exchange:
         answered_s = heard_s = self._clock()
@@ -201,6 +245,19 @@ class FleetClient:
             if self._clock() > min(answered_s + _VERDICT_S, heard_s + ANSWER_TIMEOUT_S):
                 return refuse(Code.NO_VERDICT)
             yield
+
+
+def answers_to_json(answers: Answers) -> dict[str, Any]:
+    rows = [
+        {"name": name, "accepted": ok, "code": code.key, "message": reason}
+        for name, (ok, code, reason) in answers.items()
+    ]
+    return {"accepted": bool(rows) and all(row["accepted"] for row in rows), "vehicles": rows}
+
+
+def receipt_to_json(receipt: Receipt) -> dict[str, Any]:
+    ok, code, reason, alarm = receipt
+    return {"accepted": ok, "alarm": alarm, "code": code.key, "message": reason}
 
 
 # A command checks these two before it spends time looking for the fleet.

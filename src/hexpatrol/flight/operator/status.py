@@ -14,6 +14,8 @@ class Heard(NamedTuple):
     beacon: Beacon
     mode_name: str
     time_s: float  # on the listener's clock
+    link_age_s: float = 0.0  # since the node had heard its vehicle
+    gps_trouble: str = ""
 
 
 class VehicleStatus(NamedTuple):
@@ -32,6 +34,8 @@ class VehicleStatus(NamedTuple):
         speed_m_s: Over the ground, in m/s.
         battery: Charge, from 0 to 1.
         pose_age_s: How many seconds old the position is.
+        link_ok: Whether its node hears the vehicle.
+        gps_trouble: What is wrong with its position, in words, or "" if nothing is.
     """
 
     name: str
@@ -46,6 +50,8 @@ class VehicleStatus(NamedTuple):
     speed_m_s: float | None = None
     battery: float | None = None
     pose_age_s: float | None = None
+    link_ok: bool | None = None
+    gps_trouble: str | None = None
 
 
 def vehicle_status(name: str, heard: Heard | None, now_s: float) -> VehicleStatus:
@@ -65,6 +71,8 @@ def vehicle_status(name: str, heard: Heard | None, now_s: float) -> VehicleStatu
             beacon.waits_for,
             beacon.alert or None,
             max(beacon.slack_s, 0.0) if beacon.on_duty else None,
+            link_ok=(link_ok := heard.link_age_s <= STALE_S),
+            gps_trouble=heard.gps_trouble if link_ok else None,
         )
     if beacon.pose_age_s >= UNKNOWN_AGE_S:
         return status

@@ -49,7 +49,7 @@ class Recorder:
         self._sent_s = self._shown_s = NEVER
         self._alert = self._shown = ""  # our last, and the beacon's
         self._told: set[Code] = set()
-        self._on_duty = self._on_station = False
+        self._on_duty = self._filming = False
         self._inherited: bool | None = None  # it was flying when this node first heard it
         self._start_afresh()
         link.start(self._listen())
@@ -140,14 +140,14 @@ class Recorder:
 
     def _commands(self, beacon: Beacon) -> list[Command]:
         # The gimbal turns on the way out, so that the first frame on station is of the ground.
-        on_duty = beacon.on_station or (beacon.on_duty and beacon.state in STEERED)
+        on_duty = beacon.films or (beacon.on_duty and beacon.state in STEERED)
         if on_duty and not self._on_duty:
             self._searches = {description: _new_search() for description in self._searches}
-        if beacon.on_station and not self._on_station and self._optics:
+        if beacon.films and not self._filming and self._optics:
             self._optics.check_again()
-        self._on_duty, self._on_station = on_duty, beacon.on_station
+        self._on_duty, self._filming = on_duty, beacon.films
         return (
-            (self._camera.commands(beacon.on_station) if self._camera else [])
+            (self._camera.commands(beacon.films) if self._camera else [])
             or (self._gimbal.commands(on_duty) if self._gimbal else [])
             or (self._optics.commands(self._link.now_s) if self._optics else [])
             or self._search()

@@ -83,11 +83,11 @@ class Contour:
         rise_m = self._floor_at(x + dx, y + dy) - self._floor_at(x - dx, y - dy)
         return rise_m / (2 * _SMOOTHING_S)
 
-    def delay_s(self, legs_m: Sequence[Point]) -> float:
-        """What the slopes add to a way that ends on its pad."""
+    def delay_s(self, legs_m: Sequence[Point], end: Point) -> float:
+        """What the slopes add to a way."""
         if not self._slows:
             return 0.0
-        (x, y), delay_s, top_m_s = self._pad, 0.0, self._airframe.max_speed_m_s
+        (x, y), delay_s, top_m_s = end, 0.0, self._airframe.max_speed_m_s
         after_m = self._floor_at(x, y)
         for east_m, north_m in filter(any, reversed(legs_m)):
             length_m = math.hypot(east_m, north_m)

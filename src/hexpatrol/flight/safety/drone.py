@@ -63,7 +63,7 @@ class Drone:
         self.last_request: Request | None = None
         self.requested_s = NEVER
         self._vouching = False
-        self._alert, self._alert_s = "", NEVER
+        self._alert, self._alert_s = Reason(Code.UNORDERED), NEVER
         self.begin_sortie()
 
     def sense(self) -> None:
@@ -85,8 +85,8 @@ class Drone:
         return self.now_s - self.entered_s
 
     @property
-    def standing_alert(self) -> str:
-        return self._alert if self.now_s - self._alert_s < ALERT_S else ""
+    def standing_alert(self) -> Reason | None:
+        return self._alert if self.now_s - self._alert_s < ALERT_S else None
 
     def begin_sortie(self) -> None:
         self.sortie = Sortie(
@@ -110,7 +110,7 @@ class Drone:
                 raise RuntimeError(f"{self.state.value} cannot lead to {state.value}: {reason}")
             self.entered_s, self.sortie.given_up = self.now_s, False
         if state in ON_GROUND and state is not State.LAUNCH:
-            self.sortie.relieves, self.sortie.on_duty = None, False
+            self.sortie.relieves, self.sortie.callout, self.sortie.on_duty = None, None, False
         if state not in (State.PATROL, State.HOLD):
             self.sortie.navigator.follower.forget()
             self.sortie.command = 0.0, 0.0  # it was meant for where the vehicle was then
@@ -140,7 +140,7 @@ class Drone:
 
     def alert(self, reason: Reason) -> None:
         """Ask for an operator's attention. Call it for as long as the cause stands."""
-        self._alert, self._alert_s = str(reason), self.now_s
+        self._alert, self._alert_s = reason, self.now_s
         if self.is_due(reason.code, ALERT_S):
             self.record(Event.ALERT, reason)
         self.sortie.noted_s[reason.code] = self.now_s  # one entry for as long as it stands
@@ -167,7 +167,7 @@ class Drone:
         sortie.goal, sortie.why = goal, reason
         sortie.on_duty = goal is Goal.PATROL or (goal is Goal.HOLD and sortie.on_duty)
         if goal is not Goal.PATROL:
-            sortie.relieves = sortie.post = None
+            sortie.relieves = sortie.post = sortie.callout = None
 
     def pursue(self, goal: Goal, reason: Reason) -> None:
         self.set_goal(goal, reason)
@@ -205,7 +205,7 @@ class Drone:
         elif goal is Goal.HOME:
             state, sortie.level_m = State.RETURN, min(z, layer_m) if off_layer else layer_m
         else:
-            state = State.TRANSIT
+            state = State.INVESTIGATE if sortie.callout else State.TRANSIT
         self.enter(state, reason or sortie.why)
 
     def stopping_point(self) -> Point:
@@ -234,5 +234,5 @@ class Drone:
 
     def stand_aside(self, reason: Reason) -> None:
         self.link.cancel()
-        self.sortie.relieves = None
+        self.sortie.relieves = self.sortie.callout = None
         self.enter(State.OVERRIDDEN, reason)

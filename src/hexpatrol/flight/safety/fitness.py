@@ -3,6 +3,7 @@
 import math
 
 from hexpatrol.flight.beacon import Beacon, State
+from hexpatrol.flight.link import Vector
 from hexpatrol.flight.reasons import Code, Reason
 from hexpatrol.flight.returns import RETURN_M_S
 from hexpatrol.flight.safety.battery import Reserve
@@ -30,20 +31,25 @@ def mind_fitness(drone: Drone, own: Beacon) -> None:
         drone.retire(reason)
 
 
-def _mind_battery(drone: Drone) -> None:
-    sortie, airframe, battery = drone.sortie, drone.airframe, drone.senses.battery
-    x, y, z = drone.place
+def way_home_s(drone: Drone, place: Vector) -> tuple[float, float]:
+    """From a place over the floor to touch-down on the pad: in this wind, and in a calm."""
+    sortie, airframe, (x, y, z) = drone.sortie, drone.airframe, place
     height_m = max(z, sortie.level_m) - drone.vehicle.pad.height_m
     height_m += drone.airspace.pad_floors_m[drone.index]
     down_s = height_m / airframe.descent_m_s + _LANDING_S
     legs_m = drone.airspace.legs_home_m(drone.index, (x, y))
     if contour := sortie.navigator.contour:
-        down_s += contour.delay_s(legs_m)
-    home_s = sortie.wind.seconds_over(legs_m, airframe.max_speed_m_s) + down_s
-    # However bad the wind, it may drop: fly on for as long as a calm would bring it home.
+        down_s += contour.delay_s(legs_m, drone.pad)
     calm_s = sum(math.hypot(*leg) for leg in legs_m) / airframe.max_speed_m_s
+    return sortie.wind.seconds_over(legs_m, airframe.max_speed_m_s) + down_s, calm_s + down_s
+
+
+def _mind_battery(drone: Drone) -> None:
+    sortie, battery = drone.sortie, drone.senses.battery
+    home_s, calm_s = way_home_s(drone, drone.place)
     slack_s, urgent, _ = battery.reserve(home_s)
-    reserve = Reserve(slack_s, urgent, battery.reserve(calm_s + down_s).stranded)
+    # However bad the wind, it may drop: fly on for as long as a calm would bring it home.
+    reserve = Reserve(slack_s, urgent, battery.reserve(calm_s).stranded)
     sortie.reserve, sortie.navigator.urgent = reserve, reserve.urgent
     if reserve.stranded and sortie.goal is not Goal.LAND and drone.state is not State.DESCEND:
         drone.pursue(Goal.LAND, Reason(Code.STRANDED, f"{battery.charge:.0%}"))

@@ -81,10 +81,15 @@ class Launching:
         sortie = drone.sortie
         if not (self._has_go() and sortie.rotation.may_take_off(drone.now_s)):
             return
+        callout = sortie.callout
+        if callout and sortie.rotation.lets_others_launch(
+            callout.alarm, drone.waited_s, drone.now_s
+        ):
+            return
         if not sortie.navigator.way_up_is_clear(drone.position, drone.now_s):
             drone.enter(State.STANDBY, Reason(Code.WAY_UP_BLOCKED))
             return
-        if sortie.relieves is None:
+        if sortie.relieves is None and not callout:
             sortie.post = drone.team.take_vacant_post(drone.now_s)
         drone.started, sortie.yaw = True, drone.seen.yaw
         sortie.navigator = drone.new_navigator()  # the checks have measured the link

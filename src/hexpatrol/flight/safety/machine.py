@@ -9,10 +9,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from hexpatrol.flight.airspace import Airspace
+from hexpatrol.flight.alarms.messages import Callout
 from hexpatrol.flight.beacon import (
     ON_GROUND,
     SILENCE_S,
     STEERED,
+    UNKNOWN_AGE_S,
     WAITING,
     Beacon,
     Call,
@@ -31,6 +33,7 @@ from hexpatrol.flight.safety.fitness import mind_fitness
 from hexpatrol.flight.safety.guards import guard_flight
 from hexpatrol.flight.safety.launching import Launching
 from hexpatrol.flight.safety.orders import obey
+from hexpatrol.flight.safety.responding import Responding
 from hexpatrol.flight.safety.sortie import Goal
 from hexpatrol.flight.safety.states import TABLE, deadlines_s
 from hexpatrol.flight.safety.steering import Steering
@@ -58,6 +61,7 @@ class SafetyMachine:
         self._drone = drone = Drone(index, fleet, airspace, link, clock, log)
         self._launching = launching = Launching(drone, preflight, obstacles)
         self._steering = steering = Steering(drone)
+        self._responding = Responding(drone)
         west, south, east, north = airspace.region.bounds
         extent_m = math.hypot(east - west, north - south)
         self._deadlines_s = deadlines_s(
@@ -74,6 +78,7 @@ class SafetyMachine:
             State.CLIMB: steering.climb,
             State.TRANSIT: steering.transit,
             State.PATROL: steering.patrol,
+            State.INVESTIGATE: steering.investigate,
             State.HOLD: steering.hold,
             State.RETURN: steering.fly_home,
             State.DESCEND: steering.descend,
@@ -100,6 +105,17 @@ class SafetyMachine:
     @property
     def telemetry(self) -> Telemetry:
         return self._drone.seen
+
+    @property
+    def link_age_s(self) -> float:
+        """Since the vehicle was last heard."""
+        seen = self._drone.seen
+        return min(self._drone.now_s - max(seen.heard_s, seen.pose_s), UNKNOWN_AGE_S)
+
+    @property
+    def gps_trouble(self) -> str:
+        senses = self._drone.senses
+        return senses.seen.gps_trouble or senses.doubt
 
     @property
     def setpoint(self) -> Vector | None:
@@ -132,6 +148,10 @@ class SafetyMachine:
         for beacon in beacons:
             team.hear(beacon, now_s)
 
+    def hear_alarms(self, callouts: Sequence[Callout]) -> None:
+        """All that are open. They lapse unless they are heard again and again."""
+        self._responding.hear(callouts, self._drone.senses.clock())
+
     def propose(self, east_m_s: float, north_m_s: float, route: Sequence[Point] = ()) -> None:
         """A policy's velocity, and any waypoints to fly at that speed in place of its heading.
 
@@ -152,6 +172,7 @@ class SafetyMachine:
             if drone.now_s - drone.sortie.planned_s >= PLANNING_S:
                 drone.sortie.planned_s = drone.now_s
                 mind_fitness(drone, self.beacon)
+        self._responding.mind()
         if drone.waited_s > self._deadlines_s.get(drone.state, math.inf):
             give_up_waiting(drone)
         self._work[drone.state]()
@@ -212,6 +233,7 @@ class SafetyMachine:
             and sortie.navigator.area.holds(*pose.position[:2])
         )
         unseen = state in (State.BLIND, State.FAILSAFE) or pose.age_s(drone.now_s) > SILENCE_S
+        alert = drone.standing_alert
         return Beacon(
             drone.index,
             state,
@@ -231,6 +253,9 @@ class SafetyMachine:
             relieves=sortie.relieves,
             code=drone.reason.code,
             waits_for=TABLE[state].waits_for,
-            alert=drone.standing_alert,
+            alert=str(alert) if alert else "",
             course=self.beacon.course if unseen else (drone.setpoint or STILL)[:2],
+            alert_code=alert.code if alert else None,
+            alarm=sortie.callout.alarm if sortie.callout else None,
+            offers=self._responding.offers,
         )

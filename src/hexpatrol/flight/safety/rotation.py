@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hexpatrol.flight.airspace import Airspace
-from hexpatrol.flight.beacon import Beacon, State
+from hexpatrol.flight.beacon import SILENCE_S, Beacon, State
 from hexpatrol.flight.fleet import MIN_CLEARANCE_M, Fleet
 from hexpatrol.flight.reasons import Code, Reason
 from hexpatrol.flight.safety.team import Team
 
 HANDOVER_M = 20.0  # beyond the separation distance
 _VACANCY_S = 3.0  # an order to the whole fleet does not reach everyone at once
-_LAUNCH_S = 20.0  # checks and arming
+LAUNCH_S = 20.0  # checks and arming
 _EARLY_S = 60.0  # a late relief leaves a gap, which costs a patrol far more than an early one
 _LOST_AFTER_S = 3.0
 _NEAR_THE_GROUND = State.TAKEOFF, State.CLIMB, State.DESCEND, State.LANDING
@@ -41,7 +41,7 @@ class Rotation:
         """Whether this vehicle, which stands by, should take off now."""
         heard = self._team.heard(now_s)
         staff = _unrelieved(heard)
-        if not (started or any(beacon.started for beacon in heard)) or self._cut_off(now_s):
+        if not self.may_be_called(started, now_s):
             self._short_since_s = None
             return None
         if len(staff) >= self._fleet.on_station:
@@ -55,9 +55,20 @@ class Rotation:
                 return None
             return Call(Reason(Code.FILLING, f"{len(staff) + 1} of {self._fleet.on_station}"), None)
         first, due_s = _next_to_leave(staff, self._relief_gap_s)
-        if first.on_station and due_s < self._travel_s(first):
+        if first.films and due_s < self._travel_s(first):
             return Call(Reason(Code.RELIEVING, self._fleet.vehicles[first.agent].name), first.agent)
         return None
+
+    def may_be_called(self, started: bool, now_s: float) -> bool:
+        under_way = started or any(beacon.started for beacon in self._team.heard(now_s))
+        return under_way and not self._cut_off(now_s)
+
+    def lets_others_launch(self, alarm: int, waited_s: float, now_s: float) -> bool:
+        """A launch for an alarm is out of turn, so it first listens for any other."""
+        return waited_s < SILENCE_S or any(
+            beacon.state is State.LAUNCH and (beacon.alarm or 0) < alarm
+            for beacon in self._team.heard(now_s)
+        )
 
     def may_take_off(self, now_s: float) -> bool:
         """A wind can carry a drone most of the way to the next pad before it holds its place."""
@@ -122,7 +133,7 @@ class Rotation:
         distance_m = self._airspace.distance_home_m(self._index, target.position[:2])
         climb_m = self._vehicle.return_height_m + self._airspace.pad_floors_m[self._index]
         climb_s = climb_m / self._airframe.climb_m_s
-        return _LAUNCH_S + _EARLY_S + climb_s + 1.5 * distance_m / self._airframe.max_speed_m_s
+        return LAUNCH_S + _EARLY_S + climb_s + 1.5 * distance_m / self._airframe.max_speed_m_s
 
     def _plan_relief_gap_s(self) -> float:
         """How far apart reliefs must be for a spare to be ready each time.
@@ -140,7 +151,7 @@ class Rotation:
         )
         turnaround_s = (
             fleet.limits.swap_s
-            + _LAUNCH_S
+            + LAUNCH_S
             + 2 * trip_m / airframe.max_speed_m_s
             + top_m * (1 / airframe.climb_m_s + 1 / airframe.descent_m_s)
         )

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from hexpatrol.flight.alarms.messages import Callout
 from hexpatrol.flight.link import NEVER
 from hexpatrol.flight.motion import Point
 from hexpatrol.flight.reasons import Code, Reason
@@ -37,6 +38,7 @@ class Sortie:
     retired: Reason | None = None  # why it may not patrol again before it has landed
     relieves: int | None = None
     post: Point | None = None  # of the vehicle whose vacancy it fills
+    callout: Callout | None = None  # the alarm that it answers, while its goal is the patrol
 
     go_s: float = NEVER
     checking: bool = False

@@ -21,7 +21,7 @@ def _rule(waits_for: str, *leads_to: State) -> Rule:
 
 _ENDS = State.GROUNDED, State.OVERRIDDEN  # it can disarm, or be taken from us, at any time
 _TOWARDS_A_GOAL = State.CLIMB, State.TRANSIT, State.HOLD, State.RETURN, State.DESCEND
-_FLYING = *_ENDS, *_TOWARDS_A_GOAL, State.LANDING
+_FLYING = *_ENDS, *_TOWARDS_A_GOAL, State.INVESTIGATE, State.LANDING
 _STEERED = *_FLYING, State.GLITCH, State.BLIND
 
 TABLE = {
@@ -33,6 +33,7 @@ TABLE = {
     State.CLIMB: _rule("it to reach its layer", *_STEERED),
     State.TRANSIT: _rule("it to reach its station", *_STEERED, State.PATROL),
     State.PATROL: _rule("a relief or its battery's reserve", *_STEERED),
+    State.INVESTIGATE: _rule("the end of its alarm", *_STEERED),
     State.HOLD: _rule("an order or its policy", *_STEERED, State.PATROL),
     State.RETURN: _rule("it to reach its pad", *_STEERED),
     State.DESCEND: _rule("it to come down", *_STEERED),

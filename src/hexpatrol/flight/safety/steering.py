@@ -15,6 +15,7 @@ _OVER_PAD_M = 2.0
 _CENTRED_M, _CENTRING_S = 0.8, 6.0
 _ON_LAYER_M = 1.0
 _ANNOUNCE_RELIEF_S = 5.0
+_AT_POST_M = 3.0
 _DETOURS = 5  # each takes 10 s or more
 _LIMIT_LOG_S = 10.0
 _CALM_S = 1.0  # without a sign of a glitch, before it is over
@@ -64,6 +65,23 @@ class Steering:
             self._fly(navigator.follow(drone.seen, speed_m_s, sortie.level_m, drone.now_s))
         else:
             self._fly(navigator.cruise(drone.seen, sortie.command, sortie.level_m, drone.now_s))
+
+    def investigate(self) -> None:
+        drone = self._drone
+        sortie, callout = drone.sortie, drone.sortie.callout
+        assert callout is not None
+        # Once there, it may make way for a team-mate without leaving its watch.
+        near_m = drone.limits.separation_m if drone.reason.code is Code.WATCHING else _AT_POST_M
+        there = math.dist(drone.position[:2], callout.post) < near_m
+        reason = Reason(Code.WATCHING if there else Code.RESPONDING, str(callout.alarm))
+        if reason != drone.reason:
+            drone.enter(State.INVESTIGATE, reason)
+        if there:
+            sortie.spot = callout.post
+            self._stay(berths=False)
+        else:
+            navigator = sortie.navigator
+            self._fly(navigator.travel(drone.seen, callout.post, sortie.level_m, drone.now_s))
 
     def hold(self) -> None:
         drone = self._drone

@@ -44,7 +44,7 @@ class Team:
         if beacon.state is State.TAKEOFF and before.state is not State.TAKEOFF:
             self.last_takeoff_s = now_s
             self.posts.pop(beacon.agent, None)
-            if beacon.relieves is None:
+            if beacon.relieves is None and beacon.alarm is None:
                 self.take_vacant_post(now_s)
         if before.on_duty and not beacon.on_duty:
             self.last_departure_s = now_s

@@ -40,6 +40,7 @@ class FlightNode(HexNode, ABC):
         self.add_on_set_parameters_callback(_keep_clock)
         self.simulated_time = SimulatedTime(self.get_clock()) if simulated else None
         self.now_s = clock or self.simulated_time or time.monotonic
+        self.rehearsed = bool(clock or simulated)
         self.born_s = self.now_s()
         self.records: list[RecordFile] = []
         if simulated:

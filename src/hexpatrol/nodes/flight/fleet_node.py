@@ -7,6 +7,7 @@ from typing import Any
 
 from hexpatrol.errors import UserError
 from hexpatrol.flight.operator.client import Dispatch, FleetClient
+from hexpatrol.flight.reasons import Answer
 from hexpatrol.nodes.flight import protocol
 from hexpatrol.nodes.flight.attendant import Attendant
 from hexpatrol.nodes.flight.names import FLEET_SERVICES
@@ -20,7 +21,7 @@ class FleetNode(Attendant):
     def __init__(self, **placement: Any) -> None:
         super().__init__("fleet", {}, **placement)
         self._client = FleetClient(self, time.monotonic, pause=lambda: None)  # it only submits
-        self._dispatches: dict[Dispatch, Callable[[bool, str], None]] = {}
+        self._dispatches: dict[Dispatch[Answer], Callable[[bool, str], None]] = {}
         for name in FLEET_SERVICES:
             self.serve_later(f"fleet/{name}", partial(self._dispatch, name))
         self.every(_POLL_S, self._poll)

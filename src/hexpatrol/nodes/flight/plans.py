@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from hexpatrol.console.settings import ConsoleSettings, require_console
 from hexpatrol.errors import UserError, require_extra
 from hexpatrol.files import check_writable
 from hexpatrol.flight.fleet import MAX_VEHICLES, Fleet, load_fleet
@@ -24,7 +25,7 @@ from hexpatrol.nodes.names import absolute_namespace, agent_name, join
 from hexpatrol.nodes.patrol.plans import RUN_PARAMETERS, rviz_view
 from hexpatrol.nodes.process.network import require_fast_dds
 from hexpatrol.nodes.settings import RECORD_DESCRIPTION, Reach, describe, pick
-from hexpatrol.settings import Settings
+from hexpatrol.settings import Settings, validate
 from hexpatrol.world.run_options import options_of, refuse_settings, scenario_from_options
 from hexpatrol.world.scenario import File, Scenario, listed
 
@@ -60,6 +61,7 @@ class FlightFiles(Settings):
 class FlightLayout(Reach):
     namespace: str = Field(FLIGHT_NAMESPACE, description="Namespace of every node and topic.")
     rviz: bool = Field(False, description="Open RViz.")
+    console: bool = Field(False, description="Serve the console, and print its links.")
     vehicle: Names = Field(
         (), description="Start only this vehicle's two nodes, as on the drone's own computer."
     )
@@ -84,7 +86,8 @@ FLIGHT_PARAMETERS = {
     **{name: text for name, text in RUN_PARAMETERS.items() if name not in SIMULATION_OPTIONS},
     **{name: str(field.description) for name, field in FlightFiles.model_fields.items()},
 }
-FLIGHT_ARGUMENTS = FLIGHT_PARAMETERS | describe(FlightLayout)
+_OF_CONSOLE = {f"console_{name}": text for name, text in describe(ConsoleSettings).items()}
+FLIGHT_ARGUMENTS = FLIGHT_PARAMETERS | describe(FlightLayout) | _OF_CONSOLE
 _NO_LATITUDES = "site: MAVLink vehicles need an area file with latitudes"
 
 
@@ -98,6 +101,7 @@ class Flight:
     airspace: Airspace
     backend: str
     out: Path
+    wind_m_s: tuple[float, float] | None = None  # towards east and north, if it is simulated
 
     @classmethod
     def of(
@@ -195,9 +199,25 @@ def _attendants(layout: FlightLayout, fleet: Fleet, here: list[int]) -> list[Pro
     return processes
 
 
+def _console(layout: FlightLayout, options: Mapping[str, Any]) -> list[Process]:
+    """Its settings are checked now, while a mistake still stops the launch."""
+    given = {name: options[name] for name in _OF_CONSOLE if options.get(name) not in (None, "")}
+    if not layout.console:
+        if given:
+            raise UserError(f"{min(given)}: this needs console:=true")
+        return []
+    if layout.vehicle:
+        raise UserError("console: it runs beside the world node, so leave out vehicle")
+    require_console()
+    own = {name.removeprefix("console_"): value for name, value in given.items()}
+    validate(ConsoleSettings, own, "console").check_files()
+    return [Process("console", "console", (absolute_namespace(layout.namespace),), own)]
+
+
 def plan_flight(options: Mapping[str, Any]) -> LaunchPlan:
     layout = pick(FlightLayout, options)
     _check_reach(layout)
+    console = _console(layout, options)
     team, flight = absolute_namespace(layout.namespace), read_flight(options, layout.use_sim_time)
     run, fleet = flight.prepare(), flight.fleet
     given = {n: options[n] for n in FLIGHT_PARAMETERS if options.get(n) not in (None, "", [])}
@@ -207,7 +227,7 @@ def plan_flight(options: Mapping[str, Any]) -> LaunchPlan:
     chosen -= set(map(fleet.index_of, layout.external))
     # None is essential: vehicles come home by themselves when the world dies.
     processes = [] if layout.vehicle else [Process("flight_world", "world", (team,), given)]
-    processes += _attendants(layout, fleet, sorted(chosen))
+    processes += _attendants(layout, fleet, sorted(chosen)) + console
     by_connection = defaultdict(list)  # one socket can have only one reader
     for agent in sorted(chosen):
         namespace = join(team, agent_name(agent))

@@ -4,15 +4,21 @@ Time waits for the work, so a slow computer makes a rehearsal slower and never m
 Every connection is one that the simulator has just opened on this computer.
 """
 
+import ctypes
 import os
+import signal
+import subprocess
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from hexpatrol.errors import UserError
+from hexpatrol.flight.alarms.messages import AlarmRequest, Receipt
 from hexpatrol.flight.beacon import Call
 from hexpatrol.flight.connect import commission, open_links
 from hexpatrol.flight.emulator import Conditions, EmulatedFleet
@@ -26,6 +32,7 @@ from hexpatrol.nodes.patrol.policy_node import PolicyNode
 from hexpatrol.nodes.process.host import Host, hosting
 from hexpatrol.nodes.reservations import reserve
 from hexpatrol.simulation.firmware.fleet import FirmwareFleet, check_simulated_ground
+from hexpatrol.simulation.firmware.sandbox import PR_SET_PDEATHSIG
 from hexpatrol.simulation.ground_crew import READY_LIMIT_S, GroundCrew
 from hexpatrol.simulation.loop import Simulation
 from hexpatrol.simulation.referee import Referee
@@ -80,7 +87,7 @@ class Rehearsal(Simulation):
             world = Conditions(wind_m_s), flight.airspace.relief
             self.simulator = EmulatedFleet(*field, flight.scenario.seed, *world)
         cleanup.enter_context(closing(self.simulator))
-        self.flight = flight = replace(flight, fleet=self.simulator.fleet)
+        self.flight = flight = replace(flight, fleet=self.simulator.fleet, wind_m_s=wind_m_s)
         self._await_positions(frame)
         commission(flight.fleet, flight.airspace, frame, self.clock, self._advance)
 
@@ -107,6 +114,9 @@ class Rehearsal(Simulation):
 
     def order(self, index: int, call: Call) -> Answer:
         return self.vehicles[index].order(call)
+
+    def request(self, request: AlarmRequest) -> Receipt | None:
+        return self.world.desk.dispatcher.serve(request, self.now_s)
 
     def tick(self) -> None:
         self._advance()
@@ -156,6 +166,21 @@ def rehearsing(
     sitl: Sequence[Path] = (),
     wind_m_s: tuple[float, float] = (0.0, 0.0),
 ) -> Iterator[Rehearsal]:
-    """Call `enter_private_domain` first. The coverage report is written on the way out."""
+    """Call `enter_private_domain` first. The shift report is written on the way out."""
     with ExitStack() as cleanup, hosting(False, ["--ros-args", "--log-level", "warn"]) as host:
         yield Rehearsal(host, flight, speedup, cleanup, sitl, wind_m_s)
+
+
+@contextmanager
+def console_process(output: TextIO) -> Iterator[None]:
+    """The console, in a process of its own as in a flight. It stays until the drones are down."""
+    command = [sys.executable, "-m", "hexpatrol", "console", "--namespace", NAMESPACE]
+    # It ends with us, however we end.
+    orphaned = partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, signal.SIGTERM)
+    with subprocess.Popen(
+        command, stdout=output, start_new_session=True, preexec_fn=orphaned
+    ) as child:
+        try:
+            yield
+        finally:
+            child.terminate()

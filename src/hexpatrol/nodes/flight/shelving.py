@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hexpatrol.errors import UserError
 from hexpatrol.files import unused_path, writing
+from hexpatrol.flight.alarms.log import alarm_journals
 from hexpatrol.flight.operator.history import decision_journals
 from hexpatrol.flight.payload.log import footage_logs
 from hexpatrol.flight.records import DECISIONS, is_being_written
@@ -17,7 +18,7 @@ SHELF = "earlier"
 
 def _records(folder: Path) -> list[Path]:
     """Only what a journal of ours vouches for: the folder may hold other things too."""
-    paths = set(footage_logs(folder))
+    paths = {*footage_logs(folder), *alarm_journals(folder)}
     for journal in coverage_journals(folder):
         paths |= {journal, journal.with_suffix(".json"), journal.with_suffix(".html")}
     for journal in decision_journals(folder):

@@ -2,7 +2,6 @@
 
 import gc
 import secrets
-import time
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -102,7 +101,7 @@ class VehicleNode(FlightNode):
             self.create_service(Trigger, call.value, partial(self._on_call, call))
         if self.simulated_time:
             self.every(_BEACON_S, self._mind_simulator)
-        if self.now_s is time.monotonic:
+        if not self.rehearsed:
             gc.freeze()  # a full collection over all that start-up made would hold up set-points
 
     def _open_mavlink(self) -> tuple[VehicleLink, Preflight]:
@@ -154,7 +153,8 @@ class VehicleNode(FlightNode):
         if self._recorder:
             self._recorder.tick()
         self._state.publish(machine)
-        if beacon.state is not before.state or now_s - self._beacon_s >= _BEACON_S:
+        news = beacon.state is not before.state or len(beacon.offers) > len(before.offers)
+        if news or now_s - self._beacon_s >= _BEACON_S:
             self._beacon_s = now_s
             self._announce()
             self._note_objection()
@@ -225,6 +225,8 @@ class VehicleNode(FlightNode):
             self._node_id,
             self.now_s() - self.born_s,
             self.machine.telemetry.mode_name,
+            self.machine.link_age_s,
+            self.machine.gps_trouble,
         )
         self._beacons.publish(protocol.encode(report))
 
@@ -248,6 +250,8 @@ class VehicleNode(FlightNode):
             self._gate.hear_world(pulse.run_id, pulse.step_s, same_setup)
             self.machine.step_s = self._gate.step_s
             self._world_records_trouble = str(pulse.records_trouble)
+            if same_setup:
+                self.machine.hear_alarms(pulse.callouts)
 
     def _on_observation(self, cloud: PointCloud2) -> None:
         try:

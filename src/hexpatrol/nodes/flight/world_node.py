@@ -1,7 +1,6 @@
 """The world of a flight: it scores measured poses in real time, and tells the policies."""
 
 import pathlib
-import time
 from functools import partial
 from typing import Any
 
@@ -12,12 +11,15 @@ from std_msgs.msg import String
 from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
 from hexpatrol.experiments.wording import unseeable_lines
+from hexpatrol.flight.alarms.messages import Callout
 from hexpatrol.flight.beacon import UNKNOWN_AGE_S, Beacon
 from hexpatrol.flight.link import NEVER
 from hexpatrol.flight.measured import Heard, MeasuredWorld, PatrolEnd, Scorer
+from hexpatrol.flight.operator.situation import AlarmNow, Situation, zones_now
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health
 from hexpatrol.nodes.flight import protocol
+from hexpatrol.nodes.flight.alarm_desk import AlarmDesk
 from hexpatrol.nodes.flight.base import FlightNode
 from hexpatrol.nodes.flight.gate import PULSE_S
 from hexpatrol.nodes.messages import stamp_ns
@@ -32,6 +34,8 @@ from hexpatrol.reports.flight_report import write_report
 from hexpatrol.team.team import warm_up
 
 _LISTEN_S = 2.0  # for another world, before announcing this one
+_ALARM_PULSE_S = 0.2  # so that a responder can lose several, and not take itself for cut off
+_SITUATION_S = 0.5
 
 
 class FlightWorldNode(FlightNode):
@@ -52,6 +56,7 @@ class FlightWorldNode(FlightNode):
         self._end, self._stopped = PatrolEnd(), False
         self._intents: dict[int, Intents] = {}
         self._pulsed_s, self._stamp_ns = NEVER, 0
+        self._callouts: tuple[Callout, ...] = ()  # in the last pulse
         self._late: list[str] = []  # the zones that are overdue now
         self._warm_up()
         if run.arena.lookout:
@@ -65,6 +70,10 @@ class FlightWorldNode(FlightNode):
 
         self._broadcast = Broadcast(self, run.arena, agents, agent_poses=False)
         self._display = Display(self, run.arena, agents, self.flight.fleet.on_station)
+        self._display.prepare()  # or a console that attaches would hold up the scoring
+        self.desk = AlarmDesk(self)
+        self._situation = protocol.SITUATION.publisher(self)
+        self.every(_SITUATION_S, self._tell_situation)
         self._pulse = protocol.PULSE.publisher(self)
         protocol.PULSE.subscribe(self, self._on_pulse)
         protocol.BEACONS.subscribe(self, self._on_beacon)
@@ -87,29 +96,58 @@ class FlightWorldNode(FlightNode):
         now_s = self.now_s()
         if self.done or now_s - self.born_s < _LISTEN_S:
             return
-        if now_s - self._pulsed_s >= PULSE_S:
-            if self._pulsed_s == NEVER:
-                self._broadcast.publish_run(self._info)
-            self._pulsed_s, step_s = now_s, self.run.arena.rules.step_s
-            pulse = protocol.Pulse(
-                self._info.run_id,
-                self.flight.fingerprint,
-                now_s - self.born_s,
-                step_s,
-                self.records_trouble(),
-            )
-            self._pulse.publish(protocol.encode(pulse))
-            if self.journal is None:
-                self._show()
+        self.desk.dispatcher.tick(self._beacons(now_s), now_s)
+        self._pulse_if_due(now_s)
         if self.journal is None:
             self._start_when_on_station(now_s)
         else:
             self._score_due_ticks(self.journal, now_s)
 
+    def _pulse_if_due(self, now_s: float) -> None:
+        callouts = self.desk.dispatcher.callouts
+        tasks, before = (
+            [(c.alarm, c.responder) for c in each] for each in (callouts, self._callouts)
+        )
+        if tasks == before and now_s - self._pulsed_s < (_ALARM_PULSE_S if tasks else PULSE_S):
+            return
+        if self._pulsed_s == NEVER:
+            self._broadcast.publish_run(self._info)
+        self._pulsed_s, self._callouts = now_s, callouts
+        pulse = protocol.Pulse(
+            self._info.run_id,
+            self.flight.fingerprint,
+            now_s - self.born_s,
+            self.run.arena.rules.step_s,
+            self.records_trouble(),
+            callouts,
+        )
+        self._pulse.publish(protocol.encode(pulse))
+        if self.journal is None:
+            self._show()
+
+    def _tell_situation(self) -> None:
+        if self._pulsed_s == NEVER or not self._situation.get_subscription_count():
+            return
+        flight, dispatcher, now_s = self.flight, self.desk.dispatcher, self.now_s()
+        alarms = [*dispatcher.open, *reversed(dispatcher.past)]
+        situation = Situation(
+            run_id=self._info.run_id,
+            rehearsed=self.rehearsed,
+            patrol_s=self.world.time_s if self.journal else None,
+            ended=self._end.ended,
+            stations=flight.fleet.on_station,
+            pads_m=flight.airspace.pads,
+            takeoff_battery=flight.fleet.limits.takeoff_battery,
+            zones=zones_now(self.world.watch),
+            alarms=[AlarmNow(**each.to_json(), age_s=now_s - each.raised_s) for each in alarms],
+        )
+        self._situation.publish(protocol.encode_situation(situation))
+
     def _start_when_on_station(self, now_s: float) -> None:
         if self.scorer.start(now_s):
-            rehearsed = self.now_s is not time.monotonic
-            self.journal = CoverageJournal(self.flight.out, self.run, self.flight.fleet, rehearsed)
+            flight = self.flight
+            conditions = self.rehearsed, flight.wind_m_s
+            self.journal = CoverageJournal(flight.out, self.run, flight.fleet, *conditions)
             self.records.append(self.journal)
             self._ask()
 
@@ -211,16 +249,17 @@ class FlightWorldNode(FlightNode):
 
     def close(self) -> None:
         tick_s = self.run.arena.rules.tick_s
+        self.desk.close()
         if self.journal is not None:
             tick = int((self.now_s() - self.scorer.started_s) / tick_s + 1e-6) + 1
             self.journal.end(tick, self._end.ended or self._stopped)
             try:
                 if self.world.step:
                     self.summary, self.report = write_report(read_flight_of(self.journal.path))
-                    self.get_logger().info(f"coverage report: {self.report}")
+                    self.get_logger().info(f"shift report: {self.report}")
             except UserError as error:
                 self.give_up(
-                    f"no coverage report: {error}. To try again: hexpatrol fleet report "
+                    f"no shift report: {error}. To try again: hexpatrol fleet report "
                     f"{self.journal.path}"
                 )
         super().close()

@@ -52,6 +52,10 @@ class Display:
 
         return IdlenessGrid(self._arena, self._patrollers)
 
+    def prepare(self) -> None:
+        """Lay out the grid now, and not when the first listener comes."""
+        _ = self._grid
+
     def show(
         self,
         world: World,

@@ -15,7 +15,9 @@ from hexpatrol.world.scenario import Scenario
 
 if TYPE_CHECKING:
     from hexpatrol.experiments.run import Run
+    from hexpatrol.sites.site import Site
     from hexpatrol.world.arena import Arena
+    from hexpatrol.world.ground.lookout import Lookout
 
 FORMAT_VERSION = 1
 
@@ -76,20 +78,31 @@ class RunInfo:
     def arena(self) -> Arena:
         return _arena(self.scenario, self.site_json, self.lookout_json)
 
+    def ground(self) -> tuple[Site, Lookout | None]:
+        """Without the work of laying out the cells."""
+        from hexpatrol.world.arena import rectangle_site
 
-# Both caches let the agents of one process share the work and the memory.
-@lru_cache(maxsize=1)
-def _arena(scenario: Scenario, site_json: str, lookout_json: str) -> Arena:
+        site, lookout = _ground(self.site_json, self.lookout_json)
+        return site or rectangle_site(self.scenario), lookout
+
+
+def _ground(site_json: str, lookout_json: str) -> tuple[Site | None, Lookout | None]:
     from hexpatrol.sites.site import Site
-    from hexpatrol.world.arena import build_arena
     from hexpatrol.world.ground.packing import unpack_lookout
 
     try:
         site = Site.from_json(data) if (data := json.loads(site_json)) else None
-        lookout = unpack_lookout(json.loads(lookout_json), site)
+        return site, unpack_lookout(json.loads(lookout_json), site)
     except (AttributeError, KeyError, TypeError, ValueError):
         raise UserError("world/run does not describe a patrol") from None
-    return build_arena(scenario, site, lookout)
+
+
+# Both caches let the agents of one process share the work and the memory.
+@lru_cache(maxsize=1)
+def _arena(scenario: Scenario, site_json: str, lookout_json: str) -> Arena:
+    from hexpatrol.world.arena import build_arena
+
+    return build_arena(scenario, *_ground(site_json, lookout_json))
 
 
 @lru_cache(maxsize=1)

@@ -14,6 +14,7 @@ from hexpatrol.formation.patterns import EMPTY_LAYOUT, load_layout
 from hexpatrol.palette import SCORE_COLOURS, SERIES_COLOURS
 from hexpatrol.papers.formation.study import (
     LAYOUTS,
+    LINE,
     SHIPPED,
     SIZE_METHODS,
     SQUARE,
@@ -37,6 +38,17 @@ def square_steps(study: Study) -> Figure:
     for axes, method in zip(figure.subplots(1, 3, sharey=True), methods, strict=True):
         axes.boxplot(study.steps(method).T, medianprops={"color": _COLOURS[method], "linewidth": 2})
         style_axes(axes, "Group", "Steps to a square" if method == methods[0] else "")
+        axes.set(title=method, yscale="log")
+    return figure
+
+
+def line_steps(study: Study) -> Figure:
+    figure = new_figure(9, 3)
+    methods = ("pg", UNTRAINED)
+    for axes, method in zip(figure.subplots(1, 2, sharey=True), methods, strict=True):
+        look = {"color": _COLOURS[method], "linewidth": 2}
+        axes.boxplot(study.steps(method, LINE).T, medianprops=look)
+        style_axes(axes, "Group", "Steps to a line" if method == methods[0] else "")
         axes.set(title=method, yscale="log")
     return figure
 

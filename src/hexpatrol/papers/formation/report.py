@@ -32,7 +32,10 @@ from hexpatrol.reports.tables import write_csv
 
 TITLE = "Model-Free Policy Gradients for Multi-Agent Shape Formation, reproduced"
 ANIMATION_NAME = "animation.gif"
-_PICTURES = ("one_episode", "square_steps", "habits", "obstacles", "group_sizes", "planner_cost")
+_PICTURES = (
+    *("one_episode", "square_steps", "habits", "line_steps"),
+    *("obstacles", "group_sizes", "planner_cost"),
+)
 FILE_NAMES = (
     PAGE_NAME,
     CLAIMS_NAME,
@@ -82,7 +85,7 @@ def _write_tables(study: Study, folder: Path) -> None:
 
 def _sections(study: Study, folder: Path) -> list[Section]:
     def picture(draw: Callable[[Study], Figure], caption: str) -> Picture:
-        drawn = Picture.of(draw(study), caption)
+        drawn = Picture.of(draw.__name__, draw(study), caption)
         with atomic_path(folder / f"{draw.__name__}.png") as scratch:
             scratch.write_bytes(drawn.png)
         return drawn
@@ -99,6 +102,10 @@ def _sections(study: Study, folder: Path) -> list[Section]:
                     "Where each pg group forms its square, and which agent takes which position.",
                 ),
             ],
+        ),
+        Section(
+            "A line of four",
+            pictures=[picture(figures.line_steps, "Steps to a line, by group.")],
         ),
         Section(
             "Obstacles",

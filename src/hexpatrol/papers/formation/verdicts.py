@@ -80,6 +80,7 @@ def _learning(study: Study) -> Iterator[Evidence]:
         + ", ".join(f"{n}: {sum(g > 0)}/{len(g)}" for n, g in zip(sizes, learned, strict=True)),
         f"Every pg group beats untrained agents in a rank test at p < {SIGNIFICANCE}.",
         [margins.min() for margins in learned],
+        "group_sizes",
     )
     times_s = [study.training_cpu_s("pg", size) for size in sizes]
     bar = 2 * np.median(study.steps("pg"))
@@ -94,6 +95,7 @@ def _learning(study: Study) -> Iterator[Evidence]:
         "On one schedule, every size gets within twice the square's median steps, and CPU time "
         "grows with a power of at most 1.25.",
         [min(*leads.values(), 1.25 - exponent)],
+        "group_sizes",
     )
     line, untrained_line = study.steps("pg", LINE), study.steps(UNTRAINED, LINE).mean()
     yield Evidence(
@@ -102,6 +104,7 @@ def _learning(study: Study) -> Iterator[Evidence]:
         f"Mean steps {_listed(line.mean(axis=1), ',.1f')}; untrained {untrained_line:,.0f}",
         "Every pg group needs under a tenth of the untrained steps.",
         _each_group(_lead(untrained_line / 10, mean) for mean in line.mean(axis=1)),
+        "line_steps",
     )
     untrained = estimate(study.steps(UNTRAINED).ravel())
     yield Evidence(
@@ -110,6 +113,7 @@ def _learning(study: Study) -> Iterator[Evidence]:
         f"{untrained.mean:,.0f} ± {untrained.ci95:,.0f}",
         "Our mean is within 10% of the paper's. The paper does not state its grid size.",
         [0.1 - abs(untrained.mean / PAPER_UNTRAINED_STEPS - 1)],
+        "square_steps",
     )
 
 
@@ -121,6 +125,7 @@ def _behaviour(study: Study) -> Iterator[Evidence]:
         f"Episodes that end there: {_listed([g.corner_share for g in groups], '.0%')}",
         "Each pg group ends most of its squares within a cell of one corner.",
         _each_group(group.corner_share - 0.5 for group in groups),
+        "habits",
     )
     yield Evidence(
         "Which corner is a matter of chance.",
@@ -128,6 +133,7 @@ def _behaviour(study: Study) -> Iterator[Evidence]:
         ", ".join(CORNER_NAMES[group.corner] for group in groups),
         "The groups do not all choose the same corner. Two that differ settle it.",
         [np.inf if len({group.corner for group in groups}) > 1 else 0],
+        "habits",
     )
     yield Evidence(
         "The agents of a group learn similar policies.",
@@ -135,6 +141,7 @@ def _behaviour(study: Study) -> Iterator[Evidence]:
         f"Agreement {_listed([group.agreement for group in groups], '.0%')}",
         "Two agents' likeliest moves agree in over 75% of the views met. Chance gives 20%.",
         _each_group(group.agreement - 0.75 for group in groups),
+        "habits",
     )
     shares = [group.places.max() / max(1, group.places[0].sum()) for group in groups]
     yield Evidence(
@@ -143,6 +150,7 @@ def _behaviour(study: Study) -> Iterator[Evidence]:
         f"The most that one agent takes one position: {_listed(shares, '.0%')}",
         f"In no pg group does a chi-squared test reject equal use at p < {SIGNIFICANCE}.",
         _each_group(-_significance([equal_use_p_value(group.places) for group in groups])),
+        "habits",
     )
 
 
@@ -154,6 +162,7 @@ def _empty_grid(study: Study) -> Iterator[Evidence]:
         f"pg {np.median(pg):g}, hql {np.median(hql):g}",
         "The medians are within a factor of 1.25.",
         [_within(1.25, np.median(pg), np.median(hql))],
+        "square_steps",
     )
     measures: dict[str, Callable[[Ints], float]] = {
         "mean worst episode": lambda steps: steps.max(axis=1).mean(),
@@ -167,6 +176,7 @@ def _empty_grid(study: Study) -> Iterator[Evidence]:
         + "; ".join(f"{name} {of(pg):,.1f} and {of(hql):,.1f}" for name, of in measures.items()),
         "Each of the three is at least twice as large for hql.",
         [of(hql) - 2 * of(pg) for of in measures.values()],
+        "square_steps",
     )
 
 
@@ -181,6 +191,7 @@ def _obstacles(study: Study) -> Iterator[Evidence]:
         "Converged, their means are within a factor of 3 in most of the five layouts. "
         "Failing alike counts.",
         [float(np.median(list(likeness.values())))],
+        "obstacles",
     )
     untrained = _layout_means(study, UNTRAINED)
     yield Evidence(
@@ -189,6 +200,7 @@ def _obstacles(study: Study) -> Iterator[Evidence]:
         ", ".join(f"{name} {hql[name]:,.0f}" for name in WALLS),
         "With either wall, hql is slower than untrained agents.",
         [_lead(hql[name], untrained[name]) for name in WALLS],
+        "obstacles",
     )
     hardest = max(pg, key=pg.__getitem__)
     yield Evidence(
@@ -200,6 +212,7 @@ def _obstacles(study: Study) -> Iterator[Evidence]:
             _lead(pg["near"], max(mean for name, mean in pg.items() if name != "near")),
             _lead(2 * PAPER_WORST_STEPS, pg[hardest]),
         ],
+        "obstacles",
     )
     worst = {
         method: max(_layout_means(study, method).values())
@@ -211,6 +224,7 @@ def _obstacles(study: Study) -> Iterator[Evidence]:
         "Hardest layout: " + ", ".join(f"{name} {mean:,.0f}" for name, mean in worst.items()),
         "Both converged and soft, pg's hardest layout takes under half the steps of hql's.",
         [_lead(worst[f"hql{kind}"], 2 * worst[f"pg{kind}"]) for kind in ("", " soft")],
+        "obstacles",
     )
 
 
@@ -233,6 +247,7 @@ def _model_based(study: Study) -> Iterator[Evidence]:
         "Against our centralised planner, whose problem is far easier than MADP's: pg's time grows "
         f"more slowly, and it learns where the table would pass {UNWIELDY_TABLE:.0e} entries.",
         [_lead(planning, learning), max(unwieldy, default=0)],
+        "planner_cost",
     )
 
 
@@ -256,6 +271,7 @@ def _beyond_the_paper(study: Study) -> list[Evidence]:
             f"Mean steps {_listed(means['shared'], '.1f')}",
             "At each size its mean is below those of pg and hql.",
             list(map(_lead, np.minimum(means["pg"], means["hql"]), means["shared"])),
+            "group_sizes",
         ),
         Evidence(
             "The shared learner beats both, soft or converged, among new obstacles.",
@@ -263,6 +279,7 @@ def _beyond_the_paper(study: Study) -> list[Evidence]:
             ", ".join(f"{name} {shared[name]:,.0f} against {best[name]:,.0f}" for name in best),
             "In each layout its mean is below the best of the four. All trained on the empty grid.",
             [_lead(best[name], shared[name]) for name in best],
+            "obstacles",
         ),
     ]
 

@@ -61,7 +61,10 @@ def _section(found: Findings) -> Section:
         f"Results on the scenario {found.scenario}",
         ["Mean scores for 1, 3 and 10 agents, with 95% intervals."],
         table,
-        [Picture.of(draw(found), caption) for draw, caption in _PICTURES.items()],
+        [
+            Picture.of(f"{found.scenario}-{draw.__name__}", draw(found), caption)
+            for draw, caption in _PICTURES.items()
+        ],
     )
 
 

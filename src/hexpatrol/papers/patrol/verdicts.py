@@ -61,6 +61,7 @@ def _laps(found: Findings) -> Iterator[Evidence]:
         _slashed(ours),
         f"The mean score after each lap is within {SAME:.0%} of the series.",
         list(SAME - abs(ours / LAP_SCORES - 1)),
+        "score_curves",
     )
 
 
@@ -78,6 +79,7 @@ def _alone(found: Findings) -> Iterator[Evidence]:
             min(means["trail"] - means[p] for p in POLICIES if p != "trail"),
             SAME * means["trail"] - spreads["trail"],
         ],
+        "peak_violins",
     )
     others = [policy for policy in POLICIES if policy != "random"]
     yield Evidence(
@@ -91,6 +93,7 @@ def _alone(found: Findings) -> Iterator[Evidence]:
             min(means[policy] - means["random"] for policy in others),
             min(spreads["random"] - spreads[policy] for policy in others),
         ],
+        "peak_violins",
     )
     finals = {policy: float(found.curve(policy, 1)[-1]) for policy in LOCAL_POLICIES}
     yield Evidence(
@@ -99,6 +102,7 @@ def _alone(found: Findings) -> Iterator[Evidence]:
         _each(finals.__getitem__, LOCAL_POLICIES),
         f"Their final scores lie within {LARGE:.0%} of each other.",
         [min(finals.values()) - (1 - LARGE) * max(finals.values())],
+        "score_curves",
     )
     early = {p: found.of("total_curves", p, 1)[:, :50].mean(axis=1) for p in ("ddpg", "greedy")}
     late = {policy: found.of("steady", policy, 1) for policy in early}
@@ -109,6 +113,7 @@ def _alone(found: Findings) -> Iterator[Evidence]:
         f"Second half: {_each(lambda p: late[p].mean(), late)}",
         "DDPG is not below greedy over the first 50 steps, and is below it in the second half.",
         [_lead(early["ddpg"], early["greedy"]), _lead(late["greedy"], late["ddpg"])],
+        "score_curves",
     )
     curves = {policy: found.curve(policy, 1) for policy in POLICIES}
     ratios = {policy: (curve[-1] - curve[-51]) / curve[49] for policy, curve in curves.items()}
@@ -118,6 +123,7 @@ def _alone(found: Findings) -> Iterator[Evidence]:
         f"Last gain over first: {_each(ratios.__getitem__, POLICIES, '.0%')}",
         "The last 50 steps add less than half of what the first 50 did.",
         [0.5 - ratio for ratio in ratios.values()],
+        "score_curves",
     )
 
 
@@ -134,6 +140,7 @@ def _in_teams(found: Findings) -> Iterator[Evidence]:
         _each_team(found.drop, ".1%"),
         f"Each mean curve ends more than {LARGE:.0%} below its highest point.",
         [found.drop(*team) - LARGE for team in teams],
+        "score_curves",
     )
     stuck = {team: found.of("stuck_curves", *team)[:, -1].mean() for team in teams}
     yield Evidence(
@@ -142,6 +149,7 @@ def _in_teams(found: Findings) -> Iterator[Evidence]:
         _each_team(lambda *team: stuck[team], ".0%"),
         "At the end, over half of the agents have shared a hex with the same other for 3 steps.",
         [share - 0.5 for share in stuck.values()],
+        "stuck_shares",
     )
     turn = {team: int(found.curve(*team).argmax()) + 1 for team in teams}
     yield Evidence(
@@ -150,6 +158,7 @@ def _in_teams(found: Findings) -> Iterator[Evidence]:
         _each_team(lambda *team: turn[team], "d"),
         "The step of the mean curve's highest point is earlier with 10 agents than with 3.",
         [turn[policy, 3] - turn[policy, 10] for policy in LOCAL_POLICIES],
+        "score_curves",
     )
     compared = ("random", *LOCAL_POLICIES)
     finals = {policy: found.of("final", policy, 10) for policy in compared}
@@ -159,6 +168,7 @@ def _in_teams(found: Findings) -> Iterator[Evidence]:
         _each(lambda policy: finals[policy].mean(), compared),
         "Its final score is above each of theirs.",
         [_lead(finals["random"], finals[policy]) for policy in LOCAL_POLICIES],
+        "score_curves",
     )
     shares = {n: found.of("steady", "trail", n).mean() / _evenly_spaced(n) for n in TEAM_SIZES}
     yield Evidence(
@@ -168,6 +178,7 @@ def _in_teams(found: Findings) -> Iterator[Evidence]:
         "As a share of the series for evenly spaced agents, a team's steady score is more than "
         f"{SAME * 100:.0f} points below a lone agent's.",
         [shares[1] - SAME - shares[agents] for agents in TEAMS],
+        "score_curves",
     )
 
 
@@ -178,6 +189,7 @@ def _cure(found: Findings, noise: str, paper: str) -> Evidence:
         _each_team(lambda policy, agents: found.drop(policy, agents, noise), ".1%"),
         f"Each mean curve ends within {SAME:.0%} of its highest point.",
         [SAME - found.drop(p, n, noise) for p, n in product(LOCAL_POLICIES, TEAMS)],
+        "score_curves",
     )
 
 
@@ -200,6 +212,7 @@ def _cures(found: Findings) -> Iterator[Evidence]:
             for state, action in pairs.values()
             for margin in (_lead(state, action), action.std() - state.std())
         ],
+        "peak_violins",
     )
     changes = [
         found.of("peak", "trail", agents, noise).mean() / found.of("peak", "trail", agents).mean()
@@ -212,6 +225,7 @@ def _cures(found: Findings) -> Iterator[Evidence]:
         f"From {min(changes):+.1%} to {max(changes):+.1%}",
         f"For each team size, neither noise moves its peak by more than {SAME:.0%}.",
         [SAME - abs(change) for change in changes],
+        "peak_violins",
     )
     finals = {policy: found.of("final", policy, 3) for policy in (MIXED, *LOCAL_POLICIES)}
     drops = [found.drop(MIXED, agents) for agents in (3, 5)]
@@ -226,6 +240,7 @@ def _cures(found: Findings) -> Iterator[Evidence]:
             *(SAME - drop for drop in drops),
             *(_lead(finals[MIXED], finals[policy]) for policy in LOCAL_POLICIES),
         ],
+        "mixed_teams",
     )
 
 
@@ -239,13 +254,15 @@ def _plotted(found: Findings) -> Iterator[Evidence]:
             f"{_slashed(value.mean for value in ours)} ({_slashed(gaps, '+.0f')})",
             f"With 1 / 3 / 10 agents, within {READING_ERROR} plus our 95% interval.",
             [READING_ERROR + value.ci95 - abs(gap) for gap, value in zip(gaps, ours, strict=True)],
+            "score_curves",
         )
 
 
 def judge(found: Findings) -> list[Claim]:
     def gather(episodes: Ints) -> Iterator[Evidence]:
         for part in (_laps, _alone, _in_teams, _cures, _plotted):
-            yield from part(replace(found, episodes=episodes))
+            for evidence in part(replace(found, episodes=episodes)):
+                yield evidence._replace(figure=f"{found.scenario}-{evidence.figure}")
 
     episodes = len(found.of("final", "trail", 1))
     return weigh(gather, episodes, f"Claims on the scenario {found.scenario}")

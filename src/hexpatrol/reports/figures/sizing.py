@@ -21,7 +21,11 @@ def _waits(trial: Trial) -> str:
     if trial.outcome is not Outcome.KEPT:
         return ""
     if trial.worst_during_loss_s is None:
-        return f"Longest wait {wait(trial.worst_idleness_s)} s, {trial.margin:.0%} in hand"
+        response_s = trial.worst_response_s
+        response = f", response {wait(response_s)} s" if response_s else ""
+        return (
+            f"Longest wait {wait(trial.worst_idleness_s)} s{response}, {trial.margin:.0%} in hand"
+        )
     return f"{trial.worst_recovered_s:,.0f} s, and {trial.worst_during_loss_s:,.0f} s in the loss"
 
 

@@ -87,7 +87,10 @@ class Spots:
 
     def surely_seen(self, viewpoints_m: Floats, spots: Ints) -> Bools:
         """Whether every drone would see each of these spots from its viewpoint, shaped (n, 2)."""
-        seen, points_m = np.ones(len(spots), bool), self.points_m[spots]
+        return self._surely_seen(viewpoints_m, self.points_m[spots])
+
+    def _surely_seen(self, viewpoints_m: Floats, points_m: Floats) -> Bools:
+        seen = np.ones(len(points_m), bool)
         floor_m = self.lookout.relief.floor.at(viewpoints_m)
         for camera, layer_m in self.lookout.views:
             eyes_m = np.column_stack([viewpoints_m, floor_m + layer_m])
@@ -104,13 +107,16 @@ class Spots:
 
     @cached_property
     def viewpoints_m(self) -> Floats:
-        """For each spot, a safe place to see it from, as near above it as may be, or else NaN."""
-        viewpoints_m = np.full((len(self), 2), np.nan)
-        left = np.flatnonzero(np.isfinite(self.points_m[:, 2]))
+        return self.viewpoints_of(self.points_m)
+
+    def viewpoints_of(self, points_m: Floats) -> Floats:
+        """For each point, a safe place to see it from, as near above it as may be, or else NaN."""
+        viewpoints_m = np.full((len(points_m), 2), np.nan)
+        left = np.flatnonzero(np.isfinite(points_m[:, 2]))
         step_m = SURE_SHARE * self.lookout.radius_m / 2
         for offset_m in () if self.reach.is_empty else [0, *step_m * _AROUND]:
-            tried_m = self.nearest_in_reach_m(self.points_m[left, :2] + offset_m)
-            seen = self.surely_seen(tried_m, left)
+            tried_m = self.nearest_in_reach_m(points_m[left, :2] + offset_m)
+            seen = self._surely_seen(tried_m, points_m[left])
             viewpoints_m[left[seen]], left = tried_m[seen], left[~seen]
         return viewpoints_m
 

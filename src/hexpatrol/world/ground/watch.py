@@ -205,13 +205,22 @@ class Watch:
         return [self.spots.zones[zone].name for zone in np.flatnonzero(self._state.witnesses >= 0)]
 
     @property
+    def times_late(self) -> Ints:
+        """By zone."""
+        return self._state.times_late
+
+    @property
     def ever_late(self) -> bool:
-        return bool(self._state.times_late.any())
+        return bool(self.times_late.any())
+
+    def longest_in_zones_s(self, waits_s: Floats) -> list[float]:
+        """Of a wait for each spot, each zone's longest."""
+        parts = np.split(waits_s[self._ground.members], self._ground.starts[1:-1])
+        return [float(each.max(initial=0.0)) for each in parts]
 
     def by_zone(self) -> Floats:
         """Each zone's longest wait, and how often it was late. Shaped (2, zones)."""
-        waits_s = np.split(self.longest_waits_s[self._ground.members], self._ground.starts[1:-1])
-        return np.array([[each.max(initial=0.0) for each in waits_s], self._state.times_late])
+        return np.array([self.longest_in_zones_s(self.longest_waits_s), self.times_late])
 
     def verdicts(self) -> list[ZoneVerdict]:
         waits_s, times_late = self.by_zone()[:, None]

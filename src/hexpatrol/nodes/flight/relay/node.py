@@ -93,7 +93,7 @@ class RelayNode(Attendant):
             if message.data not in self._brought:
                 self._channel.send(Lane.TEAM, subject, message.data.encode())
 
-        for topic in (protocol.BEACONS, protocol.PULSE):
+        for topic in (protocol.BEACONS, protocol.PULSE, protocol.REQUESTS, protocol.RECEIPTS):
             self._channel.listen(topic.name, partial(bring, topic.publisher(self)))
             topic.subscribe(self, partial(send, topic.name))
 

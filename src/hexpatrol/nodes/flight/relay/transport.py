@@ -1,6 +1,7 @@
 """The fleet client's transport on a computer that runs no part of the flight."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,10 @@ from hexpatrol.nodes.flight.relay.seals import Letter
 from hexpatrol.nodes.flight.transport import RosTransport
 
 
+def _deliver(callback: Callable[[String], None], letter: Letter) -> None:
+    callback(String(data=letter.content.decode()))
+
+
 class SealedTransport(RosTransport):
     def __init__(self, name: str, keys: Path, **placement: Any) -> None:
         self._keys = keys
@@ -22,10 +27,11 @@ class SealedTransport(RosTransport):
 
     def listen(self) -> None:
         self._channel = Channel(self, self._keys, [Lane.TEAM])
-        self._channel.listen(protocol.BEACONS.name, self._on_letter)
+        self._channel.listen(protocol.BEACONS.name, partial(_deliver, self._on_beacon))
+        self._channel.listen(protocol.RECEIPTS.name, partial(_deliver, self._on_receipt))
 
-    def _on_letter(self, letter: Letter) -> None:
-        self._on_beacon(String(data=letter.content.decode()))
+    def send_request(self, message: String) -> None:
+        self._channel.send(Lane.TEAM, protocol.REQUESTS.name, message.data.encode())
 
     def call(self, agent: int, call: Call) -> Iterator[Answer | None]:
         replies: list[tuple[bool, str]] = []

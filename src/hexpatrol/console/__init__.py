@@ -1,0 +1,1 @@
+"""The operator's console: a live map, alerts and orders in a browser. Needs no ROS."""
