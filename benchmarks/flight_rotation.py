@@ -14,7 +14,6 @@ from hexpatrol.flight.deployment import made_up_arena
 from hexpatrol.flight.layout import made_up_fleet
 from hexpatrol.flight.multicopter import CALM
 from hexpatrol.policies.builtin.tour.schedule import schedule_of
-from hexpatrol.resources import config_dir
 from hexpatrol.simulation.patrol import FlownPatrol
 from hexpatrol.world.ground.lookout import lowest_layer_m
 from hexpatrol.world.scenario import load_scenario
@@ -35,8 +34,8 @@ CASES = [
 
 def fly(site: str, hex_m: float, stations: int, spares: int, seed: int) -> tuple[float, ...]:
     """The longest wait in laps, after the launch and in the whole flight, and then in tracks."""
-    path, drones = config_dir() / "sites" / f"{site}.geojson", stations + spares
-    scenario = load_scenario(site=path, hex_size_m=hex_m, agents=drones, policy="tour")
+    drones = stations + spares
+    scenario = load_scenario(site=site, hex_size_m=hex_m, agents=drones, policy="tour")
     run = prepare(scenario, made_up_arena(scenario))
     fleet = made_up_fleet(run.arena.area, drones, spares, lowest_m=lowest_layer_m(scenario))
     patrol = FlownPatrol.of(run.arena, scenario, run.policies, fleet, DURATION_S, seed, CALM)

@@ -19,7 +19,6 @@ from hexpatrol.experiments.batch import evaluate
 from hexpatrol.experiments.run import Run, prepare
 from hexpatrol.experiments.statistics import estimate
 from hexpatrol.policies.builtin.tour.itinerary import itinerary_of
-from hexpatrol.resources import config_dir
 from hexpatrol.sites.site import Site
 from hexpatrol.team.team import Team
 from hexpatrol.world.arena import Arena, build_arena, load_arena
@@ -43,7 +42,7 @@ def drawn(name: str, area: shapely.Polygon) -> Arena:
 
 
 def shipped(name: str) -> Arena:
-    return load_arena(load_scenario(site=config_dir() / "sites" / f"{name}.geojson"))
+    return load_arena(load_scenario(site=name))
 
 
 def comb() -> Arena:

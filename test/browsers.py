@@ -61,6 +61,7 @@ def open_browser(engine, folder):
             flags = ["--headless", "--no-first-run", f"--user-data-dir={folder}/profile"]
             flags += [f"--disable-{feature}" for feature in _QUIET.split()]
             flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+            flags += ["--js-flags=--expose-gc", "--enable-precise-memory-info"]
             flags += ["--no-sandbox"] * (os.geteuid() == 0)
             wanted |= {"webSocketUrl": True, "goog:chromeOptions": {"args": flags}}
             body = json.dumps({"capabilities": {"alwaysMatch": wanted}}).encode()
@@ -108,7 +109,7 @@ class Browser:
             page.call("browsingContext.setViewport", viewport={"width": width, "height": height})
             page.call("browsingContext.navigate", url=url, wait="complete")
             yield page
-            assert not self.errors
+            assert not self.errors, self.errors
         finally:
             page.call("browsingContext.close")
 
@@ -186,3 +187,10 @@ class Page:
         return base64.b64decode(
             self.call("browsingContext.print", page={"width": 21, "height": 29.7})["data"]
         )
+
+
+def pdf_pages(content):
+    """The text of each."""
+    program = shutil.which("pdftotext") or pytest.skip("needs pdftotext")
+    text = subprocess.run([program, "-raw", "-", "-"], input=content, capture_output=True).stdout
+    return [" ".join(page.split()) for page in text.decode().split("\f")[:-1]]

@@ -75,6 +75,14 @@ def graph(tmp_path):
     made.close()
 
 
+@pytest.fixture(params=["chromium", "firefox"])
+def browser(request, tmp_path_factory):
+    from browsers import open_browser
+
+    with open_browser(request.param, tmp_path_factory.mktemp("browser")) as opened:
+        yield opened
+
+
 @pytest.fixture
 def computers(graph):
     """Makes so many computers on a network of their own."""
@@ -99,3 +107,5 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "graph" in item.fixturenames:
             item.add_marker("ros")
+        if "browser" in item.fixturenames:
+            item.add_marker("slow")

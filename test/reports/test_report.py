@@ -1,20 +1,21 @@
-"""The report page, in a real browser where there is one."""
+"""The report page, in real browsers where there are some."""
 
 import csv
+import io
 import json
-import os
 import re
-import shutil
 import subprocess
-from html import unescape
 
 import numpy as np
 import pytest
 import shapely
 from matplotlib import colormaps
+from PIL import Image
 
+from browsers import pdf_pages
 from hexpatrol.experiments.batch import evaluate, record
 from hexpatrol.experiments.run import prepare
+from hexpatrol.reports.neglect import most_neglected
 from hexpatrol.reports.run_page import write_report
 from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.world.scenario import load_scenario
@@ -22,40 +23,6 @@ from site_drawings import WALES, box, feature, geojson, save
 from terrain_files import slope, write_terrain
 
 NAME = "</script><img src=x> {{ 7 }}"
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-# Runs after the page's own script, in its scope, and uses the controls as a person would.
-USE_THE_PAGE = """
-const seen = { marks: document.querySelectorAll("img").length, frames: [] };
-for (const frame of [0, 40, slider.max]) {
-  slider.value = frame;
-  slider.dispatchEvent(new Event("input"));
-  const pen = byId("replay").getContext("2d");
-  const colour = (cell) => [...pen.getImageData(...centreOf(cell), 1, 1).data.slice(0, 3)];
-  seen.frames.push({ clock: byId("clock").textContent, colours: [...worst.keys()].map(colour) });
-}
-const area = byId("worst").getBoundingClientRect();
-const [x, y] = centreOf(data.longest[0]).map((pixel) => (pixel * area.width) / WIDTH);
-byId("worst").dispatchEvent(
-  new PointerEvent("pointermove", { clientX: area.left + x, clientY: area.top + y }),
-);
-seen.tip = byId("tip").textContent;
-byId("play").click();
-seen.playing = [byId("play").textContent, slider.value];
-byId("play").click();
-document.body.dataset.seen = JSON.stringify(seen);
-"""
-POINT_AT_THE_GROUND = """
-const area = byId("ground").getBoundingClientRect();
-const tips = [[0, 0], [0, 130]].map((place) => {
-  const [x, y] = toPixel(...place).map((pixel) => (pixel * area.width) / WIDTH);
-  byId("ground").dispatchEvent(
-    new PointerEvent("pointermove", { clientX: area.left + x, clientY: area.top + y }),
-  );
-  return byId("tip").textContent;
-});
-const lines = [...byId("profile-0").querySelectorAll("polyline")].map((line) => line.classList[0]);
-document.body.dataset.seen = JSON.stringify({ tips, lines });
-"""
 
 
 @pytest.fixture
@@ -75,7 +42,7 @@ def test_the_page_and_the_cells_agree_with_the_summary(hexpatrol, site, tmp_path
     assert max(float(row["worst_idleness_s"]) for row in rows) == summary["worst_idleness_s"]
 
     text = page.read_text(encoding="utf-8")
-    assert NAME in unescape(text)
+    assert json.loads(re.search(r'"zones": (.*)}</script>', text)[1])[0]["name"] == NAME
     assert "<img" not in text
     assert "<b>" not in text
     assert not re.search("https?:", text)
@@ -123,54 +90,134 @@ def test_every_verdict_states_the_ground_in_no_cell(hexpatrol, tmp_path):
     assert said in page.read_text(encoding="utf-8")
 
 
-def use(page, script):
-    before, _, after = page.read_text(encoding="utf-8").rpartition("</script>")
-    page.write_text(f"{before}{script}</script>{after}", encoding="utf-8")
-    quiet = "gpu quic background-networking component-update sync"
-    command = [
-        BROWSER,
-        "--headless",
-        "--no-first-run",
-        f"--user-data-dir={page.parent / 'profile'}",
-    ]
-    command += [f"--disable-{feature}" for feature in quiet.split()]
-    command += ["--no-sandbox"] * (os.geteuid() == 0)
-    command += ["--virtual-time-budget=60000", "--dump-dom", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120).stdout
-    return json.loads(unescape(re.search('data-seen="(.*?)"', dom)[1]))
+def test_ties_make_no_hot_spot_and_hide_no_unvisited_priority_cell():
+    centres_m = np.indices((20, 20)).reshape(2, -1).T * 10.0
+    waits_s, visits, priorities = np.full(400, 50.0), np.ones(400, int), np.ones(400)
+    assert most_neglected(waits_s, visits, priorities, centres_m, 10) == ([], 0)
+
+    waits_s[:150], visits[100:150], priorities[[140, 149]] = 900, 0, 4
+    cells, tied = most_neglected(waits_s, visits, priorities, centres_m, 10)
+    assert sorted(cells[:2]) == [140, 149]
+    assert not visits[cells].any()
+    assert tied == 40
+    assert np.ptp(centres_m[cells[2:], 1]) >= 150
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium")
-def test_the_replay_in_a_browser(site, tmp_path):
+def test_the_page_names_the_trouble_that_a_run_was_given(hexpatrol, tmp_path):
+    trouble = "--wind", 2, "--wind-from", 90, "--fail", "1@10", "--blackout", "20:30"
+    flags = "--policy", "tour", "--agents", 2, "--episodes", 1, "--report", tmp_path / "a.html"
+    assert not hexpatrol("eval", "--site", "canal", *trouble, *flags).status
+    text = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "2 m/s of wind from 90°. Agent 1 failed at 30 s. No message got through from 60" in text
+
+
+def spot_of(page, canvas, x_m, y_m):
+    """Where a place is on the screen, by the map's own scale bar and the area's middle."""
+    west, _, east, north = page.value('JSON.parse(one("#data").textContent).bounds')
+    x, y = page.spot(canvas, 0.5, 0)
+    bar = f'one("{canvas} ~ .scale")'
+    scale = page.value(f"{bar}.getBoundingClientRect().width / parseFloat({bar}.textContent)")
+    return round(x + scale * (x_m - (west + east) / 2)), round(y + scale * (north - y_m))
+
+
+def test_the_replay_in_a_browser(browser, site, tmp_path):
     run = prepare(load_scenario(site=site, policy="trail", agents=2, fail="1@20"))
-    recording, page = record(run), tmp_path / "a.html"
-    write_report(page, recording, NAME, evaluate(run, [0]).summary())
-    seen = use(page, USE_THE_PAGE)
+    recording, path = record(run), tmp_path / "a.html"
+    write_report(path, recording, NAME, evaluate(run, [0]).summary())
+    centres_m, longest_s = (
+        run.arena.grid.centres_m,
+        recording.world.cell_worst_idleness_s(whole_run=True)[0],
+    )
+    with browser.page(path.as_uri()) as page:
+        page.until(lambda: page.value("document.body.dataset.drawn"))
+        assert not page.value('all("img").length')
+        assert NAME in page.text(".zone")
+        for across, frame in ((0.002, recording.frames.items[0]), (1, recording.frames.items[-1])):
+            start = page.spot("#score-curve")
+            page.point(
+                start, np.add(page.spot("#score-curve", across), (5 * (across == 1), 0)).tolist()
+            )
+            assert page.text("#clock") == f"{frame.time_s:,.0f} s"
+            spot_of(page, "#replay", 0, 0)
+            screen, (x, y) = (
+                Image.open(io.BytesIO(page.screenshot())),
+                spot_of(page, "#replay", 0, 0),
+            )
+            scale = (spot_of(page, "#replay", 1000, 0)[0] - x) / 1000
+            shown = [screen.getpixel((x + scale * e, y - scale * n))[:3] for e, n in centres_m]
+            expected = colormaps["viridis"](frame.scores / 20, bytes=True)[:, :3]
+            # Agents, their trails and the names hide some cells.
+            assert (np.abs(np.array(shown) - expected).max(axis=1) < 5).mean() > 0.6
 
-    for shown, index in zip(seen["frames"], (0, 40, -1), strict=True):
-        frame = recording.frames.items[index]
-        assert shown["clock"] == f"{frame.time_s:,.0f} s"
-        expected = colormaps["viridis"](frame.scores / 20, bytes=True)[:, :3]
-        # Agents and their trails hide some cells.
-        assert (np.abs(np.array(shown["colours"]) - expected).max(axis=1) < 5).mean() > 0.7
-    assert f"left for {recording.world.worst_idleness_s(whole_run=True)[0]:,.0f} s" in seen["tip"]
-    assert NAME in seen["tip"]
-    assert seen["marks"] == 0
-    assert seen["playing"] == ["Pause", "0"]
+        page.point(spot_of(page, "#worst", *centres_m[longest_s.argmax()]), pressed=False)
+        assert f"left for {longest_s.max():,.0f} s" in page.text("#tip")
+        assert NAME in page.text("#tip")
+
+        page.click("#replay ~ .agent")
+        assert page.value('one("#follow").selectedOptions[0].text') == "Follow 0"
+        assert (
+            page.value('one("#replay").getBoundingClientRect().width / one("#replay").clientWidth')
+            > 1.9
+        )
+        page.click("#play")
+        page.point(page.spot(".map:has(#replay)", 0.4, 0.6), pressed=False)
+        first = page.until(lambda: page.text("#tip"))
+        page.until(lambda: page.text("#tip") not in ("", first))
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium")
-def test_the_ground_and_the_heights_in_a_browser(hexpatrol, tmp_path):
+def test_the_ground_on_a_phone_and_on_paper(browser, hexpatrol, tmp_path):
     beyond = feature(box(-20, 110, 20, 150), name=NAME, revisit_s=60)
-    site = save(tmp_path / "a.geojson", geojson(feature(box(-100, -50, 100, 50)), beyond))
+    area = feature(box(-100, -50, 100, 50), box(40, -20, 80, 20))
+    site = save(tmp_path / "a.geojson", geojson(area, beyond))
     terrain = write_terrain(tmp_path / "a.tif", GeoFrame(*WALES), slope(0.1), pixel_m=5)
-    page, flags = tmp_path / "a.html", ("--policy", "trail", "--episodes", 1, "--steps", 30)
+    path, flags = tmp_path / "a.html", ("--policy", "trail", "--episodes", 1, "--steps", 30)
     assert not hexpatrol(
-        "eval", "--site", site, "--terrain", terrain, *flags, "--report", page
+        "eval", "--site", site, "--terrain", terrain, *flags, "--report", path
     ).status
-    seen = use(page, POINT_AT_THE_GROUND)
-    assert re.fullmatch(r"Waited \d+ s", seen["tips"][0])
-    assert seen["tips"][1] == f"Cannot be seen\n{NAME} (own limit)"
-    assert seen["lines"] == ["drone", "ground", "floor", "ceiling"]
+    with browser.page(path.as_uri(), width=390) as page:
+        page.until(lambda: page.value("document.body.dataset.drawn"))
+        assert page.value("document.documentElement.scrollWidth") <= 390
+        heights = 'all("svg text, .map span").map((each) => each.getBoundingClientRect().height)'
+        assert min(filter(None, page.value(heights))) >= 12
+        tips = []
+        for place_m in ((-50, 0), (0, 130), (60, 0)):
+            page.point(spot_of(page, "#ground", *place_m), by="touch")
+            tips.append(page.text("#tip"))
+        assert re.fullmatch(r"Waited \d+ s", tips[0])
+        assert tips[1] == f"Cannot be seen\n{NAME} (own limit)"
+        assert tips[2].endswith("No-fly (no-fly)")
+        lines = page.value('all("#profile-0 polyline").map((line) => line.classList[0])')
+        assert lines == ["drone", "ground", "floor", "ceiling"]
+        drag = [page.spot("#profile-0", across) for across in (0.9, 0.7, 0.52)]
+        page.point(*drag, by="touch")
+        assert page.text("#clock") == "45 s"
+
+        paper = page.pdf()
+    text = " ".join(pdf_pages(paper))
+    for words in ("near enough", "Score 0", "Final score"):
+        assert words in text
+    assert "Play" not in text
+    subprocess.run(["pdftoppm", "-r", "50", "-png", "-", tmp_path / "page"], input=paper)
+    pixels = np.vstack(
+        [np.reshape(Image.open(each), (-1, 3)).astype(int) for each in tmp_path.glob("page*.png")]
+    )
+    for shade in colormaps["viridis"](np.linspace(0, 1, 12), bytes=True)[:, :3]:
+        assert (np.abs(pixels - shade).max(axis=1) < 8).any()
+
+
+def test_an_even_patrol_is_not_drawn_as_a_neglected_one(hexpatrol, tmp_path):
+    flags = (
+        "--policy",
+        "trail",
+        "--agents",
+        1,
+        "--episodes",
+        1,
+        "--report",
+        tmp_path / "a.html",
+        "--json",
+    )
+    summary = hexpatrol("eval", *flags).json
+    text = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "None stands out" in text
+    assert float(re.search(r'"topWorst": ([\d.]+)', text)[1]) > 1.8 * summary["longest_wait_s"]

@@ -15,16 +15,17 @@ from rasterio.transform import from_bounds
 from rasterio.vrt import WarpedVRT
 
 from hexpatrol.errors import UserError
-from hexpatrol.palette import OVERDUE_COLOURS, RELIEF_COLOURS
+from hexpatrol.palette import OVERDUE_COLOURS
 from hexpatrol.sites.geo import GeoFrame
 from hexpatrol.sites.terrain.heights import HeightMap
 
 MAX_PHOTO_PIXELS = 4096  # along a side, which any tablet can show
+_RELIEF_GREYS = "#2B3036", "#7C838B"  # any colour would be taken for a wait
 Bounds = tuple[float, float, float, float]  # west, south, east and north, in metres
 # For each percent of the limit. Fresh ground is nearly clear, so that the photo shows.
 _PERCENTS = np.arange(101) / 100
 OVERDUE_RGBA = LinearSegmentedColormap.from_list("", OVERDUE_COLOURS[:-1])(_PERCENTS, bytes=True)
-OVERDUE_RGBA[:, 3] = 40 + 150 * _PERCENTS
+OVERDUE_RGBA[:, 3] = 55 + 145 * _PERCENTS
 OVERDUE_RGBA[100] = [*bytes.fromhex(OVERDUE_COLOURS[-1][1:]), 215]
 
 
@@ -52,7 +53,7 @@ def relief_picture(surface: HeightMap) -> Picture | None:
     known = np.isfinite(heights_m)
     if not known.any() or np.ptp(heights_m[known]) == 0:
         return None
-    colours = LinearSegmentedColormap.from_list("", RELIEF_COLOURS)
+    colours = LinearSegmentedColormap.from_list("", _RELIEF_GREYS)
     filled_m = np.where(known, heights_m, heights_m[known].min())
     shaded = LightSource().shade(filled_m, colours, None, "soft", dx=pitch_m, dy=pitch_m)
     shaded[..., 3] = known

@@ -8,7 +8,10 @@ import secrets
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
+
+import shapely
 
 from hexpatrol.console.alerts import Alerts, flight_causes, vehicle_causes
 from hexpatrol.console.backdrop import Picture
@@ -105,14 +108,22 @@ class Board:
             trail.clear()
         elif position_m and (not trail or math.dist(trail[-1], position_m[:2]) >= TRAIL_STEP_M):
             trail.extend(_rounded([position_m[:2]]))
-        verdict, problems = preflight(status)
+        (verdict, problems), patrols = preflight(status), status.state is State.PATROL
         return status._asdict() | {
             "code": status.code.key,
             "live": bool(status.state) and (status.pose_age_s or 0) <= STALE_S,
             "parked": status.state in ON_GROUND,
             "yaw": heard.beacon.yaw if heard else 0.0,
             "trail_m": list(trail),
-            "route_m": self._routes.get(agent, []) if status.state is State.PATROL else [],
+            "route_m": self._route_m(agent, position_m[:2]) if position_m and patrols else [],
             "preflight": verdict,
             "problems": problems,
         }
+
+    def _route_m(self, agent: int, here_m: Point) -> list[Point]:
+        """As far as it is flown straight. A line across a no-fly zone would alarm anyone."""
+        if not (self.chart and (route_m := self._routes.get(agent))):
+            return []
+        legs = shapely.linestrings(list(pairwise([here_m, *route_m])))
+        straight = shapely.covers(self.chart.open_ground, legs)
+        return route_m[: [*straight, False].index(False)]

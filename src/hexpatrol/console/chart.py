@@ -27,6 +27,8 @@ class Chart:
     def __init__(self, site: Site, lookout: Lookout | None, settings: ConsoleSettings) -> None:
         self.site, self.trouble, self._settings = site, "", settings
         self._view = shapely.box(*site.outline.buffer(_AROUND_M).bounds)
+        self.open_ground = site.area.buffer(1)
+        shapely.prepare(self.open_ground)
         self.backdrop: Picture | None = None
         try:
             if (settings.orthophoto or settings.tiles) and not site.frame:

@@ -53,8 +53,8 @@ class GroundCrew:
     def __init__(self, patrol: SimulatedPatrol) -> None:
         self._patrol, self._fleet = patrol, patrol.referee.fleet
         names = [vehicle.name for vehicle in self._fleet.vehicles]
-        transport = DirectTransport(names, patrol.order, self._heard, patrol.request)
-        self.client = FleetClient(transport, patrol.clock, patrol.tick)
+        self.transport = DirectTransport(names, patrol.order, self._heard, patrol.request)
+        self.client = FleetClient(self.transport, patrol.clock, patrol.tick)
         self.swaps = 0
         self._drills: list[tuple[float, str | Point]] = []
         self._settled_s = patrol.now_s + _SETTLE_S

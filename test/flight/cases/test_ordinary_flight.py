@@ -1,12 +1,18 @@
 """What every flight relies on."""
 
 import math
+from functools import partial
 
 import pytest
 
+from hexpatrol.flight.alarms.alarm import Stage
+from hexpatrol.flight.alarms.dispatcher import Dispatcher
+from hexpatrol.flight.alarms.messages import Summons
+from hexpatrol.flight.alarms.targets import find_target
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.conformance import check_conformance, find_simulator
 from hexpatrol.flight.reasons import Code
+from hexpatrol.sites.site import Site
 from wire import AUTOPILOTS, make_fleet
 
 pytestmark = pytest.mark.parametrize("autopilot", AUTOPILOTS)
@@ -113,3 +119,37 @@ def test_conformance_leaves_it_able_to_arm(stock, tmp_path):
     patrol.connect()
     patrol.until(lambda: patrol.links[0].poll() and patrol.links[0].status.latest.get(1))
     assert patrol.links[0].status.may_arm
+
+
+@case("an alarm, and a responder that a pilot takes")
+def test_an_alarm_is_answered_and_handed_on(pair, tell):
+    spot, site = (-25, 30), Site("field", pair.airspace.area)
+    dispatcher = Dispatcher(pair.fleet, partial(find_target, site, pair.airspace, None))
+    tick = pair.tick
+
+    def dispatch():
+        dispatcher.tick([(machine.beacon, 0) for machine in pair.machines.values()], pair.now_s)
+        for machine in pair.machines.values():
+            machine.hear_alarms(dispatcher.callouts)
+        tick()
+
+    pair.tick = dispatch
+    pair.aim(0, 30, -10)
+    pair.fly_to(1, 30, 35)
+    pair.run(10)
+    shortest_s = math.dist(pair.vehicles[1].position[:2], spot) / 6
+    dispatcher.serve(Summons(place=spot, watch_s=30, stay=0), pair.now_s)
+    [alarm] = dispatcher.open
+    pair.until(lambda: alarm.stage is Stage.WATCHING, 30)
+    tell(f"answered in {alarm.response_s:.1f} s, where the bare flight takes {shortest_s:.1f} s")
+    assert alarm.response_s <= 1.2 * shortest_s + 5
+    pair.run(8)
+    assert math.dist(pair.vehicles[1].position[:2], spot) < 2
+    pair.vehicles[1].pilot_takes_over()
+    pair.reach(State.OVERRIDDEN, 1)
+    pair.until(lambda: alarm.responder == 0, 5)
+    pair.run(3)
+    assert pair.order(Order.RESUME, 1) == [True]
+    pair.until(lambda: alarm.stage is Stage.WATCHED, 90)
+    assert alarm.responders == ["uav1", "uav0"]
+    pair.reach(State.PATROL, limit_s=10)

@@ -16,7 +16,6 @@ const map = L.map("map", { zoomSnap: 0.25, maxZoom: 23, doubleClickZoom: false, 
 map.attributionControl.setPrefix("Leaflet");
 map.createPane("pictures").style.zIndex = 300;
 L.control.scale({ imperial: false }).addTo(map);
-new ResizeObserver(() => map.invalidateSize()).observe(byId("map"));
 const [fixed, moving] = [L.layerGroup().addTo(map), L.layerGroup().addTo(map)];
 const parts = new Map(); // the layers of each drone, pad and alarm
 const shown = { chart: 0, ground: 0, loading: false };
@@ -29,6 +28,13 @@ const boxOf = ([west, south, east, north]) => [toMap([west, south]), toMap([east
 const toMetres = ({ lat, lng }) =>
   [lat, lng].map((degrees, k) => (degrees - chart.origin[k]) / chart.degrees_a_metre[k]).reverse();
 const tag = (kind, direction) => ({ permanent: true, direction, className: `tag ${kind}`, opacity: 1 });
+
+function fit() {
+  map.invalidateSize();
+  if (chart && !shown.moved) map.fitBounds(boxOf(chart.bounds_m), { padding: [40, 40], animate: false });
+}
+new ResizeObserver(fit).observe(byId("map"));
+for (const name of ["pointerdown", "wheel", "keydown"]) byId("map").addEventListener(name, () => (shown.moved = true));
 
 map.on("click", (event) => chart && view.onPick(toMetres(event.latlng)));
 map.on("keypress", ({ originalEvent: event }) => {
@@ -50,7 +56,8 @@ async function loadChart() {
   chart = next;
   for (const group of [fixed, moving]) group.clearLayers();
   parts.clear();
-  map.fitBounds(boxOf(chart.bounds_m), { padding: [40, 40], animate: false });
+  shown.moved = false;
+  fit();
   say(byId("site"), chart.name);
   const credit = text(chart.attribution ?? "").innerHTML; // Leaflet takes it as HTML
   if (chart.tiles) L.tileLayer(chart.tiles, { maxNativeZoom: 19, maxZoom: 23, attribution: credit }).addTo(fixed);
@@ -108,7 +115,7 @@ function showDrone(drone, used) {
   const here = toMap(drone.position_m);
   const { marker, label, trail, route } = part(`drone ${drone.name}`, used, () => ({
     trail: L.polyline([], { color: "#fff", weight: 2, opacity: 0.8, interactive: false }),
-    route: L.polyline([], { color: "#0b3a66", weight: 2.5, dashArray: "4 6", interactive: false }),
+    route: L.polyline([], { color: "#9fd6ff", weight: 2, dashArray: "4 6", interactive: false }),
     marker: L.marker(here, { icon: L.divIcon({ className: "drone", html: "<i></i>", iconSize: [22, 22] }), interactive: false, keyboard: false }),
     label: L.tooltip({ ...tag("name", "top"), offset: [0, -6] }).setContent(text("")).setLatLng(here),
   }));

@@ -83,7 +83,6 @@ export function showPanels({ world, drones, chores, alerts }, view) {
     row.className = alert.over ? "over" : "";
   }, (row, alert) => (row.lastChild.onclick = () => acknowledge([alert.id])));
 
-  byId("chores-box").hidden = !chores.length;
   showRows(byId("chores"), "chore-row", chores, (chore) => chore, say);
 
   showRows(byId("drones"), "drone-row", drones, (drone) => drone.name, (row, drone) => fillDrone(row, drone, view), (row, { name }) => {

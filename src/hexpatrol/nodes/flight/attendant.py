@@ -17,14 +17,14 @@ _LINGER_S = 0.5  # for the vehicles' last words
 
 class Attendant(RosTransport):
     def __init__(
-        self, name: str, parameters: Mapping[str, str], rehearsed: bool = False, **placement: Any
+        self, name: str, described: Mapping[str, str], rehearsed: bool = False, **placement: Any
     ) -> None:
-        """`parameters` maps its own to their descriptions."""
+        """`described` maps its parameters to their descriptions."""
         super().__init__(name, **placement)
         if not rehearsed:
             require_isolation()
-        self.given = self.given_parameters(parameters)
-        self.declare_checked(self.given, parameters)
+        self.given = self.given_parameters(described)
+        self.declare_checked(self.given, described)
         self.reserve_name()
         self._needed_s = math.inf
 

@@ -41,6 +41,7 @@ function drawCurves(svg, top, series, times = data.curve[0], bottom = 0) {
   }
   svg.onpointerdown = svg.onpointermove = (event) => {
     if (!event.buttons) return;
+    svg.setPointerCapture(event.pointerId); // a drag may run past the end
     const box = svg.getBoundingClientRect();
     seek((endTime * (event.clientX - box.left)) / box.width);
   };

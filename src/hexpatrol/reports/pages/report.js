@@ -116,4 +116,9 @@ for (const [rank, cell] of [...data.longest.entries()].reverse()) {
 }
 drawLegend("worst-legend", data.colours.idleness, "0 s", `${whole(data.topWorst)} s`);
 explainCells(byId("worst"), (cell) => `left for ${whole(worst[cell])} s, ${visits[cell]} visits`);
+// On a phone, each cell of a wordy table carries its own heading.
+for (const table of document.querySelectorAll(".wide")) {
+  for (const cell of table.querySelectorAll("td")) cell.dataset.heading = table.rows[0].cells[cell.cellIndex].textContent;
+  table.classList.add("stacked");
+}
 document.body.dataset.drawn = true;

@@ -8,17 +8,17 @@ from hexpatrol.experiments import wording
 
 CAUSES = {
     "launch": "The drones were still taking off",
-    "alarm": "{} was sent to an alarm",
-    "battery": "{} left to change its battery, and no spare was there in time",
-    "order": "{} was taken off the patrol by the operator",
-    "pilot": "{} was flown by its pilot or its own failsafe",
+    "alarm": "{} went to an alarm",
+    "battery": "{} left for a new battery, and no spare was there in time",
+    "order": "The operator took {} off the patrol",
+    "pilot": "A pilot or an onboard failsafe took over {}",
     "fault": "{} had a fault",
     "silence": "{} fell silent",
     "too_few": "Every drone was on patrol, but they are too few for this limit",
     "no_record": "There is no record of this time",
     "unknown": "The cause is not on record",
 }
-_CAUSES_NAMED = 3
+_DRONES_NAMED = 4
 _WORST_FIRST = "Fail", "Pass in part", "No verdict", "Pass"
 Row = Mapping[str, Any]
 
@@ -76,9 +76,16 @@ def longest_first(lapses: Iterable[Row]) -> list[Row]:
 
 
 def causes(lapse: Row) -> str:
-    named = [CAUSES[each["cause"]].format(each["drone"]) for each in lapse["causes"]]
-    more = len(named) - _CAUSES_NAMED
-    return ". ".join(named[:_CAUSES_NAMED] + [f"There were {more} more causes"] * (more > 0)) + "."
+    drones: dict[str, list[str]] = {}
+    for each in lapse["causes"]:
+        drones.setdefault(each["cause"], []).append(each["drone"] or "")
+    return " ".join(f"{CAUSES[cause].format(_listed(names))}." for cause, names in drones.items())
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > _DRONES_NAMED:
+        return f"{len(names)} drones"
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
 def alarm_outcome(alarm: Row) -> str:
