@@ -28,7 +28,7 @@ from hexpatrol.flight.alarms.alarm import Stage
 from hexpatrol.flight.beacon import State
 from hexpatrol.flight.deployment import made_up_arena
 from hexpatrol.flight.fleet import Airframe, Limits
-from hexpatrol.flight.layout import made_up_fleet
+from hexpatrol.flight.layout import first_of, fullest_fleet
 from hexpatrol.flight.operator.client import DirectTransport, FleetClient
 from hexpatrol.flight.operator.situation import AlarmNow, Situation, zones_now
 from hexpatrol.flight.operator.status import Heard
@@ -64,11 +64,13 @@ def large_flight(folder: Path) -> Flight:
     scenario = load_scenario(
         site=site, hex_size_m=HEX_M, policy="greedy", revisit=600, ceiling_m=300
     )
-    airframe, limits = Airframe(endurance_s=3600), Limits(ceiling_m=300, takeoff_interval_s=1)
-    area, camera = made_up_arena(scenario).area, Camera(resolution_m=0.2)
-    fleet = made_up_fleet(
-        area, DRONES, airframe=airframe, limits=limits, lowest_m=30, camera=camera
+    arena, airframe = (
+        made_up_arena(scenario),
+        Airframe(endurance_s=3600, battery_cells=4, camera=Camera(resolution_m=0.2)),
     )
+    limits = Limits(ceiling_m=300, takeoff_interval_s=1)
+    fleet = first_of(fullest_fleet(arena.ground, arena.area, airframe, limits, 30), DRONES, 0)
+    fleet = fleet.model_copy(update={"datum_amsl_m": 0.0})
     return Flight.of(scenario, fleet, "mavlink", folder / "records")
 
 

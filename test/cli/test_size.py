@@ -192,3 +192,12 @@ def test_a_full_margin_costs_at_most_one_drone(margins, answer):
 
     found = Search(fly, 1.5).smallest(5, 1, 14)
     assert (found.on_station, found.fleet - found.on_station) == answer
+
+
+def test_a_shorter_response_takes_more_drones(hexpatrol, tmp_path):
+    site = save(tmp_path / "a.geojson", geojson(feature(box(-150, -30, 150, 30))))
+    flags = "--site", site, "--endurance", 600, "--swap", 60, "--episodes", 1, "--json"
+    slow, quick = (hexpatrol("size", *flags, "--response", limit_s).json for limit_s in (90, 35))
+    assert 2 <= slow["fleet"] < quick["fleet"]
+    assert 10 < quick["worst_response_s"] < 35 < slow["worst_response_s"] < 90
+    assert "slow_response" in {trial["outcome"] for trial in quick["trials"]}

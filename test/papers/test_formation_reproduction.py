@@ -137,6 +137,6 @@ def test_the_command_writes_a_whole_report(hexpatrol, tmp_path, monkeypatch):
     assert float(rows("planner.csv")[0]["mean_steps"]) == 52 / 48
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert "ignore its verdicts" in page
-    assert page.count("<img") == len(list(tmp_path.glob("*.png"))) == 6
+    assert page.count("<img") == len(list(tmp_path.glob("*.png"))) == 7
     with Image.open(tmp_path / "animation.gif") as animation:
         assert animation.n_frames == 4

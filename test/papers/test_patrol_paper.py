@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from hexpatrol.papers.claims import Claim, Evidence, Section, weigh, write_claims
+from hexpatrol.papers.claims import Claim, Evidence, Picture, Section, weigh, write_claims
 from hexpatrol.papers.patrol.runs import LOCAL_POLICIES, Findings, cases
 from hexpatrol.papers.patrol.verdicts import PLOTTED, judge
 from hexpatrol.resources import models_dir
@@ -29,7 +29,10 @@ def test_one_command_writes_the_tables_and_a_page_that_needs_nothing_else(hexpat
     assert laps[1][1] == "holds" != laps[0][1]  # only with the 15 m hexes of the paper's text
     page = (tmp_path / "index.html").read_text()
     assert page.count("data:image/png") == 8
-    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="(.{5})', page))
+    assert all(link.startswith("data:") for link in re.findall(r'src="(.{5})', page))
+    figures = re.findall(r'<a href="#(.*?)"', page)
+    assert len(figures) == page.count('class="verdict ')
+    assert set(figures) == set(re.findall(r'<figure id="(.*?)"', page))
     assert page.count('<td class="verdict') == len(claims)
     unsettled = [claim for claim in claims if claim["verdict"] == "inconclusive"]
     assert page.count('class="verdict inconclusive"') == len(unsettled) > 0
@@ -78,7 +81,7 @@ def verdict_on(samples):
     """Of the claim that each column's mean is above zero."""
 
     def gather(picks):
-        return [Evidence("", "", "", "", samples[picks].mean(axis=0))]
+        return [Evidence("", "", "", "", samples[picks].mean(axis=0), "")]
 
     return weigh(gather, len(samples), "")[0].verdict
 
@@ -111,8 +114,8 @@ def test_a_model_of_the_other_kind_is_refused(hexpatrol, tmp_path):
 
 def test_text_stays_text_on_the_page(tmp_path):
     text = "<script>alert(1)</script>"
-    claim = Claim(text, text, text, text, "holds in part", text)
-    section = Section(text, [text], [{text: text}])
+    claim = Claim(text, text, text, text, "holds in part", text, text)
+    section = Section(text, [text], [{text: text}], [Picture(text, text, b"")])
     write_claims(tmp_path, text, [text], [claim], [section])
     page = (tmp_path / "index.html").read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page and "Holds in part" in page

@@ -117,3 +117,18 @@ def test_a_bad_command_says_why(hexpatrol, words, message):
     outcome = hexpatrol(*words.split())
     assert outcome.status == 2
     assert message in outcome.err
+
+
+def test_a_console_is_checked_before_anything_starts(options):
+    pytest.importorskip("aiohttp")
+    plan = plan_flight(options(console="true", console_port="8765"))
+    [console] = (process for process in plan.processes if process.executable == "console")
+    assert (console.parameters, console.essential) == ({"port": "8765"}, False)
+    for changes, words in (
+        ({"console_port": "8765"}, "needs console:=true"),
+        ({"console": "true", "console_host": "0.0.0.0"}, "needs TLS"),
+        ({"console": "true", "console_orthophoto": "missing.tif"}, "not a file"),
+        ({"console": "true", "console_tiles": "https://a.example/{z}"}, "give an address"),
+    ):
+        with pytest.raises(UserError, match=words):
+            plan_flight(options(**changes))

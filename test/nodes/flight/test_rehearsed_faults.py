@@ -2,8 +2,11 @@
 
 import json
 import math
+import re
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from contextlib import closing
 from functools import partial
@@ -185,6 +188,8 @@ def test_records_outlast_a_full_disk_and_the_report_an_empty_sky(rehearse, stack
         (flight["duration_s"], True)
     ]
     assert flight["unwatched_s"] > 30
+    assert world.summary["lapses"][0]["causes"] == [{"cause": "battery", "drone": "uav0"}]
+    assert "not_recording" in {incident["code"] for incident in world.summary["incidents"]}
     assert '"code": "not_recording"' in (records / "uav0.decisions.jsonl").read_text()
     with closing(mavutil.mavlink_connection(str(records / "uav0.tlog"))) as log:
         messages = list(iter(log.recv_msg, None))
@@ -376,3 +381,60 @@ def test_each_vehicle_is_published_as_other_ros_software_expects(rehearse):
     place_m = rehearsal.flight.site.frame.to_metres(fix.latitude, fix.longitude)
     assert (*place_m, fix.altitude - 2061) == pytest.approx(truth.position, abs=3)
     assert heard["battery_state"].percentage == pytest.approx(truth.charge, abs=0.03)
+
+
+def test_alarms_from_the_command_and_the_topic_and_the_gaps_that_they_leave(rehearse, stack):
+    from geometry_msgs.msg import Point, PointStamped
+    from std_msgs.msg import Header
+
+    from hexpatrol.nodes.flight import protocol
+
+    rehearsal = rehearse("px4", "arducopter")
+    world, dispatcher = rehearsal.world, rehearsal.world.desk.dispatcher
+    topic = protocol.ALARM.publisher(rehearsal.policies[0], "/rehearsal")
+    for frame, x_m in (("odom", -30.0), ("map", math.nan), ("map", 30.0)):
+        topic.publish(PointStamped(header=Header(frame_id=frame), point=Point(x=x_m, y=30.0)))
+    assert rehearsal.run(40, lambda: dispatcher.open and dispatcher.open[0].response_s)
+    assert [alarm.target.spot for alarm in dispatcher.open] == [(30, 30)]
+
+    place = "{},{}".format(*rehearsal.flight.site.frame.to_degrees((-30, 30)))
+    flags = "--until-dismissed", "--stay", "0", "--namespace", "/rehearsal"
+    words = sys.executable, "-m", "hexpatrol", "fleet", "investigate", place, *flags
+    rehearsal.speedup = 2
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as command:
+        assert rehearsal.run(120, lambda: command.poll() is not None)
+        assert re.match(r"alarm 2: uav\d is on its way", command.stdout.read())
+    rehearsal.speedup = 0
+    assert rehearsal.run(90, lambda: len(dispatcher.open) == 1)
+    rehearsal.run(20)
+    rehearsal.crew.recall()
+    assert rehearsal.verdict()["safe"]
+    stack.close()
+
+    alarms = world.summary["alarms"]
+    assert [(a["source"], a["stage"]) for a in alarms] == [
+        ("topic", "watched"),
+        ("operator", "cut_short"),
+    ]
+    assert alarms[0]["closed_s"] == pytest.approx(
+        alarms[0]["raised_s"] + alarms[0]["response_s"] + 60, abs=0.5
+    )
+    [lapse] = world.summary["lapses"]
+    assert lapse["from_s"] == pytest.approx(alarms[1]["raised_s"], abs=3)
+    assert {cause["cause"] for cause in lapse["causes"]} == {"alarm"}
+
+
+@pytest.mark.parametrize(
+    ("alarm", "words"),
+    [
+        ("Gate", "LAT,LON@SECONDS"),
+        ("Gate@300", "within the --duration"),
+        ("Gaet@10", "unknown zone"),
+        ("-3.68,52.38@10", "latitude comes first"),
+    ],
+)
+def test_an_alarm_that_cannot_be_rehearsed_is_refused_at_once(hexpatrol, tmp_path, alarm, words):
+    pytest.importorskip("rclpy")
+    refusal = hexpatrol("rehearse", "--site", "depot", "--alarm", alarm, "--out", tmp_path)
+    assert refusal.status == 2
+    assert words in refusal.err

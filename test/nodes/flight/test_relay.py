@@ -81,6 +81,12 @@ def test_only_computers_with_the_keys_take_part(graph, computers):
     assert fleet(ground, "start").summary["accepted"]
     graph.until(lambda: math.dist(place(), PADS[0]) > 10)  # led by the other computer's world
 
+    alarm = fleet(third, "investigate", "Gate", "--keys", keys)
+    assert alarm.wait() == 1
+    assert json.loads(alarm.out)["code"] == "bad_place"
+    dismissal = fleet(onboard, "dismiss", "all")
+    assert (dismissal.wait(), json.loads(dismissal.out)["code"]) == (1, "not_open")
+
     intruder = graph.run(
         *third, sys.executable, ROOT / "test" / "intruder.py", read_flight(options).fingerprint
     )
