@@ -9,6 +9,7 @@ from hexpatrol.flight.operator.status import VehicleStatus
 from hexpatrol.flight.reasons import Code
 
 _OFF_PAD_M = 5.0
+_FULL = 0.9
 _SOON_S = 300.0
 _HOMING = State.RETURN, State.DESCEND, State.LANDING
 
@@ -26,6 +27,7 @@ def preflight(status: VehicleStatus) -> tuple[str, list[str]]:
 
 
 def _on_ground(status: VehicleStatus, off_pad_m: float, least: float, where: str) -> str:
+    least = max(least, _FULL) if status.code is Code.DOWN else least  # reliefs count on full ones
     name, low = status.name, status.battery is not None and status.battery < least
     if off_pad_m > _OFF_PAD_M:
         return f"Bring {name} back to its pad. It is {off_pad_m:,.0f} m away, at {where}."
