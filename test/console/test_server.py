@@ -9,6 +9,7 @@ import subprocess
 import threading
 import time
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 from urllib.error import HTTPError
 
 import numpy as np
@@ -19,12 +20,13 @@ from PIL import Image
 from browsers import fetch, until
 from hexpatrol import State, UserError
 from hexpatrol.console.access import load_secrets
-from hexpatrol.console.alerts import MAX_ALERTS, Alerts
+from hexpatrol.console.alerts import MAX_ALERTS, Alerts, flight_causes
 from hexpatrol.console.board import Board
 from hexpatrol.console.chart import Chart
 from hexpatrol.console.orders import OrderQueue
 from hexpatrol.console.settings import ConsoleSettings
-from hexpatrol.flight.operator.situation import Situation, zones_now
+from hexpatrol.flight.alarms.alarm import Stage
+from hexpatrol.flight.operator.situation import AlarmNow, Situation, zones_now
 from hexpatrol.settings import validate
 from small_patrol import GATE, small_patrol, states
 
@@ -198,18 +200,22 @@ def test_the_crew_is_told_to_swap_and_to_fetch(tmp_path):
 
 def test_an_alert_stays_until_it_is_acknowledged_and_comes_back_with_its_cause():
     alerts = Alerts()
-    alerts.update({"wind": "5 m/s"})
+    alerts.update({("wind",): "5 m/s"})
     alerts.update({})
     [first] = alerts.to_json()
     assert first["over"]
-    alerts.update({"wind": "6 m/s"})
+    alerts.update({("wind",): "6 m/s"})
     alerts.acknowledge([first["id"]])  # of what was on the screen, and not of what came since
     [second] = alerts.to_json()
     alerts.acknowledge([second["id"]])
-    alerts.update({"wind": "7 m/s"})
+    alerts.update({("wind",): "7 m/s"})
     assert not alerts.to_json()
-    alerts.update(dict.fromkeys(range(2 * MAX_ALERTS), ""))
+    alerts.update({("failsafe",): "it lands"})
+    blank = dict.fromkeys(AlarmNow.model_fields) | {"stage": Stage.REFUSED}
+    alarms = [AlarmNow.model_construct(**blank | {"alarm": k}) for k in range(2 * MAX_ALERTS)]
+    alerts.update(dict(flight_causes(SimpleNamespace(run_id=1, ended=True, alarms=alarms))))
     assert len(alerts.to_json()) == MAX_ALERTS
+    assert alerts.to_json()[-1]["words"] == "it lands"
 
 
 @pytest.mark.parametrize("bands", [1, 3, 4])

@@ -181,3 +181,16 @@ def test_a_journal_that_cannot_be_scored_is_refused(hexpatrol, tmp_path, ticks):
     outcome = hexpatrol("fleet", "report", coverage(tmp_path / "coverage.jsonl", 2, ticks))
     assert outcome.status == 2
     assert "coverage.jsonl" in outcome.err
+
+
+def test_a_released_record_has_its_flights_and_a_bad_line_costs_only_itself(report, tmp_path):
+    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
+    flights = report()["flights"]
+    assert [(each["drone"], each["ended"]) for each in flights] == [
+        (name, "ordered to return") for name in ("drone0", "drone1")
+    ]
+    assert all(each["takeoff_s"] < 0 < each["landing_s"] for each in flights)
+    path = tmp_path / "drone1.decisions.jsonl"
+    path.write_text(path.read_text().replace('"position"', '"place"', 1))
+    assert report()["flights"] == flights
+    assert f"cannot be read: {path.name}" in (tmp_path / "coverage.html").read_text()

@@ -7,9 +7,10 @@ import pytest
 
 from hexpatrol.reports.shift.lapses import find_lapses
 from hexpatrol.reports.shift.log import Entry, ShiftLog
+from hexpatrol.reports.shift.words import missed_alarms
 
 
-def causes(state, code, relieved=False):
+def causes(state, code, relieved=False, until_s=330):
     """Of two drones on station, one enters that state from 200 s to 300 s."""
     present = np.tile([True, True, False], (400, 1))
     present[200:300, 1:] = state == "hold", relieved
@@ -22,7 +23,7 @@ def causes(state, code, relieved=False):
     )
     changes = (0, "patrol", "on_station"), (200.4, state, code), (300.4, "patrol", "on_station")
     log = ShiftLog([Entry(at_s, "b", "state", *why, "") for at_s, *why in changes])
-    spell = {"zone": "Gate", "limit_s": 100, "from_s": 320, "to_s": 330}
+    spell = {"zone": "Gate", "limit_s": 100, "from_s": 320, "to_s": until_s}
     [lapse] = find_lapses(record, log, [], [spell])
     return [tuple(each.values()) for each in lapse["causes"]]
 
@@ -31,6 +32,8 @@ def causes(state, code, relieved=False):
     ("state", "code", "cause"),
     [
         ("investigate", "responding", "alarm"),
+        ("climb", "responding", "alarm"),
+        ("return", "too_windy", "wind"),
         ("return", "reserve", "battery"),
         ("return", "ordered", "order"),
         ("hold", "ordered", "order"),
@@ -44,4 +47,18 @@ def test_the_drone_that_was_away_is_named_with_why(state, code, cause):
 
 
 def test_a_drone_that_was_relieved_in_time_is_not_blamed():
-    assert causes("return", "relieved", relieved=True) == [("too_few", None)]
+    assert causes("return", "relieved", relieved=True) == [("slow_lap", None)]
+
+
+def test_an_alarm_is_named_however_long_its_zone_stays_late():
+    assert causes("investigate", "responding", until_s=9_000) == [
+        ("alarm", "b"),
+        ("slow_lap", None),
+    ]
+
+
+def test_a_refused_request_is_no_missed_alarm():
+    alarms = [
+        {"response_s": None, "stage": stage} for stage in ("refused", "dismissed", "unanswered")
+    ]
+    assert missed_alarms({"alarms": alarms}) == 1

@@ -6,14 +6,14 @@ Its memory is bounded: of everything, it keeps the newest, or a fixed number.
 import math
 import secrets
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import shapely
 
-from hexpatrol.console.alerts import Alerts, flight_causes, vehicle_causes
+from hexpatrol.console.alerts import Alerts, Key, flight_causes, vehicle_causes
 from hexpatrol.console.backdrop import Picture
 from hexpatrol.console.chart import Chart
 from hexpatrol.console.chores import chores, preflight
@@ -91,15 +91,17 @@ class Board:
     def _raise_alerts(
         self, statuses: Sequence[VehicleStatus], heard: Sequence[Heard | None], live: bool
     ) -> None:
-        causes: dict[Hashable, str] = {}
+        causes: dict[Key, str] = {}
         for status, last in zip(statuses, heard, strict=True):
-            causes.update(vehicle_causes(status, last.beacon.alert_code if last else None))
+            causes.update(vehicle_causes(status, last.beacon) if last else ())
         if self._situation:
             causes.update(flight_causes(self._situation))
-            if not live:
-                causes["world"] = "The world node is silent: coverage and alarms are unknown"
+            if not live and self._situation.patrol_s is not None:
+                causes["world", "silent"] = (
+                    "The world node is silent: coverage and alarms are unknown"
+                )
         if self.chart and self.chart.trouble:
-            causes["chart"] = self.chart.trouble
+            causes["chart", "trouble"] = self.chart.trouble
         self.alerts.update(causes)
 
     def _drone(self, agent: int, status: VehicleStatus, heard: Heard | None) -> dict[str, Any]:

@@ -40,6 +40,7 @@ STEERED = frozenset(
     {State.CLIMB, State.TRANSIT, State.PATROL, State.INVESTIGATE}
     | {State.HOLD, State.RETURN, State.DESCEND}
 )
+TROUBLED = frozenset({State.GLITCH, State.BLIND, State.FAILSAFE, State.OVERRIDDEN})
 RESPONDING = frozenset({State.LAUNCH, State.TAKEOFF, State.CLIMB, State.INVESTIGATE})
 
 

@@ -142,6 +142,12 @@ class Code(Enum):
         return self.name.lower()
 
 
+# Worth an operator's notice, though they raise no alert on the vehicle.
+MISHAPS = frozenset(
+    {Code.NO_GO, Code.TAKEOFF_FAILED, Code.KILLED, Code.POLICY_SILENT, Code.FELL_SILENT}
+)
+
+
 class Reason(NamedTuple):
     code: Code
     detail: str = ""

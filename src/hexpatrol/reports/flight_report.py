@@ -21,6 +21,7 @@ from hexpatrol.reports.shift import words
 from hexpatrol.reports.shift.flights import find_flights
 from hexpatrol.reports.shift.lapses import LateSpells, find_lapses
 from hexpatrol.reports.shift.log import read_log
+from hexpatrol.world.ground.spots import WHOLE_SITE
 from hexpatrol.world.metrics import Tally
 from hexpatrol.world.recording import Recording
 
@@ -116,6 +117,7 @@ def write_report(
         record=record,
         words=words,
         local=partial(record.local_time, zone=zone),
+        whole_site=None if record.run.arena.ground.watched else WHOLE_SITE,
         damaged=log.damaged,
         unlogged=[name for name in record.names if name not in {e.subject for e in log.entries}],
     )

@@ -113,7 +113,6 @@ FAILURES = {
 @pytest.mark.parametrize("failure", FAILURES)
 def test_another_drone_goes_when_the_responder_fails(fly, failure):
     patrol = fly()
-    patrol.world.steps = patrol.world.step + 1 if failure == "node" else patrol.world.steps
     alarm = raised(patrol, SPOTS[0], 5)
     patrol.run(1)
     FAILURES[failure](patrol, first := alarm.responder)
@@ -203,3 +202,36 @@ def test_an_alarm_does_not_outlast_the_patrol_or_wait_for_ever(fly):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_mission_with_alarms_and_random_faults_stays_safe(seed):
     assert not Mission(seed, alarms=4).fly().violations
+
+
+def test_a_spare_at_an_alarm_hides_no_vacancy(fly):
+    patrol = fly(1, 2)
+    alarm = raised(patrol, SPOTS[0], None)
+    assert reaches(patrol, alarm, Stage.WATCHING)
+    patrol.crew.client.return_home("drone0")
+    assert patrol.run(90, lambda: State.PATROL in states(patrol))
+    assert (alarm.stage, len(alarm.responders)) == (Stage.WATCHING, 1)
+
+
+def test_a_responder_is_given_back_to_a_patrol_that_has_lost_its_last_drone(fly):
+    patrol = fly(2)
+    alarm = raised(patrol, SPOTS[0], None)
+    assert reaches(patrol, alarm, Stage.WATCHING)
+    patrol.crew.client.return_home(f"drone{1 - alarm.responder}")
+    assert patrol.run(10, lambda: State.PATROL in states(patrol))
+    patrol.run(60)
+    assert State.PATROL in states(patrol)
+    assert alarm.reason.code is Code.NEEDED_ON_PATROL
+
+
+def test_the_relief_of_the_last_drone_on_patrol_is_not_taken(fly):
+    patrol = fly(1, 1, endurance_s=400)
+    assert patrol.run(400, lambda: states(patrol)[1] is State.CLIMB)
+    assert raised(patrol, SPOTS[0], None).reason.code is Code.NEEDED_ON_PATROL
+    assert not patrol.run(150, lambda: State.PATROL not in states(patrol))
+
+
+def test_refusals_of_two_places_at_once_are_both_recorded(fly):
+    patrol = fly(1, started=False)
+    numbers = [patrol.crew.client.investigate(place).alarm for place in (GATE, "Shed", "Shed")]
+    assert numbers == [1, 2, None]

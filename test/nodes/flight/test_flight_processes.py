@@ -2,11 +2,13 @@
 
 import json
 import math
+import re
 import signal
 import time
 
 import pytest
 
+from browsers import fetch
 from flight_graph import LiveVehicles, small_fleet, write_fleet, write_site
 from hexpatrol.flight.beacon import State
 from hexpatrol.flight.fleet import Fleet
@@ -157,7 +159,10 @@ def test_ctrl_c_under_ros2_launch_waits_for_a_topics_robot_to_come_home(launcher
     rover_entry = {"name": "rover", "altitude_m": 0, "pad": {"x": 20, "y": 20}}
     fleet.write_text(json.dumps({"vehicles": [rover_entry]}))
     rover, beacons = Rover(launcher), beacons_of(launcher)
-    launch = launcher.launch("uav.launch.py", fleet=fleet, backend="topics", policy="trail")
+    launch = launcher.launch(
+        "uav.launch.py", fleet=fleet, backend="topics", policy="trail", console=True
+    )
+    address, secret = launcher.until(lambda: re.search(r"orders: (\S+)#(\S+)", launch.out)).groups()
     launcher.until(lambda: launcher.call(Trigger, "/flight/fleet/start").success)
     launcher.until(lambda: rover.from_pad_m > 20)
 
@@ -166,9 +171,12 @@ def test_ctrl_c_under_ros2_launch_waits_for_a_topics_robot_to_come_home(launcher
     escalated_s = time.monotonic() + 11  # by when launch would have sent SIGTERM and SIGKILL
     launcher.until(lambda: time.monotonic() > escalated_s)
     assert beacons[0].state is State.RETURN
+    with fetch(f"{address}api/state", headers={"Authorization": f"Bearer {secret}"}) as reply:
+        assert json.load(reply)["drones"][0]["state"] == "return"
     rover.pace = 1.0
     launcher.until(lambda: launch.process.poll() is not None)
     assert rover.from_pad_m < 2.5
     assert "Traceback" not in launch.out + launch.err
     assert not launch.survivors()
     assert list(tmp_path.glob("flights/*/coverage.html"))
+    assert not any(secret in log.read_text() for log in tmp_path.glob("ros_log/**/*.log"))

@@ -34,7 +34,8 @@ function fit() {
   if (chart && !shown.moved) map.fitBounds(boxOf(chart.bounds_m), { padding: [40, 40], animate: false });
 }
 new ResizeObserver(fit).observe(byId("map"));
-for (const name of ["pointerdown", "wheel", "keydown"]) byId("map").addEventListener(name, () => (shown.moved = true));
+map.on("dragstart zoomanim", () => (shown.moved = true));
+for (const name of ["wheel", "keydown"]) byId("map").addEventListener(name, () => (shown.moved = true));
 
 map.on("click", (event) => chart && view.onPick(toMetres(event.latlng)));
 map.on("keypress", ({ originalEvent: event }) => {

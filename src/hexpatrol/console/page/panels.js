@@ -61,7 +61,7 @@ function fillZone(row, zone, world) {
   const known = world.live && world.patrol_s !== null && !world.ended && zone.unseeable_share < 1;
   const limit = zone.limit_s ? ` of ${zone.limit_s} s` : ", no limit";
   const hidden = zone.unseeable_share ? `, ${Math.ceil(100 * zone.unseeable_share)}% out of sight` : "";
-  say(name, world.zones.length === 1 && zone.name === "the rest" ? "The whole site" : zone.name);
+  say(name, zone.name);
   say(words, `${known ? Math.ceil(zone.wait_s) : "?"} s${limit}${hidden}`, known && isLate(zone) ? "bad" : "");
   meter.hidden = !known || !zone.limit_s;
   meter.value = zone.limit_s ? zone.wait_s / zone.limit_s : 0;
@@ -72,7 +72,7 @@ export function showPanels({ world, drones, chores, alerts }, view) {
   say(byId("kind"), "Rehearsal", "warn");
   byId("kind").hidden = !world?.rehearsed;
   const patrolling = drones.filter((drone) => drone.state === "patrol").length;
-  const time = world?.live && world.patrol_s !== null ? `, for ${clock(world.patrol_s)}` : "";
+  const time = world?.live && world.patrol_s !== null && !world.ended ? `, for ${clock(world.patrol_s)}` : "";
   say(byId("summary"), world ? `${patrolling} of ${world.stations} on patrol${time}` : "");
 
   byId("alerts-box").hidden = !alerts.length;

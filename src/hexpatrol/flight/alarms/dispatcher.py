@@ -32,6 +32,7 @@ SAME_SPOT_M = 10.0
 _OFFERS_S = 1.0  # for the slowest to come
 _LOST_S = 2.5
 _BARRED_S = 30.0
+_SHORT_S = 6.0  # in which a released spare would have been called to a vacancy
 _CHATTER_S = 2.0  # repeats and refusals that come faster are answered, and not recorded
 _REQUESTS_KEPT = 1_000
 _PAST_KEPT = 20
@@ -51,6 +52,7 @@ class Dispatcher:
         self._numbers = count(1)
         self._requests: dict[str, Receipt | Alarm] = {}
         self._now_s = self._refused_s = self._started_s = NEVER
+        self._staffed_s = NEVER  # when the patrol last had as many as must stay
 
     @property
     def callouts(self) -> tuple[Callout, ...]:
@@ -84,6 +86,7 @@ class Dispatcher:
         for alarm in list(self.open):
             if alarm.responder is not None:
                 self._follow(alarm, beacons.get(alarm.responder), elapsed_s)
+        self._mind_patrol(beacons)
         for alarm in list(self.open):
             if alarm.responder is None:
                 self._staff(alarm, beacons)
@@ -132,7 +135,11 @@ class Dispatcher:
 
     def _refuse(self, summons: Summons, place: str, reason: Reason, now_s: float) -> Receipt:
         last = self.past[-1] if self.past else None
-        if last and last.reason == reason and now_s - self._refused_s < _CHATTER_S:
+        if (
+            last
+            and (last.place, last.reason) == (place, reason)
+            and now_s - self._refused_s < _CHATTER_S
+        ):
             return Receipt(False, reason.code, str(reason))
         alarm = Alarm(next(self._numbers), place, summons.source, None, summons.watch_s, 0, now_s)
         self._refused_s = now_s
@@ -149,6 +156,27 @@ class Dispatcher:
 
     # Drones
 
+    def _on_duty(self, beacons: dict[int, Beacon]) -> int:
+        """How many patrol or are on their way to, with a relief and the one it relieves as one."""
+        busy = {alarm.responder for alarm in self.open}
+        free = [b for agent, b in beacons.items() if b.on_duty and agent not in busy]
+        return len({b.agent for b in free} - {b.relieves for b in free})
+
+    def _mind_patrol(self, beacons: dict[int, Beacon]) -> None:
+        """If the patrol has lost a drone that had to stay, the newest alarm gives one back."""
+        served = [alarm for alarm in self.open if alarm.responder is not None]
+        stay = min((alarm.stay for alarm in served), default=0)
+        short = stay and self._on_duty(beacons) < stay
+        if short and self._now_s - self._staffed_s < _SHORT_S:
+            return
+        self._staffed_s = self._now_s
+        if short:
+            self._call_off(served[-1], Reason(Code.NEEDED_ON_PATROL, str(stay)))
+
+    def _call_off(self, alarm: Alarm, reason: Reason) -> None:
+        alarm.responder, alarm.asked_s = None, self._now_s
+        self._change(alarm, Stage.WAITING, reason)
+
     def _staff(self, alarm: Alarm, beacons: dict[int, Beacon]) -> None:
         waited_s = self._now_s - alarm.asked_s
         offers = {agent: dict(beacon.offers) for agent, beacon in beacons.items()}
@@ -164,11 +192,13 @@ class Dispatcher:
         ]
         relieved = {beacon.relieves for beacon in free if beacon.on_station}
         patrol = {b.agent for b in free if b.state is State.PATROL} - relieved
-        spared = [
-            (arrival_s, agent)
-            for arrival_s, agent in willing
-            if len(patrol - {agent}) >= alarm.stay or beacons[agent].state is State.STANDBY
-        ]
+
+        def left_by(beacon: Beacon) -> int:
+            if beacon.state is State.STANDBY:
+                return self._on_duty(beacons)
+            return len(patrol - {beacon.agent, beacon.relieves})  # that one must soon go home
+
+        spared = [offer for offer in willing if left_by(beacons[offer[1]]) >= alarm.stay]
         if spared:
             self._send(alarm, *min(spared))
         elif waited_s > MAX_WAIT_S:
@@ -203,8 +233,7 @@ class Dispatcher:
             why = beacon.reason if beacon else str(Reason(Code.NOT_HEARD))
             if now_s > alarm.due_s:
                 why, alarm.barred_s[alarm.responder] = "it is held up", now_s + _BARRED_S
-            alarm.responder, alarm.asked_s = None, now_s
-            self._change(alarm, Stage.WAITING, Reason(Code.RESPONDER_LOST, f"{name}: {why}"))
+            self._call_off(alarm, Reason(Code.RESPONDER_LOST, f"{name}: {why}"))
 
     def _left_s(self, alarm: Alarm) -> float:
         return (alarm.watch_s or math.inf) - alarm.watched_s

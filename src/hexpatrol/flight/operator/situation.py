@@ -50,10 +50,12 @@ class Situation(BaseModel):
 def zones_now(watch: "Watch | None") -> list[ZoneNow]:
     if watch is None:
         return []
+    from hexpatrol.world.ground.spots import WHOLE_SITE
+
     waits_s = watch.longest_in_zones_s(watch.waits_s)
     return [
         ZoneNow(
-            name=zone.name,
+            name=zone.name if len(waits_s) > 1 else WHOLE_SITE,
             limit_s=zone.limit_s if math.isfinite(zone.limit_s) else None,
             wait_s=wait_s,
             times_late=late,

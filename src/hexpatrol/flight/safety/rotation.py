@@ -44,7 +44,9 @@ class Rotation:
         if not self.may_be_called(started, now_s):
             self._short_since_s = None
             return None
-        if len(staff) >= self._fleet.on_station:
+        # A drone at an alarm will be back, so it leaves a vacancy only if too few are left.
+        patrollers, stations = sum(beacon.alarm is None for beacon in staff), self._fleet.on_station
+        if len(staff) >= stations and patrollers >= min(self._fleet.stay_on_patrol, stations):
             self._short_since_s = None
         elif self._short_since_s is None:
             self._short_since_s = now_s
@@ -53,7 +55,7 @@ class Rotation:
         if self._short_since_s is not None:
             if now_s - self._short_since_s < _VACANCY_S:
                 return None
-            return Call(Reason(Code.FILLING, f"{len(staff) + 1} of {self._fleet.on_station}"), None)
+            return Call(Reason(Code.FILLING, f"{patrollers + 1} of {stations}"), None)
         first, due_s = _next_to_leave(staff, self._relief_gap_s)
         if first.films and due_s < self._travel_s(first):
             return Call(Reason(Code.RELIEVING, self._fleet.vehicles[first.agent].name), first.agent)

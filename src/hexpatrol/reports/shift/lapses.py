@@ -14,10 +14,13 @@ from hexpatrol.reports.shift.log import Entry, ShiftLog
 from hexpatrol.world.ground.watch import Watch
 
 _LOGGED_WITHIN_S = 1.5  # of the tick on which a drone is missed
-_SHARE_OF_BLAME = 0.05  # of a wait, for which a drone must have been away
+_BRIEF_S = 5.0  # an absence that no zone is late for
+_SHARE_OF_BLAME = 0.05  # of a wait. Absences that are shorter in all do not explain it alone
 _BY_CODE = {
     **dict.fromkeys((Code.RESERVE, Code.STAGGERED, Code.RELIEVED, Code.SURPLUS), "battery"),
     **dict.fromkeys((Code.ORDERED, Code.CLOSING, Code.KILLED), "order"),
+    Code.RESPONDING: "alarm",
+    Code.TOO_WINDY: "wind",
 }
 _BY_STATE = {State.INVESTIGATE: "alarm", State.OVERRIDDEN: "pilot", State.PATROL: "silence"}
 
@@ -106,12 +109,15 @@ def find_lapses(
         for from_s, to_s, cause, drone in absences:
             if (overlap_s := min(to_s, last_s) - max(from_s, first_s)) > 0:
                 weights_s[cause, drone] = weights_s.get((cause, drone), 0.0) + overlap_s
-        least_s = _SHARE_OF_BLAME * (last_s - first_s)
+        least_s = _BRIEF_S * ("zone" in lapse)
         ranked = sorted(weights_s, key=lambda key: -weights_s[key])
         causes = [key for key in ranked if weights_s[key] >= least_s]
         if not lapse.get("recorded", True):
             causes = [("no_record", None)]
-        causes = causes or [("too_few" if "zone" in lapse else "unknown", None)]
+        away_s = sum(weights_s[key] for key in causes) if "zone" in lapse else math.inf
+        if away_s < _SHARE_OF_BLAME * (last_s - first_s):
+            causes.append(("slow_lap", None))
+        causes = causes or [("unknown", None)]
         lapses.append(
             {key: lapse.get(key) for key in ("zone", "from_s", "to_s")}
             | {"causes": [{"cause": cause, "drone": drone} for cause, drone in causes]}

@@ -1,8 +1,11 @@
 """The vehicles' decisions and the alarms of one flight, on the clock of its patrol."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,17 +15,16 @@ from hexpatrol.errors import UserError
 from hexpatrol.files import marked
 from hexpatrol.flight.alarms.alarm import OPEN, Stage
 from hexpatrol.flight.alarms.log import alarm_journals
-from hexpatrol.flight.beacon import State
+from hexpatrol.flight.beacon import TROUBLED
 from hexpatrol.flight.operator.history import decision_journals
-from hexpatrol.flight.reasons import Code, Event
-from hexpatrol.flight.records import TORN, read_journal, written_s
+from hexpatrol.flight.reasons import MISHAPS, Event
+from hexpatrol.flight.records import read_journal, written_s
 from hexpatrol.reports.flight_journal import FlightRecord
 from hexpatrol.reports.tables import write_csv
 
-ALARM_EVENT = "alarm"
+Line = dict[str, Any]
 is_log = marked(r"\Atime,patrol_s,subject,event,state,code,reason,lat,lon,x,y,up,battery\n")
-_TROUBLE = State.OVERRIDDEN, State.FAILSAFE, State.BLIND, State.GLITCH
-_MISHAPS = {code.key for code in (Code.NO_GO, Code.TAKEOFF_FAILED, Code.KILLED, Code.POLICY_SILENT)}
+_TROUBLED, _MISHAPS = {s.value for s in TROUBLED}, {code.key for code in MISHAPS}
 _UNSOUND = AttributeError, KeyError, OverflowError, TypeError, ValueError
 
 
@@ -39,7 +41,7 @@ class Entry(NamedTuple):
     @property
     def is_incident(self) -> bool:
         if self.event == Event.STATE:
-            return self.state in _TROUBLE or self.code in _MISHAPS
+            return self.state in _TROUBLED or self.code in _MISHAPS
         return self.event in (Event.ALERT, Event.FAILSAFE)
 
 
@@ -55,83 +57,86 @@ class ShiftLog:
 
 def read_log(record: FlightRecord) -> ShiftLog:
     folder, log = record.journals[0].parent, ShiftLog()
-    for paths, read in ((decision_journals, _add_decisions), (alarm_journals, _add_alarms)):
-        for path in paths(folder):
-            try:
-                if timed := _timed_lines(path, record, log):
-                    read(log, *timed)
-            except (UserError, *_UNSOUND):
-                log.damaged.append(path.name)
+    for path in decision_journals(folder):
+        _read(path, record, log, _decision)
+    for path in alarm_journals(folder):
+        alarms: dict[int, dict[str, Any]] = {}
+        _read(path, record, log, partial(_alarm, alarms))
+        log.alarms += alarms.values()
     log.entries.sort(key=lambda entry: entry.time_s)
     log.alarms.sort(key=lambda alarm: alarm["raised_s"])
     return log
 
 
-_Timed = list[tuple[float, dict[str, Any]]]
-
-
-def _timed_lines(
-    path: Path, record: FlightRecord, log: ShiftLog
-) -> tuple[dict[str, Any], _Timed] | None:
-    """None for a journal of another flight."""
-    header, *every = read_journal(path)
-    lines = [line for line in every if line is not TORN]
-    first_s, last_s = record.started_s, float(record.written_s[-1])
-    if not lines or written_s(header) > last_s + 1 or written_s(lines[-1]) < first_s:
-        return None
-    if len(lines) < len(every) or any("lost_lines" in line for line in lines):
+def _read(
+    path: Path, record: FlightRecord, log: ShiftLog, entry: Callable[[Line, float, Line], Entry]
+) -> None:
+    """`entry` takes the header, a line's time and the line. A bad line costs only itself."""
+    try:
+        header, *lines = read_journal(path)
+        first_s = written_s(header)
+    except (UserError, *_UNSOUND):
         log.damaged.append(path.name)
-    # A rehearsal outruns the time stamps, but each node's own clock runs as the patrol's does.
-    utc_s = np.array([written_s(line) for line in lines])
-    own_s = np.array([line["time_s"] for line in lines], float)
-    patrol_s = record.patrol_times_s(utc_s)
-    during = (utc_s >= first_s) & (utc_s <= last_s)
-    anchors = during if during.any() else np.abs(utc_s - first_s).argmin()
-    times_s = own_s + np.median((patrol_s - own_s)[anchors])
-    if not (np.abs(times_s) < 1e8).all():
+        return
+    stamped = []
+    for line in lines:
+        with suppress(*_UNSOUND):
+            stamped.append((written_s(line), _number(line["time_s"]), line))
+    last_s = stamped[-1][0] if stamped else math.inf
+    if first_s > record.written_s[-1] + 1 or last_s < record.started_s:
+        return  # it is of another flight
+    before = len(log.entries)
+    for time_s, (*_, line) in zip(_patrol_times_s(record, stamped), stamped, strict=True):
+        with suppress(*_UNSOUND):
+            log.entries.append(entry(header, _number(time_s), line))
+    if len(log.entries) - before < len(lines) or any("lost_lines" in line for line in lines):
+        log.damaged.append(path.name)
+
+
+def _patrol_times_s(record: FlightRecord, stamped: list[tuple[float, float, Line]]) -> list[float]:
+    """A rehearsal outruns the time stamps, but each node's own clock runs as the patrol's does."""
+    if not stamped:
+        return []
+    utc_s, own_s = np.array([each[:2] for each in stamped]).T
+    during = (utc_s >= record.started_s) & (utc_s <= record.written_s[-1])
+    anchors = during if during.any() else np.abs(utc_s - record.started_s).argmin()
+    offset_s = np.median((record.patrol_times_s(utc_s) - own_s)[anchors])
+    return list((own_s + offset_s).round(1).tolist())
+
+
+def _number(value: Any) -> float:
+    if not abs(number := float(value)) < 1e8:
         raise ValueError
-    return header, list(zip(times_s.round(1).tolist(), lines, strict=True))
+    return number
 
 
-def _numbers(values: Any) -> tuple[float, ...]:
-    numbers = tuple(map(float, values or ()))
-    if len(numbers) == 1 or not math.isfinite(sum(numbers)):
-        raise ValueError
-    return numbers
+def _decision(header: Line, time_s: float, line: Line) -> Entry:
+    words = header["vehicle"], line["event"], line["state"], line.get("code", ""), line["reason"]
+    name, event, state, code, reason = map(str, words)
+    x_m, y_m, up_m, battery = map(_number, [*line["position"], line["battery"]])
+    return Entry(time_s, name, event, state, code, reason, (x_m, y_m, up_m), battery)
 
 
-def _add_decisions(log: ShiftLog, header: dict[str, Any], lines: _Timed) -> None:
-    for time_s, line in lines:
-        words = line["event"], line["state"], line.get("code", ""), line["reason"]
-        event, state, code, reason = map(str, words)
-        *place_m, battery = _numbers([*line["position"], line["battery"]])
-        name = str(header["vehicle"])
-        log.entries.append(Entry(time_s, name, event, state, code, reason, tuple(place_m), battery))
-
-
-def _add_alarms(log: ShiftLog, _: dict[str, Any], lines: _Timed) -> None:
-    alarms: dict[int, dict[str, Any]] = {}
-    for time_s, line in lines:
-        number, stage = int(line["alarm"]), Stage(line["stage"])
-        raised_s = alarms[number]["raised_s"] if number in alarms else time_s
-        spot_m, response_s = _numbers(line["spot_m"]), line["response_s"]
-        alarms[number] = {
-            "alarm": number,
-            **{key: str(line[key]) for key in ("place", "source", "code", "reason")},
-            "stage": stage.value,
-            "raised_s": raised_s,
-            "response_s": None if response_s is None else _numbers([response_s, 0])[0],
-            "watched_s": _numbers([line["watched_s"], 0])[0],
-            "closed_s": None if stage in OPEN else time_s,
-            "responders": list(map(str, line["responders"])),
-            "repeats": int(line["repeats"]),
-            "spot_m": list(spot_m) or None,
-            "in_view": line["in_view"] and True,
-        }
-        words = f"{line['place']}: {line['reason']}"
-        entry = f"alarm {number}", ALARM_EVENT, stage.value, str(line["code"]), words, spot_m
-        log.entries.append(Entry(time_s, *entry))
-    log.alarms += alarms.values()
+def _alarm(alarms: dict[int, dict[str, Any]], _: Line, time_s: float, line: Line) -> Entry:
+    """It also keeps the newest of each in `alarms`."""
+    number, stage, response_s = int(line["alarm"]), Stage(line["stage"]), line["response_s"]
+    spot_m = [_number(line["spot_m"][k]) for k in (0, 1)] if line["spot_m"] else None
+    alarms[number] = {
+        "alarm": number,
+        **{key: str(line[key]) for key in ("place", "source", "code", "reason")},
+        "stage": stage.value,
+        "raised_s": alarms[number]["raised_s"] if number in alarms else time_s,
+        "response_s": None if response_s is None else _number(response_s),
+        "watched_s": _number(line["watched_s"]),
+        "closed_s": None if stage in OPEN else time_s,
+        "responders": list(map(str, line["responders"])),
+        "repeats": int(line["repeats"]),
+        "spot_m": spot_m,
+        "in_view": line["in_view"] and True,
+    }
+    words = f"{line['place']}: {line['reason']}"
+    place_m = tuple(spot_m or ())
+    return Entry(time_s, f"alarm {number}", "alarm", stage.value, str(line["code"]), words, place_m)
 
 
 def write_log(path: Path, record: FlightRecord, log: ShiftLog, zone: tzinfo | None) -> None:

@@ -12,12 +12,14 @@ CAUSES = {
     "battery": "{} left for a new battery, and no spare was there in time",
     "order": "The operator took {} off the patrol",
     "pilot": "A pilot or an onboard failsafe took over {}",
+    "wind": "The wind was too strong for {}",
     "fault": "{} had a fault",
     "silence": "{} fell silent",
-    "too_few": "Every drone was on patrol, but they are too few for this limit",
+    "slow_lap": "With every drone on patrol, a round took longer than the limit",
     "no_record": "There is no record of this time",
     "unknown": "The cause is not on record",
 }
+_REFUSALS = {"bad_place": "the place is unknown, or no drone may fly near it"}
 _DRONES_NAMED = 4
 _WORST_FIRST = "Fail", "Pass in part", "No verdict", "Pass"
 Row = Mapping[str, Any]
@@ -58,7 +60,7 @@ def shift_verdict(summary: Row) -> tuple[str, str]:
         return "No verdict", "No limit was set for how long the ground may go unseen."
     for verdict, words in (
         ("Fail", "not seen in time"),
-        ("No verdict", "not watched for longer than the limit"),
+        ("No verdict", "not put to the test, since the patrol was too short"),
         ("Pass in part", "partly out of sight, and the rest was seen in time"),
     ):
         if count := verdicts.count(verdict):
@@ -96,7 +98,7 @@ def alarm_outcome(alarm: Row) -> str:
         "dismissed": f"W{watched}, and dismissed" if answered else "Dismissed before a drone came",
         "cut_short": f"W{watched}, and cut short: {alarm['reason']}",
         "unanswered": f"Not answered: {alarm['reason']}",
-        "refused": f"Refused: {alarm['reason']}",
+        "refused": f"Refused: {_REFUSALS.get(alarm['code'], alarm['reason'])}",
     }.get(alarm["stage"], "Its end is not on record")
     if answered and alarm["in_view"] is False:
         words += ", from the nearest safe place, where the camera did not see the spot"
@@ -105,8 +107,12 @@ def alarm_outcome(alarm: Row) -> str:
 
 
 def is_missed(alarm: Row) -> bool:
-    """No drone came, though nobody had called it off."""
-    return alarm["response_s"] is None and alarm["stage"] != "dismissed"
+    """No drone came, though it was taken on and nobody called it off."""
+    return alarm["response_s"] is None and alarm["stage"] not in ("dismissed", "refused")
+
+
+def missed_first(alarms: Iterable[Row]) -> list[Row]:
+    return sorted(alarms, key=is_missed, reverse=True)
 
 
 def missed_alarms(summary: Row) -> int:

@@ -18,6 +18,7 @@ from hexpatrol.world.ground.sight import Scene, sees_each, solid_part
 
 MAX_SPOTS = 1_000_000
 REST = "the rest"
+WHOLE_SITE = "The whole site"  # as people are told of that, where there is no other zone
 SURE_SHARE = 0.85  # of a view's radius, on which a plan relies: no drone holds its line exactly
 _SPOTS_A_RADIUS = 6
 _FEWEST_SPOTS_A_RADIUS = 2
