@@ -94,7 +94,7 @@ def measure_delay(
             if tick % 10 == 0:
                 said.append([rehearsal.crew.transport.heard(agent) for agent in range(DRONES)])
         end_s, paints = time.time(), page.value("paints")
-        assert page.value('one("img.ground").naturalWidth')
+        assert page.value('one("canvas.ground").width')
     # What is on the screen is oldest just before it is replaced.
     ages_s = [
         replaced_s - min(made_s.get(tuple(position), start_s) for position in positions)
@@ -149,6 +149,8 @@ def measure_memory(
             picture = pictures[now[0] % len(pictures)]
             console.hear_ground(picture._replace(content=bytes(bytearray(picture.content))))
             server.publish(console.snapshot())
+            if now[0] < 100:
+                time.sleep(0.1)  # while the page loads its map
             if now[0] % 3600 == 0:
                 heap = page.value("(gc(), performance.memory.usedJSHeapSize)")
                 sizes_mb.append(np.divide([psutil.Process().memory_info().rss, heap], MEGABYTE))

@@ -34,7 +34,7 @@ def give_orders(page):
     page.click("#confirm .go")
     page.shows("uav1: go", "#answer")
     page.shows("2 of 2 on patrol")
-    page.until(lambda: page.value('one("img.ground")?.naturalWidth'))
+    page.until(lambda: page.value('one("canvas.ground")?.width'))
 
     page.click(row(0, "summary"), by="touch")
     page.click(row(0, ".hold"), by="touch")

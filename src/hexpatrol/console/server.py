@@ -75,10 +75,17 @@ class Server:
         self._loop.call_soon_threadsafe(self._renew, json.dumps(snapshot).encode())
 
     def close(self) -> None:
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._wind_down(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    async def _wind_down(self) -> None:
+        await self._runner.cleanup()
+        orphans = asyncio.all_tasks() - {asyncio.current_task()}  # of pages that have gone
+        for task in orphans:
+            task.cancel()
+        await asyncio.gather(*orphans, return_exceptions=True)
 
     def _renew(self, state: bytes) -> None:
         self._state = state

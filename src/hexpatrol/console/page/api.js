@@ -14,7 +14,7 @@ export function get(path, timeoutMs = 3000, options = {}) {
 export async function picture(path, timeoutMs) {
   const response = await get(path, timeoutMs);
   if (!response.ok) throw new Error(`no ${path}`);
-  return URL.createObjectURL(await response.blob());
+  return response.blob();
 }
 
 export async function post(path, body) {

@@ -20,6 +20,7 @@ const [fixed, moving] = [L.layerGroup().addTo(map), L.layerGroup().addTo(map)];
 const parts = new Map(); // the layers of each drone, pad and alarm
 const shown = { chart: 0, ground: 0, loading: false };
 let chart = null;
+const groundCanvas = document.createElement("canvas");
 let ground = null;
 export const view = { followed: null, onPick: () => {} };
 
@@ -53,7 +54,7 @@ function drawLegend(colours) {
 
 async function loadChart() {
   const next = await (await get("chart")).json();
-  const backdrop = next.backdrop_m && (await picture("backdrop", 60000));
+  const backdrop = next.backdrop_m && URL.createObjectURL(await picture("backdrop", 60000));
   chart = next;
   for (const group of [fixed, moving]) group.clearLayers();
   parts.clear();
@@ -78,12 +79,13 @@ async function loadChart() {
   drawLegend(chart.overdue_rgba);
 }
 
+// On one canvas, since a browser would keep a night's worth of images in its cache.
 async function loadGround(bounds) {
-  const [before, url] = [ground?.url, await picture("ground")];
-  ground ??= { layer: L.imageOverlay(url, boxOf(bounds), { pane: "pictures", zIndex: 2, className: "ground" }) };
-  ground.url = url;
-  ground.layer.setUrl(url).setBounds(L.latLngBounds(boxOf(bounds)));
-  setTimeout(() => before && URL.revokeObjectURL(before), 1000);
+  const bitmap = await createImageBitmap(await picture("ground"));
+  ground ??= L.svgOverlay(groundCanvas, boxOf(bounds), { pane: "pictures", zIndex: 2, className: "ground" });
+  ground.setBounds(L.latLngBounds(boxOf(bounds)));
+  Object.assign(groundCanvas, { width: bitmap.width, height: bitmap.height }).getContext("2d").drawImage(bitmap, 0, 0);
+  bitmap.close();
 }
 
 // One at a time, and beside the state, which must never wait for a picture.
@@ -137,7 +139,7 @@ export function showMap(state) {
   if (!chart) return;
   const [used, world] = [new Set(), state.world];
   const known = state.ground && ground && performance.now() - shown.groundMs < 3000;
-  if (ground) map[known ? "addLayer" : "removeLayer"](ground.layer);
+  if (ground) map[known ? "addLayer" : "removeLayer"](ground);
   byId("legend").hidden = !known;
   say(byId("due"), world?.zones.some((zone) => zone.limit_s) ? "Due" : "Two laps");
   for (const pad of world?.pads_m ?? []) {
