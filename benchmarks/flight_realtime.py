@@ -1,7 +1,7 @@
 """The worst gap between set-points while 10 vehicles fly in real time, a process a node.
 
 It is measured where they arrive, in the emulated vehicles, from take-off to landing. With --pages,
-the console and that many pages in Chromium are opened for every other minute of the patrol.
+the console and that many tabs in Chromium are open for every other stretch of the patrol.
 """
 
 import argparse
@@ -52,7 +52,9 @@ def compare_with_pages(
                 stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             )
             browser = stack.enter_context(open_browser("chromium", folder))
-            pages = [stack.enter_context(browser.page(link)) for _ in range(arguments.pages)]
+            pages = [
+                stack.enter_context(browser.page(link, kind="tab")) for _ in range(arguments.pages)
+            ]
             for page in pages:
                 page.shows("on patrol", "#summary")
             take_worst_gap_s(live)

@@ -101,9 +101,9 @@ class Browser:
         return message["result"]
 
     @contextmanager
-    def page(self, url, width=1280, height=800):
+    def page(self, url, width=1280, height=800, kind="window"):
         """It fails if one of its scripts has."""
-        page = Page(self, self.call("browsingContext.create", type="window")["context"])
+        page = Page(self, self.call("browsingContext.create", type=kind)["context"])
         self.errors.clear()
         try:
             page.call("browsingContext.setViewport", viewport={"width": width, "height": height})

@@ -119,6 +119,7 @@ def test_bad_requests_are_refused_with_their_cause(serve):
     served = serve()
     for body in (b"", b"[]", b"\xff", b"[" * 5000, b'{"place": [NaN, 0]}', b'{"place": "\\ud800"}'):
         assert served.ask("panel", "alarms", body)[0] == 400
+    assert served.ask("panel", "alarms", {"place": "\x1b[2J"})[0] == 400
     assert served.ask("panel", "alarms", b" " * 10_000)[0] == 413
     status, text = served.ask("panel", "alarms", {"place": "Shde"})
     assert (status, json.loads(text)["code"]) == (409, "bad_place")

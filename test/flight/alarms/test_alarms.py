@@ -233,5 +233,6 @@ def test_the_relief_of_the_last_drone_on_patrol_is_not_taken(fly):
 
 def test_refusals_of_two_places_at_once_are_both_recorded(fly):
     patrol = fly(1, started=False)
+    patrol.run(1)
     numbers = [patrol.crew.client.investigate(place).alarm for place in (GATE, "Shed", "Shed")]
     assert numbers == [1, 2, None]

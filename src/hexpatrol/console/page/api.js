@@ -8,7 +8,8 @@ addEventListener("hashchange", () => location.reload());
 
 export function get(path, timeoutMs = 3000, options = {}) {
   const headers = { Authorization: `Bearer ${sessionStorage.secret}` };
-  return fetch(`api/${path}`, { ...options, headers, signal: AbortSignal.timeout(timeoutMs) });
+  // With its cache, Chromium would make the requests of all its pages wait for each other.
+  return fetch(`api/${path}`, { ...options, headers, cache: "no-store", signal: AbortSignal.timeout(timeoutMs) });
 }
 
 export async function picture(path, timeoutMs) {

@@ -64,6 +64,8 @@ class Dispatcher:
 
     def serve(self, request: AlarmRequest, now_s: float) -> Receipt | None:
         """None until the offers are in. Ask again with the same request."""
+        if self._now_s == NEVER:  # it has not yet heard whether a patrol is under way
+            return None
         if request.id not in self._requests:
             if len(self._requests) >= _REQUESTS_KEPT:
                 del self._requests[next(iter(self._requests))]

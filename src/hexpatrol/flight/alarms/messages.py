@@ -13,7 +13,8 @@ from hexpatrol.settings import Settings
 
 WATCH_S = 60.0
 MAX_WATCH_S = 86_400
-MAX_PLACE_LETTERS = 200
+# It goes into logs, where a terminal would obey control characters.
+Typed = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x08\x0e-\x1f\x7f-\x9f]*$")]
 
 
 class Source(str, Enum):
@@ -32,7 +33,7 @@ class _Request(Settings):
 class Summons(_Request):
     """Raises an alarm."""
 
-    place: Annotated[str, Field(max_length=MAX_PLACE_LETTERS)] | Point  # as typed, or in metres
+    place: Typed | Point  # or in metres
     watch_s: float | None = Field(default=WATCH_S, ge=1, le=MAX_WATCH_S)  # None: until dismissed
     stay: int | None = Field(default=None, ge=0, le=MAX_VEHICLES)  # None: the fleet's own rule
     source: Source = Source.OPERATOR

@@ -5,7 +5,6 @@ import secrets
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Path
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
@@ -31,6 +30,7 @@ from hexpatrol.nodes.messages import cloud_points, stamp_ns
 from hexpatrol.nodes.names import split_agent_namespace
 from hexpatrol.nodes.patrol import clouds
 from hexpatrol.nodes.patrol.paths import path_points_m
+from hexpatrol.nodes.serialised import read_command
 
 if TYPE_CHECKING:  # it needs the flight extra
     from hexpatrol.flight.payload.recorder import Recorder
@@ -95,7 +95,7 @@ class VehicleNode(FlightNode):
         topics.OBSERVATION.subscribe(self, self._on_observation)
         # With a queue of one, a second commander's answer could hide the first.
         commands = topics.CMD_VEL._replace(qos=topics.STREAM)
-        self._commands = commands.subscribe(self, self._on_command)
+        self._commands = commands.subscribe(self, self._on_command, raw=True)
         topics.ROUTE.subscribe(self, self._on_route)
         for call in VEHICLE_SERVICES:
             self.create_service(Trigger, call.value, partial(self._on_call, call))
@@ -260,9 +260,8 @@ class VehicleNode(FlightNode):
             return
         self._propose(self._gate.hear_observation(run_id, stamp_ns(cloud)))
 
-    def _on_command(self, command: TwistStamped) -> None:
-        velocity = command.twist.linear.x, command.twist.linear.y
-        self._propose(self._gate.hear_command(stamp_ns(command), velocity))
+    def _on_command(self, raw: bytes) -> None:
+        self._propose(self._gate.hear_command(*read_command(raw)))
 
     def _on_route(self, path: Path) -> None:
         route = [(x, y) for x, y in path_points_m(path).tolist()]

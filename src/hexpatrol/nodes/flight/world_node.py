@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import TwistStamped
 from std_msgs.msg import String
 
 from hexpatrol.arrays import Floats
@@ -22,12 +21,12 @@ from hexpatrol.nodes.flight import protocol
 from hexpatrol.nodes.flight.alarm_desk import AlarmDesk
 from hexpatrol.nodes.flight.base import FlightNode
 from hexpatrol.nodes.flight.gate import PULSE_S
-from hexpatrol.nodes.messages import stamp_ns
 from hexpatrol.nodes.names import agent_name
 from hexpatrol.nodes.patrol.broadcast import Broadcast
 from hexpatrol.nodes.patrol.display import Display
 from hexpatrol.nodes.patrol.intents import IntentListener
 from hexpatrol.nodes.patrol.run_info import RunInfo
+from hexpatrol.nodes.serialised import read_command
 from hexpatrol.policies.intents import Intents
 from hexpatrol.reports.flight_journal import CoverageJournal, read_flight_of
 from hexpatrol.reports.flight_report import write_report
@@ -79,7 +78,9 @@ class FlightWorldNode(FlightNode):
         protocol.BEACONS.subscribe(self, self._on_beacon)
         topics.RUN.subscribe(self, self._on_run)
         for agent in range(agents):
-            topics.CMD_VEL.subscribe(self, partial(self._on_command, agent), agent_name(agent))
+            topics.CMD_VEL.subscribe(
+                self, partial(self._on_command, agent), agent_name(agent), raw=True
+            )
         self._listener = IntentListener(self, run.policies, self._on_intent)
         self.born_s = self.now_s()
 
@@ -222,11 +223,11 @@ class FlightWorldNode(FlightNode):
             self.get_logger().error("another world has announced itself in this flight's namespace")
             self._broadcast.publish_run(self._info)
 
-    def _on_command(self, agent: int, command: TwistStamped) -> None:
-        if stamp_ns(command) == self._stamp_ns:
+    def _on_command(self, agent: int, raw: bytes) -> None:
+        stamp_ns, velocity_m_s = read_command(raw)
+        if stamp_ns == self._stamp_ns:
             self.unanswered.discard(agent)
-            linear = command.twist.linear
-            self.world.velocities_m_s[0, agent] = np.nan_to_num([linear.x, linear.y])
+            self.world.velocities_m_s[0, agent] = np.nan_to_num(velocity_m_s)
 
     def _on_intent(self, agent: int) -> None:
         if intent := self._listener.intent(agent, self._stamp_ns):
