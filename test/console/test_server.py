@@ -44,6 +44,7 @@ class Served:
 
     def __init__(self, patrol, **settings):
         self.patrol, self.held_up, self._over = patrol, False, False
+        self.pause_s = 0.01
         self.board = Board(patrol.crew.transport, patrol.clock)
         self._orders = OrderQueue(patrol.crew.client, self.board.alerts)
         self.server = server_module.Server(ConsoleSettings(**settings), self.board, self._orders)
@@ -56,7 +57,7 @@ class Served:
                 self.patrol.tick()
                 self._orders.work()
                 self.server.publish(self.board.snapshot())
-            time.sleep(0.01)
+            time.sleep(self.pause_s)
 
     def ask(self, role, path, body=None, context=None, **headers):
         secret = getattr(self.server.secrets, role, role)
@@ -256,3 +257,13 @@ def test_an_orthophoto_in_another_system_lies_where_it_belongs(tmp_path, bands):
     path.write_text("<VRTDataset/>")
     with pytest.raises(UserError, match="not a GeoTIFF"):
         ConsoleSettings(orthophoto=path).check_files()
+
+
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+def test_the_pages_of_one_browser_do_not_wait_for_each_other(browser, serve):
+    served = serve()
+    served.pause_s = 0.6  # in turn, five pages would each be 3 s behind
+    link = f"{served.server.address}#{served.server.secrets.watcher}"
+    with ExitStack() as tabs:
+        pages = [tabs.enter_context(browser.page(link, kind="tab")) for _ in range(5)]
+        until(lambda: all(page.text("#drones") and not page.text("#banner") for page in pages))
