@@ -4,6 +4,7 @@ from itertools import pairwise
 import pytest
 
 from airfield import Airfield
+from hexpatrol.flight.alarms.messages import Callout
 from hexpatrol.flight.beacon import Order, State
 from hexpatrol.flight.link import Mode
 
@@ -112,6 +113,8 @@ def bring_to(state):
             vehicle.downlink_cut = True
         elif state is State.GLITCH:
             vehicle.gps_lost = True
+        elif state is State.INVESTIGATE:
+            machine.hear_alarms([Callout(1, field.airspace.entry(0), 10, 0)])
         elif state is State.RESUMING:
             vehicle.pilot_takes_over()
             field.reach(State.OVERRIDDEN)

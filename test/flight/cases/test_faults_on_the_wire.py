@@ -5,6 +5,7 @@ import math
 import pytest
 import shapely
 
+from hexpatrol.flight.alarms.messages import Callout
 from hexpatrol.flight.beacon import Order, State
 from wire import AUTOPILOTS, FIELD, make_fleet
 
@@ -209,6 +210,9 @@ def bring_to(patrol, state):
     if state in (State.HOLD, State.RETURN, State.DESCEND, State.LANDING):
         patrol.reach(State.PATROL)
         patrol.order(Order.HOLD if state is State.HOLD else Order.RETURN)
+    elif state is State.INVESTIGATE:
+        patrol.reach(State.PATROL)
+        patrol.machines[0].hear_alarms([Callout(1, (0, 0), 10, 0)])
     elif state is State.GLITCH:
         patrol.reach(State.PATROL)
         vehicle.gps_lost = True
