@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from hexpatrol.flight.alarms.alarm import OPEN, Stage
+from hexpatrol.flight.alarms.alarm import FAILED, OPEN, Stage
 from hexpatrol.flight.beacon import TROUBLED, Beacon, State
 from hexpatrol.flight.operator.situation import Situation
 from hexpatrol.flight.operator.status import VehicleStatus
@@ -14,7 +14,6 @@ from hexpatrol.flight.reasons import MISHAPS, Code
 MAX_ALERTS = 200
 _ALARM = object()  # begins the key of an alert about one
 _UNSTAFFED = {code.key for code in (Code.NONE_FREE, Code.NEEDED_ON_PATROL, Code.RESPONDER_LOST)}
-_FAILED = Stage.REFUSED, Stage.UNANSWERED, Stage.CUT_SHORT
 
 Key = tuple[Hashable, ...]
 Cause = tuple[Key, str]  # what it is, and the words for it
@@ -41,7 +40,7 @@ def flight_causes(situation: Situation) -> Iterator[Cause]:
             (_ALARM, situation.run_id, alarm.alarm),
             f"Alarm {alarm.alarm} at {alarm.place}",
         )
-        if alarm.code in _UNSTAFFED or alarm.stage in _FAILED:
+        if alarm.code in _UNSTAFFED or alarm.stage in FAILED:
             yield (*key, alarm.stage in OPEN), f"{words}: {alarm.reason}"
         if alarm.stage is not Stage.REFUSED:
             yield key, words

@@ -105,6 +105,7 @@ def write_report(
         ],
     }
     write_text(figures, json.dumps(summary, indent=1) + "\n")
+    logged = {entry.subject for entry in log.entries}
     track, kind = record.track, "Rehearsal" if record.rehearsed else "Shift report"
     write_page(
         page,
@@ -119,6 +120,6 @@ def write_report(
         local=partial(record.local_time, zone=zone),
         whole_site=None if record.run.arena.ground.watched else WHOLE_SITE,
         damaged=log.damaged,
-        unlogged=[name for name in record.names if name not in {e.subject for e in log.entries}],
+        unlogged=[name for name in record.names if name not in logged],
     )
     return summary, page

@@ -35,6 +35,7 @@ class Stage(str, Enum):
 
 
 OPEN = frozenset({Stage.WAITING, Stage.RESPONDING, Stage.WATCHING})
+FAILED = frozenset({Stage.REFUSED, Stage.UNANSWERED, Stage.CUT_SHORT})
 
 
 @dataclass

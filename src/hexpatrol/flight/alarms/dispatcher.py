@@ -51,7 +51,7 @@ class Dispatcher:
         self.past: deque[Alarm] = deque(maxlen=_PAST_KEPT)
         self._numbers = count(1)
         self._requests: dict[str, Receipt | Alarm] = {}
-        self._now_s = self._refused_s = self._started_s = NEVER
+        self._now_s = self._started_s = NEVER
         self._staffed_s = NEVER  # when the patrol last had as many as must stay
 
     @property
@@ -140,11 +140,10 @@ class Dispatcher:
         if (
             last
             and (last.place, last.reason) == (place, reason)
-            and now_s - self._refused_s < _CHATTER_S
+            and now_s - last.raised_s < _CHATTER_S
         ):
             return Receipt(False, reason.code, str(reason))
         alarm = Alarm(next(self._numbers), place, summons.source, None, summons.watch_s, 0, now_s)
-        self._refused_s = now_s
         self._change(alarm, Stage.REFUSED, reason)
         self.past.append(alarm)
         return Receipt(False, reason.code, str(reason), alarm.number)

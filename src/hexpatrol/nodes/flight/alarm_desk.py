@@ -6,7 +6,7 @@ from geometry_msgs.msg import PointStamped
 from std_msgs.msg import String
 
 from hexpatrol.errors import UserError
-from hexpatrol.flight.alarms.alarm import Alarm, Stage
+from hexpatrol.flight.alarms.alarm import FAILED, Alarm
 from hexpatrol.flight.alarms.dispatcher import Dispatcher
 from hexpatrol.flight.alarms.log import AlarmJournal
 from hexpatrol.flight.alarms.messages import Source, Summons
@@ -52,7 +52,7 @@ class AlarmDesk:
     def _record(self, alarm: Alarm) -> None:
         node = self._node
         words = f"alarm {alarm.number} at {alarm.place}: {alarm.reason}"
-        if alarm.stage in (Stage.REFUSED, Stage.UNANSWERED, Stage.CUT_SHORT):
+        if alarm.stage in FAILED:
             node.get_logger().warning(words)
         else:
             node.get_logger().info(words)

@@ -21,6 +21,7 @@ from hexpatrol.reports.shift.log import ShiftLog
 
 TRACKS_VERSION = 1
 _BREAK_S = 3.0  # no line is drawn across a longer time without a position
+_ON_GROUND = {state.value for state in ON_GROUND}
 _MAKER = "Flights exported by hexpatrol"
 is_tracks = marked(_MAKER)
 
@@ -30,7 +31,7 @@ def find_flights(log: ShiftLog) -> list[dict[str, Any]]:
     flights: list[dict[str, Any]] = []
     aloft: dict[str, dict[str, Any]] = {}
     for entry in (entry for entry in log.entries if entry.event == Event.STATE):
-        name, down = entry.subject, entry.state in {state.value for state in ON_GROUND}
+        name, down = entry.subject, entry.state in _ON_GROUND
         if name not in aloft and not down:
             number = 1 + sum(flight["drone"] == name for flight in flights)
             aloft[name] = {"drone": name, "flight": number, "takeoff_s": entry.time_s}
