@@ -43,7 +43,7 @@ def test_the_soonest_goes_round_the_zone_watches_for_its_time_and_rejoins(fly, s
     assert ways_m[responder] < min(ways_m) + 30  # what a turn can cost
     assert reaches(patrol, alarm, Stage.WATCHING)
     assert alarm.response_s == pytest.approx(patrol.now_s - alarm.raised_s)
-    assert alarm.response_s < 1.2 * ways_m[responder] / 6 + 8
+    assert alarm.response_s < 1.2 * ways_m[responder] / 6 + 6
     patrol.run(18)
     assert math.dist(patrol.vehicles[responder].position[:2], spot) < 3
     assert patrol.world.present.sum() == 2

@@ -41,6 +41,7 @@ _BESIDE_M = 5.5  # and that which it leaves to one on the ground
 _OVERHEAD_M = 1.5  # this far inside a keep-out, a vehicle may not climb or sink into it
 _USUAL_AGE_S, _MAX_RECKONING_S = 0.25, 3.0
 _WAYPOINT_M = 5.0
+_PRESS = 1.6  # the allowed velocity nearest to a far higher one veers, and does not slow
 _REPLAN_S = 4.0
 _MIN_PROGRESS_M = 4.0  # between two plans
 _SQUEEZE_S = 12.0
@@ -147,8 +148,13 @@ class Navigator:
         level_m = self._over_floor(seen.position)[2]
         return self._steer(seen, (0.0, 0.0), level_m, now_s, self._cautious, berths=True)
 
-    def travel(self, seen: Telemetry, goal: Point, level_m: float, now_s: float) -> Vector:
-        """Fly the shortest way to `goal`, around the no-fly zones."""
+    def travel(
+        self, seen: Telemetry, goal: Point, level_m: float, now_s: float, *, hurry: bool = False
+    ) -> Vector:
+        """Fly the shortest way to `goal`, around the no-fly zones.
+
+        In a `hurry` it brakes late, and keeps its speed round corners, within the same limits.
+        """
         here = seen.position[:2]
         if now_s - self._planned_s >= _REPLAN_S:
             self._plan(here, goal, now_s)
@@ -157,11 +163,16 @@ class Navigator:
         dx, dy = self._route[0][0] - here[0], self._route[0][1] - here[1]
         distance = math.hypot(dx, dy) or 1.0
         speed = self._airframe.max_speed_m_s
-        if len(self._route) == 1:
+        if len(self._route) == 1 and hurry:
+            speed = min(speed, math.sqrt(2 * self._brakes.deceleration * distance))
+        elif len(self._route) == 1:
             speed = min(speed, self._brakes.allowed(distance, 0.0, 0.0), _GAIN * distance)
         wanted = dx * speed / distance, dy * speed / distance
         berths = now_s > self._squeeze_until_s and not self.urgent
-        return self._steer(seen, wanted, level_m, now_s, self.region, berths=berths)
+        pressing = hurry and math.dist(here, goal) > self._brakes.reach_m(speed)
+        return self._steer(
+            seen, wanted, level_m, now_s, self.region, berths=berths, pressing=pressing
+        )
 
     def way_up_is_clear(self, position: Vector, now_s: float) -> bool:
         """Whether a vehicle may leave the ground. Those that avoid us are dealt with in the air."""
@@ -212,6 +223,7 @@ class Navigator:
         *,
         berths: bool,
         staying: bool = False,
+        pressing: bool = False,
     ) -> Vector:
         place = self._over_floor(seen.position)
         (x, y, z), (vx, vy, _) = place, seen.velocity
@@ -255,7 +267,7 @@ class Navigator:
             )
             ranked, limits = limits + _approaches_first(cores) + wide, limits + cores + wide
         if limits:
-            wanted = self._keep(wanted, (vx, vy), limits, ranked, top_m_s)
+            wanted = self._keep(wanted, (vx, vy), limits, ranked, top_m_s, pressing)
         else:
             self.limited_by = None
         if contour and not tether:
@@ -272,6 +284,7 @@ class Navigator:
         limits: list[SpeedLimit],
         ranked: list[SpeedLimit],
         top_m_s: float,
+        pressing: bool,
     ) -> Point:
         """The nearest velocity that keeps the limits. `ranked` has them as they give way."""
         broken = first_broken(wanted, limits)
@@ -283,9 +296,11 @@ class Navigator:
             self.limited_by = Reason(Code.NEAR_TEAMMATE, broken.teammate)
             wanted = self._sidestep(wanted, broken)
         if math.hypot(*velocity) > _BRISK_M_S or math.hypot(*wanted) > _BRISK_M_S:
-            wanted = braking_first(wanted, velocity, limits)
+            wanted, pressing = braking_first(wanted, velocity, limits), False
         # A retreat that the fence blocks could be met by racing along it, which is no safer.
         most_m_s = min(top_m_s, max(math.hypot(*wanted), _ESCAPE_M_S) + 0.1)
+        if pressing and self.limited_by is _NEAR_FENCE and min(limits).speed > _PUSHED_M_S:
+            wanted = _PRESS * wanted[0], _PRESS * wanted[1]
         return nearest_allowed(wanted, ranked, most_m_s)
 
     def _avoid(

@@ -80,8 +80,8 @@ class Steering:
             sortie.spot = callout.post
             self._stay(berths=False)
         else:
-            navigator = sortie.navigator
-            self._fly(navigator.travel(drone.seen, callout.post, sortie.level_m, drone.now_s))
+            travel = sortie.navigator.travel
+            self._fly(travel(drone.seen, callout.post, sortie.level_m, drone.now_s, hurry=True))
 
     def hold(self) -> None:
         drone = self._drone
