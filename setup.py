@@ -58,6 +58,7 @@ setup(
         "defusedxml>=0.7",
         "jinja2>=3.0",
         "matplotlib>=3.7",
+        "networkx>=2.8",
         "numba>=0.60",
         "numpy>=1.26",
         "pillow>=10.0",

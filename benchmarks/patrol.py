@@ -46,8 +46,8 @@ def add_speed(board: Scoreboard) -> None:
     board.add(
         "eval against plain Python",
         f"{plain_ns / small_ns:.1f} × ({1e3 / small_ns:.1f}M decisions a second)",
-        "at least 35 ×",
-        plain_ns / small_ns >= 35,
+        "at least 100 ×",
+        plain_ns / small_ns >= 100,
     )
     large = prepare(load_scenario(area=LARGE_AREA, agents=10, episodes=1_000))
     ratio = decision_ns(large) / small_ns

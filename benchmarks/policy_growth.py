@@ -14,7 +14,7 @@ import shapely
 from harness import Scoreboard, cpu_seconds
 
 from hexpatrol.experiments.batch import evaluate
-from hexpatrol.policies.catalogue import builtin_names
+from hexpatrol.policies.catalogue import builtin_names, find_policy
 from rough_sites import run_on, surveyed_polygon
 
 # Each pair of jobs differs tenfold.
@@ -46,7 +46,7 @@ def measure_apart(*job: object) -> tuple[float, float]:
 
 def main() -> None:
     board = Scoreboard()
-    for policy in sys.argv[1:] or builtin_names():
+    for policy in sys.argv[1:] or [n for n in builtin_names() if not find_policy(n).max_cells]:
         for name, (areas, settings) in JOBS.items():
             (small_s, small_mb), (large_s, large_mb) = (
                 measure_apart(policy, area, settings) for area in areas

@@ -292,7 +292,8 @@ WITH_SCENARIO = {
     **_command("size", _size),
     **_command("site", _site, needs_site=True),
     **_command("preflight", _preflight, needs_site=True),
-    **_command("rehearse", _rehearse, needs_site=True),
+    # Its --duration is the script's, and not the scenario's.
+    "rehearse": Entry(_rehearse, fields_among(flags_of("rehearse") - {"duration"}), True),
     **_command("train neat", _train("neat", "neat", "--population=4")),
     **_command("train ddpg", _train("ddpg", "torch", "--layers=4", "--replay-size=1000")),
     **_launch("sim.launch.py", patrol.SIM_ARGUMENTS, patrol.plan_sim, _world_node),
@@ -302,6 +303,7 @@ WITH_SCENARIO = {
     "PatrolVectorEnv": Entry(
         _environment("PatrolVectorEnv", num_envs=2), set(Scenario.model_fields)
     ),
+    "PatrolTeamEnv": Entry(_environment("PatrolTeamEnv", num_envs=2), set(Scenario.model_fields)),
     "PatrolParallelEnv": Entry(_environment("PatrolParallelEnv"), set(Scenario.model_fields)),
 }
 

@@ -39,6 +39,7 @@ class Probe(Policy):
     def act(self, view):
         shared = view.shared
         seen = np.column_stack([view.values, view.position_m, shared.age_steps, shared.fresh])
+        seen[:, 0] += shared.silent_steps[shared.snapshot].sum(axis=1)
         turns = np.array([zlib.crc32(row.tobytes()) % 1000 for row in seen.round(4) + 0.0])
         return np.column_stack([np.cos(turns), np.sin(turns)])
 """
@@ -72,6 +73,12 @@ ANYWHERE = {
     "wind_from_deg": (90, 180),
     "gust_m_s": (0.5, 1),
 }
+# These replace or reshape settings of the first walk.
+APART = {
+    "speeds_m_s": ("4,3", "4,2"),
+    "duration_s": (36, 42),
+    "radio_range_m": (0, 500),
+}
 IN_A_RECTANGLE = {
     "area": ({"width_m": 60, "height_m": 40}, {"width_m": 45, "height_m": 40}),
     "hex_size_m": (14, 12),
@@ -104,6 +111,7 @@ SHELF["geometry"]["layer"] = {"lower": 180, "lowerReference": "AGL", "uom": "m"}
 SCORING = ("gain", "max_score", "obstacle_value", "level")
 PATROLLING = ("policy", "noise", "state_noise", "action_noise", "seed", "stale_after_steps")
 FAULTS = ("fail", "join", "message_loss", "message_delay_steps", "blackout", "position_error_m")
+FAULTS += ("radio_range_m",)
 WEATHER = ("wind_m_s", "wind_from_deg", "gust_m_s")
 ONE_EPISODE = {"episodes": "it runs one episode, and the number is there for eval"}
 LEARNING = {
@@ -126,12 +134,13 @@ CANNOT_BEAR = {
     "site": dict.fromkeys(
         (*SCORING, *PATROLLING, *FAULTS, *WEATHER, "episodes", "tick_s", "ticks_per_step"),
         "it describes the ground, and nothing patrols",
-    ),
+    )
+    | {"speeds_m_s": "only the fastest bears on a lap"},
     "preflight": dict.fromkeys(
         (
             *(*SCORING, *PATROLLING, "agents", "steps", "episodes", "wind_from_deg"),
             *("tick_s", "ticks_per_step", "half_life_s", "priority", "priority_zones"),
-            *("hex_size_m", "altitude_m", "overlap", "revisit"),
+            *("hex_size_m", "altitude_m", "overlap", "revisit", "duration_s", "speeds_m_s"),
         ),
         "it checks the vehicles and the fence, and nothing patrols",
     )
@@ -140,6 +149,7 @@ CANNOT_BEAR = {
     "train ddpg": {key: reason for key, reason in ALONE.items() if key != "episodes"},
     "PatrolEnv": ALONE,
     "PatrolVectorEnv": ALONE,
+    "PatrolTeamEnv": LEARNING,
     "PatrolParallelEnv": LEARNING,
 }
 # Flags that can only lead to a refusal, which a test of their own shows.
@@ -240,6 +250,8 @@ def test_every_setting_takes_effect_or_is_refused_by_name(name):
         Path("plain.geojson").write_text(geojson(feature(box(0, -25, 70, 25), name="field")))
     ignored = walk(entry, ANYWHERE | ground, {*ANYWHERE, *ground} - {"site"}, passing)
     brief = {field: ANYWHERE[field] for field in ("policy", "agents", "steps", "episodes", "seed")}
+    timed = {field: pair for field, pair in (brief | ground).items() if field != "steps"}
+    ignored |= walk(entry, timed | APART, set(APART), passing)
     ignored |= walk(entry, brief | ON_A_SITE, set(ON_A_SITE), passing)
     yard = {"site": ("yard.geojson",) * 2, "hex_size_m": (15, 15)}
     ignored |= walk(entry, brief | yard | ON_TERRAIN, set(ON_TERRAIN), passing)
@@ -251,14 +263,14 @@ def test_every_setting_of_a_command_without_a_scenario_takes_effect(name):
     entry = WITHOUT_SCENARIO[name]
     Path("site.geojson").write_text(geojson(feature(box(0, 0, 70, 50))))
     Path("wider.geojson").write_text(geojson(feature(box(0, 0, 90, 50))))
-    pairs = ANYWHERE | ON_A_SITE | ON_TERRAIN | IN_A_RECTANGLE | {"steps": (1, 2)}
+    pairs = ANYWHERE | APART | ON_A_SITE | ON_TERRAIN | IN_A_RECTANGLE | {"steps": (1, 2)}
     for field in entry.direct:
         first, second = (entry.answer(None, {field: value}) for value in pairs[field])
         assert first != second, field
 
 
 def test_the_walk_has_every_setting_and_every_entry_point():
-    assert {*ANYWHERE, *IN_A_RECTANGLE, *ON_A_SITE, *ON_TERRAIN, "version"} == set(
+    assert {*ANYWHERE, *APART, *IN_A_RECTANGLE, *ON_A_SITE, *ON_TERRAIN, "version"} == set(
         Scenario.model_fields
     )
     walked = WITH_SCENARIO | WITHOUT_SCENARIO

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from hexpatrol.policies import Policy as Policy
     from hexpatrol.policies import SharedView as SharedView
     from hexpatrol.policies import View as View
+    from hexpatrol.policies.places import Arrivals as Arrivals
+    from hexpatrol.policies.places import PlacePolicy as PlacePolicy
 
 __version__ = "0.1.0"
 
@@ -37,6 +39,8 @@ _HOMES = {
     "evaluate": "hexpatrol.experiments.evaluation",
     "Results": "hexpatrol.experiments.results",
     "Policy": "hexpatrol.policies",
+    "PlacePolicy": "hexpatrol.policies.places",
+    "Arrivals": "hexpatrol.policies.places",
     "Briefing": "hexpatrol.policies",
     "View": "hexpatrol.policies",
     "SharedView": "hexpatrol.policies",

@@ -1,6 +1,7 @@
 """Reading users' files within limits, and writing results atomically and without loss."""
 
 import errno
+import hashlib
 import os
 import re
 import secrets
@@ -15,6 +16,7 @@ from hexpatrol.errors import UserError
 MEGABYTE = 1_000_000
 REPLACE_DESCRIPTION = "Replace an existing file that is not an earlier output of the same kind."
 _MARKED_BYTES = 16_384
+_FORMULA = re.compile(r" *(?!-\d+\Z)[-=+@\t\r]")
 
 # Says whether a file is an earlier output of the kind that is about to be written.
 Recogniser = Callable[[Path], bool]
@@ -56,6 +58,14 @@ def file_stamps(paths: Iterable[Path]) -> tuple[tuple[int, int, int], ...]:
         return tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, paths))
     except OSError as error:
         raise UserError(f"{error.filename}: {error.strerror}") from None
+
+
+def file_sha256(path: Path) -> str:
+    found = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(MEGABYTE):
+            found.update(block)
+    return found.hexdigest()
 
 
 def read_text(path: Path, limit_bytes: int) -> str:
@@ -171,3 +181,8 @@ def _keep_permissions(path: Path, old: os.stat_result) -> None:
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def as_sheet_cell(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading '."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -13,7 +13,7 @@ import pytest
 from conftest import ROOT
 from full_disk import files_limited_to
 from hexpatrol.errors import UserError
-from hexpatrol.experiments.trace import open_trace, step_rows
+from hexpatrol.experiments.trace import Trace, open_log, step_rows
 from hexpatrol.files import unused_path, write_text
 from hexpatrol.nodes.formation.plans import plan_formation
 from hexpatrol.nodes.patrol.plans import plan_sim
@@ -141,7 +141,7 @@ def test_a_trace_with_a_gap_never_appears(tmp_path):
     rows = step_rows(world, world.positions_m)[0]
     with (
         pytest.raises(UserError, match="cannot write"),
-        open_trace(tmp_path / "trace.csv", world.arena) as trace,
+        open_log(Trace, tmp_path / "trace.csv", world.arena) as trace,
         pytest.raises(UserError, match="too large"),
         files_limited_to(10),
     ):

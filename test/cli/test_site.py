@@ -38,7 +38,7 @@ def farm(tmp_path):
 def test_the_figures_of_a_site(hexpatrol, farm):
     facts = hexpatrol("site", farm, "--json").json
     arena = load_arena(load_scenario(site=farm))
-    hexes = shapely.union_all(shapely.polygons(arena.grid.corners_m))
+    hexes = shapely.union_all(shapely.polygons(arena.corners_m))
     assert facts["area_m2"] == pytest.approx(19_400, rel=1e-4)
     assert facts["cells"] == len(arena.grid)
     assert facts["uncovered_m2"] == pytest.approx(arena.area.difference(hexes).area)

@@ -1,10 +1,16 @@
 """`hexpatrol rank`."""
 
+import hashlib
+import json
 import re
+import shlex
 import shutil
 
 import pytest
+from scipy import stats
 
+import hexpatrol as api
+from graph_maps import OFFICES
 from hexpatrol.policies.catalogue import builtin_names
 from hexpatrol.resources import config_dir, share_dir
 from hexpatrol.world.scenario import DEFAULT_SITE_POLICY
@@ -62,3 +68,39 @@ def test_a_mistake_is_named_before_any_work(hexpatrol, flags, named):
     outcome = hexpatrol("rank", *flags)
     assert outcome.status == 2
     assert named in outcome.err
+
+
+def test_one_command_makes_a_papers_tables_and_all_that_repeats_them(hexpatrol, tmp_path):
+    site, out = tmp_path / "a_b&c.graphml", tmp_path / "paper.md"
+    shutil.copy(OFFICES, site)
+    result = hexpatrol(
+        *("rank", "--site", site, "--agents", "2,3", "--radio-range", "none,30", "--duration", 300),
+        *("--policy", "sebs:saturation=9,reactive", "--episodes", 4, "--workers", 1, "--out", out),
+        "--json",
+    ).json
+    assert len(result["results"]) == 16 and result["baseline"] == "sebs(saturation=9)"
+    row = result["results"][-3]
+    assert (row["agents"], row["radio_range_m"], row["policy"]) == (3, 30, "reactive")
+    same = {"site": site, "agents": 3, "radio_range_m": 30, "steps": 300, "episodes": 4}
+    own, base = (api.evaluate(name, **same).metrics for name in ("reactive", "sebs:saturation=9"))
+    paired = stats.ttest_rel(
+        own["worst_idleness_s"], base["worst_idleness_s"]
+    ).confidence_interval()
+    mean, ci95 = (row[key]["worst_idleness_s"] for key in ("difference", "difference_ci95"))
+    assert (mean - ci95, mean + ci95) == pytest.approx(paired)
+
+    latex = (tmp_path / "paper-tables.tex").read_text()
+    assert latex.count(r"\begin{tabular}") == 8 and r"Policy & a\_b\&c \\" in latex
+    assert rf"reactive & ${mean:+.1f} \pm {ci95:.1f}$" in latex
+    assert "<path" in (tmp_path / "paper-worst_idleness.svg").read_text()
+    record = json.loads((tmp_path / "paper-repeat.json").read_text())
+    assert [*record["inputs_sha256"].values()] == [hashlib.sha256(site.read_bytes()).hexdigest()]
+    episodes = (tmp_path / "paper-episodes.csv").read_text()
+    assert hexpatrol(*shlex.split(record["command"])[1:], "--workers", 1).status == 0
+    assert (tmp_path / "paper-episodes.csv").read_text() == episodes
+
+
+def test_by_default_it_leaves_out_the_policies_that_need_hexes(hexpatrol, tmp_path):
+    flags = "--site", OFFICES, "--duration", 20, "--out", tmp_path / "page.md", "--json"
+    order = hexpatrol(*QUICK, *flags).json["order"]
+    assert set(order) == {"tour", "reactive", "sebs", "partition", "hpcc", "cbls", "dtap", "mappo"}

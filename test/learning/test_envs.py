@@ -168,7 +168,7 @@ def test_misuse_is_named():
     with pytest.raises(UserError, match="PatrolParallelEnv"):
         PatrolEnv(agents=2)
     with pytest.raises(UserError, match="come and go"):
-        PatrolParallelEnv(fail="1@5")
+        PatrolEnv(fail="0@5")
 
 
 @pytest.mark.slow

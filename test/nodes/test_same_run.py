@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from graph_maps import OFFICES
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "momentum.py"
 FOLLOWER = """
 import numpy as np
@@ -139,3 +141,18 @@ def test_launch(launcher, check, hard_options):
     )
     check(hard_options, child.summary)
     assert not child.survivors()
+
+
+@pytest.mark.parametrize("on_graph", [True, False])
+def test_sim_with_a_radio_and_unlike_speeds(graph, check, hexpatrol, tmp_path, on_graph):
+    policies = "tour,tour,dtap,dtap,sebs:saturation=9,mappo,hpcc"
+    options = {"policy": policies, "agents": 7, "speeds": "4,5", "steps": 70, "fail": "1@30"}
+    options |= {"radio_range": 60, "message_loss": 0.3, "message_delay": 1, "join": "1@50"}
+    options |= {"site": OFFICES} if on_graph else {}
+    files = "--trace=nodes.csv", "--visits=visits.csv", "--json"
+    child = graph.hexpatrol("sim", *flags(options), "--rate", 0, *files)
+    check(options, child.summary)
+    wanted = tmp_path / "wanted.csv"
+    batch = hexpatrol("eval", *flags(options), "--episodes", 1, "--visits", wanted, "--json").json
+    assert (tmp_path / "visits.csv").read_text() == wanted.read_text()
+    assert child.summary["bytes_sent"] == batch["bytes_sent"]

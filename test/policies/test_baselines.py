@@ -66,7 +66,7 @@ def test_regions_are_equal_compact_and_cover_the_site(count):
     assert sorted(np.concatenate(regions)) == list(range(len(arena.grid)))
     assert np.ptp([len(region) for region in regions]) <= 1
     for region in regions:
-        hexes = shapely.buffer(shapely.polygons(arena.grid.corners_m[region]), 0.01)
+        hexes = shapely.buffer(shapely.polygons(arena.corners_m[region]), 0.01)
         parts = shapely.get_parts(shapely.union_all(hexes))
         assert shapely.area(parts).max() > 0.9 * shapely.area(parts).sum()
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
 from hexpatrol.navigation.roadmap import flood, roadmap_of
-from hexpatrol.policies.catalogue import builtin_names
+from hexpatrol.policies.catalogue import builtin_names, find_policy
 from hexpatrol.policies.cell_notes import CellNotes
 from hexpatrol.team.runner import PolicyRunner
 from rough_sites import rough_polygon, run_on
@@ -17,7 +17,9 @@ from rough_sites import rough_polygon, run_on
 SMALL, LARGE = (run_on(shapely.box(0, 0, side_m, side_m)) for side_m in (100, 900))
 
 
-@pytest.mark.parametrize("policy", builtin_names())
+@pytest.mark.parametrize(
+    "policy", [name for name in builtin_names() if not find_policy(name).max_cells]
+)
 def test_a_further_agent_costs_no_memory_for_each_cell(policy):
     run = run_on(shapely.box(0, 0, 30, 30), policy=policy, agents=200)
 

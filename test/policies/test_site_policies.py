@@ -128,7 +128,7 @@ def test_drones_that_lag_and_keep_off_the_fence_still_cover_the_site(policy, lap
             world.place(positions_m)
             world.hold_tick()
         world.step += 1
-    cells = shapely.polygons(run.arena.grid.corners_m)
+    cells = shapely.polygons(run.arena.corners_m)
     reachable = shapely.area(shapely.intersection(cells, allowed)) > 20
     assert not reachable.all()
     lap_s = len(cells) / 3 * run.arena.rules.step_s

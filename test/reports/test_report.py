@@ -81,7 +81,7 @@ def test_every_verdict_states_the_ground_in_no_cell(hexpatrol, tmp_path):
     outline = feature(list(ground.exterior.coords)[:-1])
     site, page = save(tmp_path / "a.geojson", geojson(outline)), tmp_path / "a.html"
     arena = prepare(load_scenario(site=site)).arena
-    hexes = shapely.union_all(shapely.polygons(arena.grid.corners_m))
+    hexes = shapely.union_all(shapely.polygons(arena.corners_m))
     share = arena.site.area.difference(hexes).area / arena.site.area.area
     assert share > 0.15
     said = f"{share:.1%} of the area lies in no cell"

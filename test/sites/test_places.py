@@ -105,7 +105,7 @@ def test_a_camera_sets_the_hex_size(overlap, size_m):
     arena = load_arena(load_scenario(site="example", fov_deg=90, altitude_m=40, overlap=overlap))
     assert arena.rules.hex_size_m == pytest.approx(size_m)
     image = shapely.Point(arena.grid.centres_m[0]).buffer(40.1)
-    assert np.all(shapely.contains_xy(image, arena.grid.corners_m[0]))
+    assert np.all(shapely.contains_xy(image, arena.corners_m[0]))
 
 
 @pytest.mark.parametrize(

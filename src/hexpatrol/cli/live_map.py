@@ -14,7 +14,7 @@ from rich.text import Text
 from hexpatrol.cli.display import console
 from hexpatrol.experiments.run import Run
 from hexpatrol.palette import SCORE_COLOURS, STUCK_COLOUR
-from hexpatrol.world.world import World
+from hexpatrol.world.base import BaseWorld
 
 _FRAME_S = 0.1
 _SHADES = 32
@@ -30,7 +30,7 @@ class TerminalMap:
         from matplotlib import colormaps
 
         self._run = run
-        corners_m = run.arena.grid.corners_m
+        corners_m = run.arena.corners_m
         low_m, high_m = corners_m.min(axis=(0, 1)), corners_m.max(axis=(0, 1))
         self._pixel_m = float(((high_m - low_m) / (columns, 2 * rows)).max())
         self._west_m, self._north_m = low_m[0], high_m[1]
@@ -38,6 +38,9 @@ class TerminalMap:
         east_m = self._west_m + (np.arange(width) + 0.5) * self._pixel_m
         north_m = self._north_m - (np.arange(2 * height) + 0.5) * self._pixel_m
         self._cells = run.arena.grid.cells_at(np.stack(np.meshgrid(east_m, north_m), axis=-1))
+        if graph := run.arena.graph:  # a marker may fall between two pixels
+            columns_at, rows_at = ((graph.centres_m - (low_m[0], high_m[1])) / self._pixel_m).T
+            self._cells[(-rows_at).astype(int), columns_at.astype(int)] = np.arange(len(graph))
         shades = colormaps[SCORE_COLOURS](np.linspace(0, 1, _SHADES))[:, :3] * 255
         self._shades = [Color.from_rgb(*shade) for shade in shades]
 
@@ -47,7 +50,7 @@ class TerminalMap:
         below = None if lower < 0 else self._shades[lower]
         return "▀", Style(color=self._shades[upper], bgcolor=below)
 
-    def draw(self, world: World, status: str) -> Text:
+    def draw(self, world: BaseWorld, status: str) -> Text:
         rules = self._run.arena.rules
         shades = (world.scores()[0] / rules.max_score * (_SHADES - 1)).round().astype(int)
         pixels = np.where(self._cells >= 0, shades[self._cells], -1)
@@ -76,7 +79,7 @@ class TerminalMap:
 
 
 @contextmanager
-def live_map(run: Run, enabled: bool) -> Iterator[Callable[[World, Callable[[], Any]], None]]:
+def live_map(run: Run, enabled: bool) -> Iterator[Callable[[BaseWorld, Callable[[], Any]], None]]:
     """Yield a function to call often, with the world and a way to ask for its node's health."""
     terminal = console(stderr=True)
     if not (enabled and terminal.is_terminal):
@@ -87,7 +90,7 @@ def live_map(run: Run, enabled: bool) -> Iterator[Callable[[World, Callable[[], 
     next_s = 0.0
     with Live(console=terminal, auto_refresh=False) as live:
 
-        def show(world: World, health: Callable[[], Sequence[Any]]) -> None:
+        def show(world: BaseWorld, health: Callable[[], Sequence[Any]]) -> None:
             nonlocal next_s
             if (start_s := time.monotonic()) >= next_s:
                 live.update(picture.draw(world, health()[0].message), refresh=True)

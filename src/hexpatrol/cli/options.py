@@ -12,6 +12,7 @@ from hexpatrol.nodes.settings import Layout, Pace, describe
 from hexpatrol.reports.outputs import DESCRIPTIONS
 from hexpatrol.settings import Settings
 from hexpatrol.world.run_options import RUN_OPTIONS, SCENARIO_DESCRIPTION
+from hexpatrol.world.scenario import listed
 
 Command = Callable[..., None]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
@@ -78,7 +79,8 @@ def settings_options(
     flags = {}
     for name, metavar in metavars.items():
         field = model.model_fields[name]
-        default = "" if field.default is None else f"  [default: {field.default}]"
+        shown = ",".join(map(str, listed(field.default))).replace("None", "none")
+        default = "" if field.default is None else f"  [default: {shown}]"
         note = "  [required]" if field.is_required() else default
         flags[name] = _flag(name, str, metavar, f"{field.description}{note}")
     return _adds_flags(argument, flags, only_given=True)

@@ -7,15 +7,16 @@ from hexpatrol.errors import UserError
 from hexpatrol.experiments.results import Results
 from hexpatrol.experiments.run import Run
 from hexpatrol.experiments.trace import Trace, step_rows
+from hexpatrol.experiments.visits import Visits
 from hexpatrol.team.team import Team
 from hexpatrol.world import failures
 from hexpatrol.world.ground.watch import Watch
 from hexpatrol.world.metrics import Tally, curve_steps
 from hexpatrol.world.recording import Recording
-from hexpatrol.world.world import World
+from hexpatrol.world.worlds import new_world
 
 # Enough rows to hide NumPy's overhead, and few enough to stay in the processor's cache.
-BATCH_ROWS = 2_500
+BATCH_ROWS = 5_000
 BATCH_BYTES = 256_000_000
 MAX_CURVE_VALUES = 20_000_000
 
@@ -27,17 +28,29 @@ def _episodes_per_batch(run: Run, tracing: bool) -> int:
     copies = 1
     if any(spec.sees == "shared" for spec in run.policies):
         copies = 3
-        if failures.drops_shared_data(scenario):
+        if scenario.radio_range_m is not None:  # each agent's belief, and its view of that
+            copies += 3 * scenario.agents
+        elif failures.drops_shared_data(scenario):
             copies += 2 * (scenario.message_delay_steps + scenario.agents)
     episode_bytes = 16 * copies * len(run.arena.grid) + tracing * 40 * run.steps * scenario.agents
     if any(spec.sees == "position" for spec in run.policies):  # its notes of visited cells
         episode_bytes += 8 * scenario.agents * min(3 * run.steps, len(run.arena.grid))
+    if any(spec.max_cells for spec in run.policies):  # which keep several numbers for each cell
+        episode_bytes += 100 * scenario.agents * len(run.arena.grid)
+    if scenario.radio_range_m is not None:  # what each has heard from each
+        episode_bytes += 500 * scenario.agents**2
     episode_bytes += Watch.BYTES_A_SPOT * len(run.arena.spots or ())
     return max(1, min(BATCH_ROWS // scenario.agents, BATCH_BYTES // episode_bytes))
 
 
-def _play(run: Run, episodes: Sequence[int], trace: Trace | None, progress: Progress) -> Results:
-    world = World(run.arena, run.scenario, episodes)
+def _play(
+    run: Run,
+    episodes: Sequence[int],
+    trace: Trace | None,
+    visits: Visits | None,
+    progress: Progress,
+) -> Results:
+    world = new_world(run.arena, run.scenario, episodes)
     team, tally = Team(world, run.policies), Tally(world)
     rows: list[Floats] = []
     for step in range(run.steps):
@@ -45,6 +58,8 @@ def _play(run: Run, episodes: Sequence[int], trace: Trace | None, progress: Prog
         world.advance(team.decide())
         tally.add()
         progress(len(episodes))
+        if visits:
+            visits.add(world)
         if trace and before_m is not None:
             rows.append(step_rows(world, before_m))
             if len(episodes) == 1:
@@ -61,6 +76,7 @@ def evaluate(
     episodes: Sequence[int] | None = None,
     *,
     trace: Trace | None = None,
+    visits: Visits | None = None,
     progress: Progress = lambda steps: None,
 ) -> Results:
     """Run the given episode numbers, or all of the scenario's."""
@@ -69,10 +85,10 @@ def evaluate(
     limit = MAX_CURVE_VALUES // len(curve_steps(run.steps))
     if len(episodes) > limit:
         raise UserError(f"episodes: the limit is {limit:,} for episodes of {run.steps:,} steps")
-    size = _episodes_per_batch(run, trace is not None)
+    size = _episodes_per_batch(run, bool(trace or visits))
     return Results.join(
         [
-            _play(run, episodes[first : first + size], trace, progress)
+            _play(run, episodes[first : first + size], trace, visits, progress)
             for first in range(0, len(episodes), size)
         ]
     )
@@ -80,7 +96,7 @@ def evaluate(
 
 def record(run: Run, episode: int = 0) -> Recording:
     """Run one episode again, keeping what a picture or a report needs."""
-    world = World(run.arena, run.scenario, episode, details=True)
+    world = new_world(run.arena, run.scenario, episode, details=True)
     team, recording = Team(world, run.policies), Recording(world)
     for _ in range(run.steps):
         world.advance(team.decide())

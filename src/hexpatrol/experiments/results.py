@@ -68,10 +68,11 @@ class Results:
     by_zone: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, run: Run, tally: Tally, missed_actions: int = 0) -> "Results":
+    def of(cls, run: Run, tally: Tally, missed_actions: int = 0, flown: bool = False) -> "Results":
         """From the tally of a world whose episodes have ended."""
         curves = tally.total_curves, tally.stuck_curves
-        return cls(run, tally.metrics(), *curves, missed_actions, tally.by_zone())
+        metrics = tally.metrics() | ({} if flown else tally.field_metrics())
+        return cls(run, metrics, *curves, missed_actions, tally.by_zone())
 
     @classmethod
     def join(cls, parts: Sequence["Results"]) -> "Results":
@@ -115,7 +116,8 @@ class Results:
             "steps": run.steps,
             "step_s": rules.step_s,
             "half_life_s": rules.half_life_s,
-            "hex_size_m": rules.hex_size_m,
+            "map": "graph" if run.arena.graph else "hexes",
+            "hex_size_m": None if run.arena.graph else rules.hex_size_m,
             "cells": len(run.arena.grid),
             "max_total": len(run.arena.grid) * rules.max_score,
             **{name: _number(value.mean) for name, value in estimates.items()},

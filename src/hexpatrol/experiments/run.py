@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from hexpatrol.errors import UserError
 from hexpatrol.policies.catalogue import PolicySpec, team_policies
 from hexpatrol.world.arena import Arena, load_arena
+from hexpatrol.world.base import check_events
 from hexpatrol.world.scenario import Scenario
-from hexpatrol.world.world import check_events
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Run:
 
     @property
     def noise_label(self) -> str:
+        if self.arena.graph:
+            return "none"
         defaults = dict.fromkeys(spec.default_noise for spec in self.policies)
         return self.scenario.noise or ",".join(defaults)
 
@@ -32,6 +34,8 @@ class Run:
     def title(self) -> str:
         noise = "no" if self.noise_label == "none" else self.noise_label
         agents = f"{self.scenario.agents} agent{'s' * (self.scenario.agents > 1)}"
+        if self.arena.graph:
+            return f"{self.policy_label}, {agents} on {self.arena.ground.name}"
         place = f" on {self.arena.site.name}" if self.arena.site else ""
         return f"{self.policy_label}, {agents}, {noise} noise{place}"
 
@@ -52,5 +56,8 @@ def prepare(
     """
     policies = policies or team_policies(scenario)
     run = Run(scenario, arena or load_arena(scenario), policies)
+    for spec in dict.fromkeys(policies):
+        if objection := spec.objection(run.arena):
+            raise UserError(f"policy: {objection}")
     check_events(scenario, run.steps)
     return run

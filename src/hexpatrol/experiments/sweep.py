@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,12 +15,20 @@ from hexpatrol.files import user_path
 from hexpatrol.settings import Settings, check_version, read_yaml, validate
 from hexpatrol.world.metrics import ALL_METRICS
 from hexpatrol.world.run_options import RUN_OPTIONS
-from hexpatrol.world.scenario import Scenario, anchor_files, is_file_name, listed, load_scenario
+from hexpatrol.world.scenario import (
+    Scenario,
+    anchor_files,
+    is_file_name,
+    listed,
+    load_scenario,
+    with_settings,
+)
 
 FORMAT_VERSION = 1
 MAX_POINTS = 10_000
 MAX_TOTAL_EPISODES = 5_000_000
 _NAMES = {"scenario", *Scenario.model_fields} - {"version"}
+_PARAMETER = re.compile(r"policy\.(\w+)")
 
 
 class SweepFile(Settings):
@@ -38,7 +47,7 @@ class SweepFile(Settings):
     @field_validator("settings", "grid")
     @classmethod
     def _known_settings(cls, values: dict[str, Any]) -> dict[str, Any]:
-        for name in values:
+        for name in (name for name in values if not _PARAMETER.fullmatch(name)):
             if name not in _NAMES and name in RUN_OPTIONS:
                 raise ValueError(f"in a file, {name} is called {RUN_OPTIONS[name].field}")
             if name not in _NAMES:
@@ -96,7 +105,11 @@ def _scenario(settings: dict[str, Any], folder: Path) -> Scenario:
     name = str(given.pop("scenario", ""))
     if is_file_name(name):
         name = str(folder / user_path(name))
-    return load_scenario(name, **given)
+    matches = filter(None, map(_PARAMETER.fullmatch, list(given)))
+    tail = "".join(f":{match[1]}={label(given.pop(match[0]))}" for match in matches)
+    scenario = load_scenario(name, **given)
+    policy = [name + tail for name in scenario.policy_names]
+    return with_settings(scenario, policy=policy) if tail else scenario
 
 
 def load_sweep(path: Path) -> Sweep:

@@ -105,22 +105,38 @@ def ground_left_out(uncovered_share: float) -> str:
 
 def extent(summary: Mapping[str, Any]) -> str:
     episodes = f"{summary['episodes']:,} episode{'s' * (summary['episodes'] > 1)}"
+    if summary["map"] == "graph":
+        return (
+            f"{episodes} of {summary['steps'] * summary['step_s']:,.10g} s, in steps of "
+            f"{summary['step_s']:.3g} s, seed {summary['seed']}; {summary['cells']:,} vertices"
+        )
     return (
         f"{episodes} of {summary['steps']:,} steps, seed {summary['seed']}; "
         f"{summary['cells']:,} cells, so at most {summary['max_total']:,.0f}"
     )
 
 
+def _tells(summary: Mapping[str, Any], key: str) -> bool:
+    if key == "weighted_worst_idleness_s":
+        return bool(summary[key] != summary["worst_idleness_s"])
+    return bool(summary[key]) and (summary["map"] == "graph" or "interval" not in key)
+
+
 def metric_rows(summary: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     """Each metric's label, mean and 95% interval."""
-    from hexpatrol.world.metrics import FLIGHT_METRICS, GROUND_METRICS, METRICS
+    from hexpatrol.world.metrics import FIELD_METRICS, FLIGHT_METRICS, GROUND_METRICS, METRICS
 
     rows, labels = [], FLIGHT_METRICS if "flight" in summary else METRICS
     if "zones" in summary:
         of_cells = {key: text.replace("idleness", "cell idleness") for key, text in labels.items()}
         labels = GROUND_METRICS | of_cells
+    if "flight" not in summary:
+        labels = labels | {key: text for key, text in FIELD_METRICS.items() if _tells(summary, key)}
+    if summary["map"] == "graph":  # where the field's own come first
+        first = sorted(labels, key=lambda key: not ("idleness" in key or "interval" in key))
+        labels = {key: labels[key].replace("Cells", "Vertices") for key in first}
     for name, label in labels.items():
-        shape = ".1%" if name.endswith("share") else ",.1f"
+        shape = ".1%" if name.endswith("share") else ",.0f" if "bytes" in name else ",.1f"
         mean, ci95 = summary[name], summary["ci95"][name]
         if name == "time_to_level_s":
             label = f"Time to a score of {summary['level']:,g} (s)"
@@ -174,7 +190,11 @@ def conditions(scenario: "Scenario", step_s: float) -> list[str]:
         f"No message got through from {gap.start * step_s:,.0f} to {gap.end * step_s:,.0f} s."
         for gap in scenario.blackout
     ]
+    range_m = scenario.radio_range_m
+    speeds = ", ".join(f"{speed:g}" for speed in scenario.speeds_m_s)
     others = {
+        f"The agents' speeds were {speeds} m/s, in turn.": bool(speeds),
+        f"The radios reached {range_m or 0:g} m.": range_m is not None,
         f"{scenario.message_loss:.0%} of the messages were lost.": scenario.message_loss,
         f"Messages came {scenario.message_delay_steps * step_s:g} s late.": (
             scenario.message_delay_steps

@@ -30,6 +30,7 @@ from hexpatrol.world.scenario import (
     reaching,
     with_settings,
 )
+from hexpatrol.world.site_options import refuse_graph
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Deployment:
 
 def deploy(scenario: Scenario, fleet: Fleet, arena: Arena | None = None) -> Deployment:
     """Raises a `UserError` if the two do not fit. An `arena` lends its site and its hex size."""
+    refuse_graph(scenario)
     fleet = _with_field_of_view(fleet, scenario.fov_deg)
     _check_layers(scenario, fleet)
     if scenario.terrain_files and (scenario.ceiling_m or math.inf) < fleet.limits.ceiling_m:
@@ -66,6 +68,7 @@ def deploy(scenario: Scenario, fleet: Fleet, arena: Arena | None = None) -> Depl
 
 def made_up_arena(scenario: Scenario) -> Arena:
     """The cells of a fleet that is yet to be made up for this scenario."""
+    refuse_graph(scenario)
     if has_own_hex_size(scenario):
         return load_arena(scenario)
     size_m = DEFAULT_ALTITUDE_M * scenario_camera(scenario).hex_share(scenario.overlap)

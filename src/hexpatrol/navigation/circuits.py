@@ -87,7 +87,7 @@ def _chain(
 
 def _ploughed(roadmap: Roadmap, cells: Ints) -> Circuit:
     graph = roadmap.graph
-    columns, rows = roadmap.arena.grid.coordinates[cells].T
+    columns, rows = roadmap.arena.hexes.coordinates[cells].T
     cells = cells[np.lexsort((np.where(columns % 2, -rows, rows), columns))]
     following = np.roll(cells, -1)
     legs = np.full(len(cells), HEX_COST)

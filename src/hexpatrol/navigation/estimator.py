@@ -12,15 +12,17 @@ _MAX_SURPRISE_STEPS = 0.7
 _MAX_DRIFT_STEPS = 0.8
 
 
-def _capped(vectors: Floats, length: float) -> Floats:
+def _capped(vectors: Floats, length: Floats) -> Floats:
     return np.asarray(vectors * (length / np.maximum(np.hypot(*vectors.T), length))[:, None])
 
 
 class MotionEstimator:
     """Each step: `observe`, then `command` or `expect`. In an exact world it stays at zero."""
 
-    def __init__(self, arena: Arena, rows: int) -> None:
+    def __init__(self, arena: Arena, rows: int, paces: Floats | float = 1.0) -> None:
+        """`paces` are the rows' top speeds, as shares of the rules'."""
         self._arena = arena
+        self.steps_m: Floats = np.full(rows, arena.rules.step_m) * paces
         self.position_m = np.zeros((rows, 2))
         self.previous_m = self.position_m
         self.drift_m = np.zeros((rows, 2))  # in one step
@@ -31,7 +33,7 @@ class MotionEstimator:
         self._unhindered = np.zeros(rows, bool)
 
     def observe(self, position_m: Floats) -> None:
-        arena, step_m = self._arena, self._arena.rules.step_m
+        arena, step_m = self._arena, self.steps_m
         # A drone may report no position for a moment.
         position_m = np.where(np.isfinite(position_m), position_m, self.position_m)
         if self._started:
@@ -55,7 +57,7 @@ class MotionEstimator:
         lengths = np.hypot(*courses.T)[:, None]
         headings = courses / np.maximum(lengths, 1e-12)
         if self.drift_m.any():
-            drift = self.drift_m / self._arena.rules.step_m
+            drift = self.drift_m / self.steps_m[:, None]
             along = (drift * headings).sum(axis=1, keepdims=True)
             speed = along + np.sqrt(1 + along * along - (drift * drift).sum(axis=1, keepdims=True))
             headings = (speed * headings - drift) * (lengths > 0)
@@ -66,12 +68,12 @@ class MotionEstimator:
         """Note the headings about to be flown. Their lengths are `paces`, in steps."""
         arena = self._arena
         self.moving = moving = np.asarray(headings.any(axis=1))
-        free_m = self.position_m + headings * arena.rules.step_m + self.drift_m * moving[:, None]
+        free_m = self.position_m + headings * self.steps_m[:, None] + self.drift_m * moving[:, None]
         if arena.site:
             # Exact without wind. With it, near enough to tell that a wall is in the way.
             stop_m = landings_m(arena.boundary, self.position_m, headings, arena.rules.step_m)
             gone_m = np.hypot(*(stop_m - self.position_m).T)
-            hindered = gone_m < paces * arena.rules.step_m - _EXACT_M
+            hindered = gone_m < paces * self.steps_m - _EXACT_M
             self.expected_m = np.where(hindered[:, None], stop_m, free_m)
         else:
             self.expected_m = free_m.clip(0, arena.area.bounds[2:])

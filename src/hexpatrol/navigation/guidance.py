@@ -93,10 +93,10 @@ class VisitRecord(Protocol):
 class Guidance:
     """Each step: `observe`, then ask `reached` as often as needed, then `fly`."""
 
-    def __init__(self, arena: Arena, rows: int, flown: bool) -> None:
+    def __init__(self, arena: Arena, rows: int, flown: bool, paces: Floats | float = 1.0) -> None:
         self._arena, self._flown = arena, flown
         self.roadmap = roadmap_of(arena)
-        self.estimator = MotionEstimator(arena, rows)
+        self.estimator = MotionEstimator(arena, rows, paces)
         self.detours_m = np.zeros(rows)  # what walls add to the way to each row's goal
         self._goals = np.full(rows, -1)
         self._tries = np.zeros(rows, np.int64)
@@ -130,7 +130,7 @@ class Guidance:
             moving &= ~(
                 same & self.reached(goals) & (self._arena.grid.cells_at(position_m) == goals)
             )
-        near = np.hypot(*courses.T) < NEAR_STEPS * self._arena.rules.step_m
+        near = np.hypot(*courses.T) < NEAR_STEPS * self.estimator.steps_m
         self._tries = self._tries * same + (near & moving)
         self._off_road &= same
         self._goals = goals.copy()
@@ -143,7 +143,7 @@ class Guidance:
 
     def fly_to(self, goals_m: Floats, uniforms: Floats, hover: Bools) -> Floats:
         """Like `fly`, to any places. An ideal agent's heading is short if its step is to be."""
-        estimator, step_m = self.estimator, self._arena.rules.step_m
+        estimator, step_m = self.estimator, self.estimator.steps_m[:, None]
         courses = goals_m - estimator.position_m
         hidden = _hidden(self._arena.boundary, estimator.position_m, goals_m) & ~hover
         self.detours_m[:] = 0

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from hexpatrol.arrays import Bools, Floats, Ints
+from hexpatrol.sites.graph import PlaceGraph
 from hexpatrol.world.arena import Arena
 from hexpatrol.world.boundary import inset, near_edge
 
@@ -135,6 +136,13 @@ class Roadmap:
         return table
 
     @cached_property
+    def parts(self) -> list[Ints]:
+        """The groups of cells that links of one hex hold together."""
+        labels = _parts(len(self.anchors_m), self._pairs[self._costs <= HEX_COST])[self.cells]
+        ends = np.unique(labels, return_counts=True)[1].cumsum()[:-1]
+        return np.split(self.cells[labels.argsort(kind="stable")], ends)
+
+    @cached_property
     def adjacent(self) -> Ints:
         """Each cell's links of one hex. Padded with -1."""
         return self._table(self._costs <= HEX_COST)
@@ -189,3 +197,15 @@ class Roadmap:
 @lru_cache(maxsize=4)
 def roadmap_of(arena: Arena) -> Roadmap:
     return Roadmap(arena)
+
+
+@lru_cache(maxsize=4)
+def graph_of(arena: Arena) -> PlaceGraph:
+    """The map itself, or that of its cells and their neighbours."""
+    if arena.graph:
+        return arena.graph
+    neighbours, centres_m = roadmap_of(arena).neighbours, arena.grid.centres_m
+    spans_m = centres_m[neighbours] - centres_m[:, None]
+    lengths_m = np.hypot(spans_m[..., 0], spans_m[..., 1]).round(6).clip(arena.rules.hex_size_m)
+    lengths_m[neighbours < 0] = np.inf
+    return PlaceGraph(roadmap_of(arena).anchors_m, neighbours, lengths_m, arena.priority)

@@ -1,6 +1,7 @@
 """Conversions between arrays and the standard messages, for any task."""
 
 from array import array
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,10 @@ def new_cloud(points: NDArray[np.void], frame: str) -> PointCloud2:
     cloud = PointCloud2(point_step=points.itemsize, is_dense=True)
     cloud.header.frame_id = frame
     cloud.fields = [
-        PointField(name=name, offset=field[1], datatype=_FIELD_TYPES[field[0]], count=1)
-        for name, field in points.dtype.fields.items()
+        PointField(
+            name=name, offset=offset, datatype=_FIELD_TYPES[kind.base], count=prod(kind.shape)
+        )
+        for name, (kind, offset, *_) in points.dtype.fields.items()
     ]
     cloud.height, cloud.width = (1, *points.shape)[-2:]
     cloud.row_step = cloud.width * points.itemsize

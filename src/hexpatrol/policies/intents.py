@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from hexpatrol.arrays import Floats, Ints
 
 MAX_INTENT_POINTS = 64
+MAX_MESSAGE_NUMBERS = 256
 
 
 class Claims(NamedTuple):
@@ -37,6 +38,8 @@ class Intents:
         cell: The cell that it claimed, or -1. Shaped (snapshots, agents).
         visit: Which of its route's visits to that cell it claimed. Shaped (snapshots, agents).
         detour_steps: What no-fly zones added to its way there. Shaped (snapshots, agents).
+        message: Its policy's own numbers, rounded to float32 and padded with NaN.
+            Shaped (snapshots, agents, numbers).
     """
 
     sender: Ints
@@ -45,28 +48,43 @@ class Intents:
     cell: Ints
     visit: Ints
     detour_steps: Ints
+    message: Floats
 
 
-def silence(snapshots: int, agents: int, points: int = 0) -> Intents:
+def silence(snapshots: int, agents: int, points: int = 0, numbers: int = 0) -> Intents:
     """The intents of agents that have said nothing."""
     shape = snapshots, agents
     return Intents(
-        np.full(shape, -1),
-        np.full(shape, "", object),
-        np.full((*shape, points, 2), np.nan),
-        *(np.full(shape, default) for default in Claims()),
+        sender=np.full(shape, -1),
+        policy=np.full(shape, "", object),
+        points_m=np.full((*shape, points, 2), np.nan),
+        message=np.full((*shape, numbers), np.nan),
+        **{name: np.full(shape, blank) for name, blank in Claims._field_defaults.items()},
     )
 
 
-def compose(senders: ArrayLike, policy: str, points_m: Floats, claims: Claims) -> Intents:
+def compose(
+    senders: ArrayLike, policy: str, points_m: Floats, claims: Claims, messages: ArrayLike | None
+) -> Intents:
     """From some agents that run one policy. `points_m` has a row for each, episode by episode."""
     rows, agents = len(points_m), np.size(senders)
-    intents = silence(rows // agents, agents, points_m.shape[1])
-    intents.sender[:], intents.policy[:] = senders, policy
-    intents.points_m[:] = points_m.reshape(intents.points_m.shape)
+    shape, claimed = (rows // agents, agents), {}
     for name, values in claims._asdict().items():
         numbers = np.asarray(values)
         if numbers.dtype.kind not in "iu" or numbers.shape not in ((), (rows,)):
             raise ValueError(f"a claim's {name} must be one whole number, or {rows} of them")
-        getattr(intents, name).reshape(rows)[:] = numbers
-    return intents
+        claimed[name] = np.full(rows, numbers, np.int64).reshape(shape)
+    message = np.asarray(np.zeros((rows, 0)) if messages is None else messages, np.float32)
+    if message.ndim != 2 or len(message) != rows or message.shape[1] > MAX_MESSAGE_NUMBERS:
+        raise ValueError(
+            f"messages must be ({rows}, up to {MAX_MESSAGE_NUMBERS}), not {message.shape}"
+        )
+    names = np.empty(shape, object)
+    names.fill(policy)
+    return Intents(
+        sender=np.full(shape, senders, np.int64),
+        policy=names,
+        points_m=points_m.reshape(*shape, *points_m.shape[1:]),
+        message=message.astype(float).reshape(*shape, message.shape[1]),
+        **claimed,
+    )

@@ -48,7 +48,7 @@ class Peers:
     def stalled(self, estimator: MotionEstimator) -> Bools:
         """The rows that are held in place, and should claim nothing. Call once, after guidance."""
         away_m = np.hypot(*(estimator.position_m - self._last_seen_m).T)
-        stayed = away_m < _PROGRESS_STEPS * self._briefing.rules.step_m
+        stayed = away_m < _PROGRESS_STEPS * estimator.steps_m
         self._last_seen_m = np.where(stayed[:, None], self._last_seen_m, estimator.position_m)
         self._stalled_steps = (self._stalled_steps + estimator.moving) * stayed
         return np.asarray(self._stalled_steps > _STALLED_STEPS)

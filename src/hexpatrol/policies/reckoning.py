@@ -38,17 +38,6 @@ class Reckoning:
             self._scores.write(rows, cells, left)
             self._ticks.write(rows, cells, tick)
 
-    def idleness_s(self, view: View, cells: Ints) -> Floats:
-        """Of some cells for each row, shaped (rows, any)."""
-        rules, shared = self._rules, view.shared
-        told_s = shared.idleness_s[shared.snapshot[:, None], cells]
-        if not shared.age_steps.any():
-            return np.asarray(told_s)
-        ticks = self._ticks.read(np.arange(len(cells))[:, None], cells)
-        own_s = (view.step * rules.ticks_per_step - ticks) * rules.tick_s
-        own_s[shared.age_steps == 0] = np.inf
-        return np.asarray(np.minimum(told_s + shared.age_steps[:, None] * rules.step_s, own_s))
-
     def all_cells(self, view: View, row: int, back_steps: int) -> tuple[Floats, Floats]:
         """One row's scores, traced back so many steps as if by decay alone, and its idleness."""
         rules, shared = self._rules, view.shared

@@ -19,7 +19,7 @@ from hexpatrol.reports.tables import write_csv
 from hexpatrol.world.arena import Arena
 
 if TYPE_CHECKING:
-    from hexpatrol.world.world import World
+    from hexpatrol.world.base import BaseWorld
 
 CELLS_VERSION = 1
 DEGREE_DECIMALS = 7  # about a centimetre
@@ -27,10 +27,12 @@ DEGREE_DECIMALS = 7  # about a centimetre
 Columns = dict[str, NDArray[Any]]
 
 
-def cell_columns(arena: Arena, world: World | None = None) -> Columns:
+def cell_columns(arena: Arena, world: BaseWorld | None = None) -> Columns:
     """Where each cell is and, given a world with `details`, how it fared in its episode."""
     centres_m = arena.grid.centres_m
     columns: Columns = {"cell": np.arange(len(centres_m))}
+    if arena.graph:
+        columns["id"] = np.array(arena.graph.ids, object)
     columns["x"], columns["y"] = centres_m.round(3).T
     if arena.site and arena.site.frame:
         degrees = arena.site.frame.to_degrees(centres_m)
@@ -39,6 +41,7 @@ def cell_columns(arena: Arena, world: World | None = None) -> Columns:
         columns["zone"] = np.full(len(centres_m), "", object)
         for zone in sorted(arena.site.priority, key=lambda zone: zone.priority):
             columns["zone"][shapely.contains_xy(zone.shape, centres_m)] = zone.name
+    if arena.site or arena.graph:
         columns["priority"] = arena.priority
     if world:
         columns["score"] = world.scores()[0].round(3)
@@ -61,14 +64,14 @@ def check_cells_path(path: Path, arena: Arena) -> None:
         raise UserError("cells: GeoJSON needs a place on Earth. Give --site, or write a .csv.")
 
 
-def write_cells(path: Path, arena: Arena, world: World | None = None) -> None:
+def write_cells(path: Path, arena: Arena, world: BaseWorld | None = None) -> None:
     check_cells_path(path, arena)
     rows = rows_of(cell_columns(arena, world))
     if path.suffix.lower() == ".csv":
         write_csv(path, rows)
         return
     assert arena.site and arena.site.frame
-    corners = arena.site.frame.to_degrees(arena.grid.corners_m)[:, [*range(6), 0], ::-1]
+    corners = arena.site.frame.to_degrees(arena.corners_m)[:, [*range(6), 0], ::-1]
     features = [
         {"type": "Feature", "properties": row, "geometry": _geometry(ring)}
         for row, ring in zip(rows, corners.round(DEGREE_DECIMALS), strict=True)

@@ -74,7 +74,7 @@ def _replayed(record: FlightRecord) -> tuple[dict[str, Any], Recording, list[dic
             recording.add()
         if late:
             late.note()
-    return Results.of(run, tally).summary(), recording, late.spells if late else []
+    return Results.of(run, tally, flown=True).summary(), recording, late.spells if late else []
 
 
 def write_report(

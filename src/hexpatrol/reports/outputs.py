@@ -19,14 +19,16 @@ if TYPE_CHECKING:  # `--help` and launch files read this module, and need none o
 
 DESCRIPTIONS = {
     "trace": "Write a CSV row for each agent and step.",
+    "visits": "Write a CSV row for each stay of an agent at a vertex or in a cell.",
     "plot": "Draw the run (.png, .svg or .pdf).",
     "report": "Write a page (.html) with a replay, a map of idleness and the cells left longest.",
     "cells": "Export the cells (.csv or .geojson).",
 }
 is_page = marked("<footer>Made by hexpatrol ")
 is_trace = marked(r"\Aepisode,step,agent,x,y,vx,vy,total(,lat,lon)?\n")
+is_visits = marked(r"\Aepisode,agent,place,arrive_s,leave_s\n")
 is_cells = marked(
-    r"\Acell,x,y(,lat,lon)?(,zone,priority)?(,score(,\w*idleness_s|,visits)+)?\n"
+    r"\Acell(,id)?,x,y(,lat,lon)?(,zone)?(,priority)?(,score(,\w*idleness_s|,visits)+)?\n"
     r'|\A{"type": "FeatureCollection", "version": \d+, "features": '
     r'\[{"type": "Feature", "properties": {"cell": 0, "x": '
 )
@@ -35,17 +37,18 @@ is_cells = marked(
 @dataclass(frozen=True)
 class Outputs:
     trace: Path | None = None
+    visits: Path | None = None
     plot: Path | None = None
     report: Path | None = None
     cells: Path | None = None
 
     @property
     def need_recording(self) -> bool:
-        return any(path for name, path in vars(self).items() if name != "trace")
+        return any((self.plot, self.report, self.cells))
 
     def check(self, run: Run, scenario_source: str | None = None, replace: bool = False) -> None:
         """Refuse a destination that cannot be written, or that would destroy something else."""
-        sources = [spec.source for spec in set(run.policies)]
+        sources = [spec.origin for spec in set(run.policies)]
         self.check_on(run.scenario, run.arena, [*sources, scenario_source or ""], replace)
 
     def check_on(
@@ -53,6 +56,7 @@ class Outputs:
     ) -> None:
         inputs: list[Path | str] = [*scenario.site_paths, *sources]
         earlier: dict[str, Recogniser] = {"trace": is_trace, "report": is_page, "cells": is_cells}
+        earlier["visits"] = is_visits
         if self.plot:
             from hexpatrol.reports.figures.style import check_figure_path, is_figure
 
@@ -73,7 +77,7 @@ class Outputs:
                 check_output(path, earlier[name], inputs, replace=replace)
 
     def write(self, results: Results, recording: Recording) -> None:
-        """Everything but the trace, which is written as the run goes."""
+        """Everything but the trace and the visits, which are written as the run goes."""
         if self.plot:
             from hexpatrol.reports.figures.run import draw_run
             from hexpatrol.reports.figures.style import save_figure

@@ -18,10 +18,10 @@ from hexpatrol.palette import IDLENESS_COLOURS, SCORE_COLOURS, UNSEEABLE_COLOUR
 from hexpatrol.reports.cell_table import cell_columns, rows_of
 from hexpatrol.reports.ground_views import Profile, WaitMap
 from hexpatrol.reports.neglect import most_neglected
-from hexpatrol.reports.outlines import outlines, rings_of
+from hexpatrol.reports.outlines import outlines
 from hexpatrol.reports.pages import render_page
+from hexpatrol.world.base import BaseWorld
 from hexpatrol.world.recording import Recording
-from hexpatrol.world.world import World
 
 LISTED_CELLS = 10
 LISTED_PATCHES = 20
@@ -81,7 +81,7 @@ def _scale_top_s(waits_s: Floats) -> float:
     return max(float(known_s.max()), 2 * float(np.median(known_s))) or 1.0
 
 
-def _marks(world: World, summary: Mapping[str, Any]) -> dict[str, Any]:
+def _marks(world: BaseWorld, summary: Mapping[str, Any]) -> dict[str, Any]:
     step_s, scenario = world.arena.rules.step_s, world.scenario
     alarms = [alarm for alarm in summary.get("alarms", ()) if alarm["spot_m"]]
     gaps = [{"from_s": gap.start * step_s, "to_s": gap.end * step_s} for gap in scenario.blackout]
@@ -97,7 +97,7 @@ def _packed(values: ArrayLike, dtype: str) -> str:
     return base64.b64encode(zlib.compress(np.asarray(values).astype(dtype).tobytes())).decode()
 
 
-def _map(world: World) -> dict[str, Any]:
+def _map(world: BaseWorld) -> dict[str, Any]:
     arena = world.arena
     size_m = arena.rules.hex_size_m
     centres_m = shapely.box(*arena.grid.centres_m.min(axis=0), *arena.grid.centres_m.max(axis=0))
@@ -108,7 +108,8 @@ def _map(world: World) -> dict[str, Any]:
     return {
         "bounds": view.bounds,
         "hexSize": size_m,
-        "boundary": rings_of(arena.area),
+        "boundary": [line_m.round(2).tolist() for line_m in arena.lines_m],
+        "vertices": arena.graph.ids if arena.graph else None,
         "zones": outlines(arena.ground, view),
         "centres": _packed(arena.grid.centres_m, "<f4"),
         "worst": _packed(worst_s, "<f4"),
@@ -122,7 +123,7 @@ def _map(world: World) -> dict[str, Any]:
     }
 
 
-def _ground(world: World) -> dict[str, Any]:
+def _ground(world: BaseWorld) -> dict[str, Any]:
     if not world.watches:
         return {"ground": None}
     waits = WaitMap.of(world.watches[0])

@@ -23,6 +23,7 @@ from hexpatrol.files import (
     atomic_path,
     check_output,
     check_writable,
+    file_sha256,
     marked,
     read_bytes,
     user_path,
@@ -60,14 +61,6 @@ class _Record(Settings):
     version: Literal[1] = 1
     study: str  # a hash of what was asked for
     files: dict[str, str]  # a hash of each
-
-
-def _hash(path: Path) -> str:
-    found = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(MEGABYTE):
-            found.update(block)
-    return found.hexdigest()
 
 
 def _unrecorded_results(folder: Path) -> set[Path]:
@@ -124,7 +117,7 @@ class ResultsFolder:
         with writing(self.path):
             if record:
                 listed = (p for p in self.path.iterdir() if p.name in record.files and p.is_file())
-                ours = {path for path in listed if _hash(path) == record.files[path.name]}
+                ours = {path for path in listed if file_sha256(path) == record.files[path.name]}
             else:
                 ours = _unrecorded_results(self.path)
         if ours and not self._replace and not (record and record.study == self._study):
@@ -142,7 +135,7 @@ class ResultsFolder:
         with writing(self.path), tempfile.TemporaryDirectory(prefix=".", dir=self.path) as new:
             yield Path(new)
             old = self._check()  # again, since another run may have ended here meanwhile
-            files = {name: _hash(Path(new, name)) for name in self._names}
+            files = {name: file_sha256(Path(new, name)) for name in self._names}
             for name in files:
                 with atomic_path(self.path / name) as scratch:
                     shutil.copyfile(Path(new, name), scratch)

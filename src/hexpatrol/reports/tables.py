@@ -4,14 +4,7 @@ import csv
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from hexpatrol.files import atomic_path
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-def _as_cell(value: object) -> object:
-    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"'{value}" if is_formula else value
+from hexpatrol.files import as_sheet_cell, atomic_path
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
@@ -22,4 +15,4 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
             if writer is None:
                 writer = csv.DictWriter(file, list(row), lineterminator="\n")
                 writer.writeheader()
-            writer.writerow({key: _as_cell(value) for key, value in row.items()})
+            writer.writerow({key: as_sheet_cell(value) for key, value in row.items()})

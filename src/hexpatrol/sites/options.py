@@ -12,6 +12,7 @@ if TYPE_CHECKING:  # `--help` reads the limits below, and must stay quick
     from hexpatrol.arrays import Floats
 
 DEFAULT_PRIORITY = 3.0
+MAX_VERTICES = 2_000  # of a graph, between all of which the ways are kept
 MAX_PRIORITY = 100
 MAX_REVISIT_S = 86_400
 

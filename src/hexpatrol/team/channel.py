@@ -1,4 +1,4 @@
-"""The radio channel: the shared data that reaches each agent, after loss and delay."""
+"""A base station's channel: the shared data that reaches each agent, after loss and delay."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -14,14 +14,17 @@ from hexpatrol.world.draws import Draws
 from hexpatrol.world.scenario import Scenario
 
 _BLANK_STEP = -1
+_HEADER_NUMBERS = 4  # the sender, the step and the position
 
 
 def _merged(snapshots: int, agents: int, parts: Sequence[tuple[Any, Any, Intents]]) -> Intents:
     """Puts each part at its snapshots and agents."""
     points = max((part.points_m.shape[2] for *_, part in parts), default=0)
-    whole = silence(snapshots, agents, points)
+    numbers = max((part.message.shape[2] for *_, part in parts), default=0)
+    whole = silence(snapshots, agents, points, numbers)
     for rows, columns, part in parts:
         whole.points_m[rows, columns, : part.points_m.shape[2]] = part.points_m
+        whole.message[rows, columns, : part.message.shape[2]] = part.message
         for name in ("sender", "policy", *Claims._fields):
             getattr(whole, name)[rows, columns] = getattr(part, name)
     return whole
@@ -34,7 +37,20 @@ def gather_intents(
     parts = [
         (slice(None), np.atleast_1d(agents), part) for agents, part in sent if present[agents].all()
     ]
+    if len(parts) == 1 and len(parts[0][1]) == len(present):
+        return parts[0][2]
     return _merged(episodes, len(present), parts)
+
+
+def count_bytes(intents: Intents, visits: Floats | None) -> Floats:
+    """For each snapshot, at four bytes a number: all that was sent, and the policies' messages."""
+    own = np.count_nonzero(~np.isnan(intents.message), axis=(1, 2))
+    numbers = own + np.count_nonzero(~np.isnan(intents.points_m), axis=(1, 2, 3))
+    sending = intents.sender >= 0
+    numbers += (_HEADER_NUMBERS * sending + len(Claims._fields) * (intents.cell >= 0)).sum(axis=1)
+    if visits is not None:
+        numbers += visits.shape[3] * ((visits[..., 0] >= 0) & sending[..., None]).sum(axis=(1, 2))
+    return 4.0 * np.stack([numbers, own], axis=1)
 
 
 def _stacked(held: Sequence[Intents]) -> Intents:
@@ -82,10 +98,12 @@ class Channel:
         due = step - max(scenario.message_delay_steps, late_steps)
         if due >= 0 and due in self._sent:
             arrives = failures.shared_data_arrives(scenario, self._draws, due)
-            self._held_step[arrives] = np.maximum(self._held_step[arrives], due)
+            np.maximum(self._held_step, due, out=self._held_step, where=arrives)
         age_steps = step - self._held_step
 
-        steps, slot = np.unique(self._held_step, return_inverse=True)
+        steps, slot = self._held_step[:1], np.zeros(1, np.int64)
+        if np.ptp(self._held_step):
+            steps, slot = np.unique(self._held_step, return_inverse=True)
         self._sent = {s: data for s, data in self._sent.items() if s > due or s in steps}
         held = [self._sent[s] for s in steps]
 
@@ -104,4 +122,7 @@ class Channel:
             snapshot=slot * len(held[0].positions_m) + self._snapshot_of_row,
             age_steps=age_steps,
             fresh=(age_steps <= scenario.stale_after_steps) & (self._held_step != _BLANK_STEP),
+            silent_steps=np.zeros(
+                (len(held) * len(held[0].positions_m), scenario.agents), np.int64
+            ),
         )

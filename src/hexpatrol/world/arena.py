@@ -1,8 +1,10 @@
 """The map of a run: area, cells and constants. Nothing in it changes or depends on the team."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,17 @@ import shapely
 
 from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
+from hexpatrol.sites.graph import PlaceGraph
+from hexpatrol.sites.options import DEFAULT_PRIORITY
 from hexpatrol.sites.site import Site
 from hexpatrol.world.boundary import Boundary, index_boundary
-from hexpatrol.world.grid import COLUMN_PITCH, HexGrid, tile
+from hexpatrol.world.grid import COLUMN_PITCH, HexGrid, hexagons_m, tile
 from hexpatrol.world.ground.lookout import Lookout, ideal_lookout
 from hexpatrol.world.ground.patches import Patch, unseeable_patches
 from hexpatrol.world.ground.spots import Spots
 from hexpatrol.world.routes import Router
 from hexpatrol.world.rules import Rules
-from hexpatrol.world.scenario import MAX_STEPS, Rectangle, Scenario
+from hexpatrol.world.scenario import MAX_STEPS, Priority, Rectangle, Scenario
 from hexpatrol.world.site_options import site_options
 
 PAPER_TICK_S = 1.0
@@ -26,17 +30,50 @@ PAPER_HALF_LIFE_S = 120.0
 PAPER_LAP_S = 168.0
 PAPER_STEPS = 200
 SITE_LAPS = 4
+GRAPH_S = 3_600.0
+GRAPH_STEP_S = 1.0
 MIN_NECK_M = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Arena:
-    site: Site | None  # None in a scenario's rectangle, where moves are clamped, not stopped
+    site: Site | None  # None on a graph, and in a rectangle, where moves are clamped, not stopped
     area: shapely.Polygon
-    grid: HexGrid
+    grid: HexGrid | PlaceGraph  # the places that are scored, called cells on both
     rules: Rules
-    ground: Site  # the site, or the scenario's rectangle as one
+    ground: Site  # the site, or as one the scenario's rectangle or that round a graph
     lookout: Lookout | None = None  # None where only the cells are scored, as in the papers
+
+    @property
+    def graph(self) -> PlaceGraph | None:
+        """The map, if it is a graph."""
+        return self.grid if isinstance(self.grid, PlaceGraph) else None
+
+    @property
+    def hexes(self) -> HexGrid:
+        if not isinstance(self.grid, HexGrid):
+            raise AttributeError("this needs hexes, and the map is a graph")
+        return self.grid
+
+    @cached_property
+    def corners_m(self) -> Floats:
+        """Of each cell, or of the hexagon that marks each vertex. Shaped (cells, 6, 2)."""
+        return hexagons_m(self.grid.centres_m, self.rules.hex_size_m)
+
+    @property
+    def lines_m(self) -> list[Floats]:
+        """What a picture draws beside the cells: the area's rings, or a graph's edges."""
+        if graph := self.graph:
+            return list(graph.centres_m[graph.pairs])
+        return [shapely.get_coordinates(ring) for ring in shapely.get_rings(self.area)]
+
+    @property
+    def cell_word(self) -> str:
+        return "vertex" if self.graph else "cell"
+
+    @property
+    def cell_ids(self) -> Sequence[str | int]:
+        return self.graph.ids if self.graph else range(len(self.grid))
 
     @cached_property
     def spots(self) -> Spots | None:
@@ -58,6 +95,8 @@ class Arena:
     @cached_property
     def priority(self) -> Floats:
         """How many times as fast as usual each cell decays. Where zones overlap, the highest."""
+        if self.graph:
+            return self.graph.priority
         priority = np.ones(len(self.grid))
         for zone in sorted(self.site.priority if self.site else (), key=lambda z: z.priority):
             priority[shapely.contains_xy(zone.shape, self.grid.centres_m)] = zone.priority
@@ -66,9 +105,11 @@ class Arena:
     @cached_property
     def uncovered_share(self) -> float:
         """Of the area, how much lies in no cell, and so in no figure of the cells."""
+        if self.graph:
+            return 0.0
         ground, size_m = self.ground.area, self.rules.hex_size_m
         inner = shapely.contains_xy(self.area.buffer(-size_m), self.grid.centres_m)
-        edge_hexes = shapely.union_all(shapely.polygons(self.grid.corners_m[~inner]))
+        edge_hexes = shapely.union_all(shapely.polygons(self.corners_m[~inner]))
         covered_m2 = inner.sum() * COLUMN_PITCH * size_m**2 + edge_hexes.intersection(ground).area
         return max(0.0, round(float(1 - covered_m2 / ground.area), 9))
 
@@ -98,12 +139,26 @@ class Arena:
         return omitted
 
     def episode_steps(self, scenario: Scenario) -> int:
-        lap_steps = len(self.grid) / scenario.agents if self.site else 0
+        if scenario.duration_s:
+            if (steps := scenario.duration_s / self.rules.step_s) > MAX_STEPS:
+                raise UserError(f"duration_s: that is past the limit of {MAX_STEPS:,} steps")
+            return max(math.ceil(steps - 1e-9), 1)
+        lap_steps = self.lap_steps(scenario.agents) if self.site or self.graph else 0
+        least_steps = GRAPH_S / self.rules.step_s if self.graph else PAPER_STEPS
         # A run no longer than a limit cannot miss it.
         limits_s = [self.ground.revisit_s or 0, *(z.revisit_s or 0 for z in self.ground.watched)]
         limit_steps = min(2 * max(limits_s) / self.rules.step_s, MAX_STEPS) if self.lookout else 0
-        steps = max(PAPER_STEPS, SITE_LAPS * lap_steps, limit_steps)
-        return scenario.steps or math.ceil(steps)
+        steps = max(least_steps, SITE_LAPS * lap_steps, limit_steps)
+        return scenario.steps or min(math.ceil(steps), MAX_STEPS)
+
+    def lap_steps(self, agents: int) -> float:
+        """Roughly how long a team takes to visit every cell once."""
+        return (_lap_m(self.graph) / self.rules.step_m if self.graph else len(self.grid)) / agents
+
+
+def _lap_m(graph: PlaceGraph) -> float:
+    """Most closed walks go along most of their edges twice."""
+    return 2 * len(graph) * graph.edge_m
 
 
 def _tile_rectangle(rectangle: Rectangle, size_m: float) -> tuple[shapely.Polygon, HexGrid]:
@@ -199,6 +254,39 @@ def build_arena(scenario: Scenario, site: Site | None, lookout: Lookout | None =
     return Arena(site, area, grid, rules, ground, lookout or _lookout_for_limits(scenario, ground))
 
 
+def graph_arena(scenario: Scenario, graph: PlaceGraph) -> Arena:
+    assert scenario.site is not None
+    if scenario.radio_range_m is not None and not graph.placed:
+        raise UserError(f"radio_range_m: the vertices of {scenario.site.name} have no x and y")
+    speed_m_s, marker_m = scenario.speed_m_s, graph.marker_m
+    half_life_s = PAPER_HALF_LIFE_S * _lap_m(graph) / speed_m_s / PAPER_LAP_S
+    rules = Rules(
+        hex_size_m=marker_m,
+        speed_m_s=speed_m_s,
+        tick_s=scenario.tick_s or min(GRAPH_STEP_S, graph.edge_m / speed_m_s),
+        ticks_per_step=1,
+        gain=scenario.max_score,
+        max_score=scenario.max_score,
+        obstacle_value=scenario.obstacle_value,
+        half_life_s=scenario.half_life_s or half_life_s,
+    )
+    low_m, high_m = graph.centres_m.min(axis=0), graph.centres_m.max(axis=0)
+    area = shapely.box(*low_m - marker_m, *high_m + marker_m)
+    return Arena(None, area, graph, rules, Site(scenario.site.name, area))
+
+
+def _read_graph(path: Path, priorities: Sequence[Priority]) -> PlaceGraph:
+    from hexpatrol.sites.formats.graphs import read_graph
+
+    graph = read_graph(path)
+    priority = graph.priority.copy()
+    for vertex in priorities:
+        if (name := vertex.name.strip()) not in graph.ids:
+            raise UserError(f"priority: {path.name} has no vertex {name!r:.40}")
+        priority[graph.ids.index(name)] = vertex.factor or DEFAULT_PRIORITY
+    return replace(graph, priority=priority)
+
+
 def read_site(scenario: Scenario) -> Site | None:
     if scenario.site is None:
         return None
@@ -209,4 +297,6 @@ def read_site(scenario: Scenario) -> Site | None:
 
 def load_arena(scenario: Scenario) -> Arena:
     """Read the scenario's site files, if it has any, and tile the area."""
+    if scenario.site and scenario.on_graph:
+        return graph_arena(scenario, _read_graph(scenario.site, scenario.priority))
     return build_arena(scenario, read_site(scenario))

@@ -11,16 +11,17 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hexpatrol.arrays import Floats
+from hexpatrol.arrays import Floats, Ints
 
 MAX_DRAWS_PER_CALL = 1 << 16
 _GAMMA = 0x9E3779B97F4A7C15
+_ALL = slice(None)
 _MASK = (1 << 64) - 1
-_ROUNDS = (
+ROUNDS = (
     (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)),
     (np.uint64(27), np.uint64(0x94D049BB133111EB)),
 )
-_DROPPED_BITS = np.uint64(11)
+DROPPED_BITS = np.uint64(11)
 # What takes a word of `Draws.words` to the next draw of its step, and to the next step.
 NEXT_DRAW = np.uint64(_GAMMA)
 NEXT_STEP = np.uint64((_GAMMA << 24) & _MASK)
@@ -37,11 +38,12 @@ class Stream(IntEnum):
     MESSAGE_LOSS = 5
     POSITION_ERROR = 6
     GUST = 7
+    LINK_LOSS = 8
 
 
 def mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
     # SplitMix64's last shift changes only low bits, which a uniform hardly uses.
-    for shift, factor in _ROUNDS:
+    for shift, factor in ROUNDS:
         words ^= words >> shift
         words *= factor
     return words
@@ -53,9 +55,9 @@ def _offsets(count: int) -> NDArray[np.uint64]:
 
 
 class Draws:
-    """The draws of some rows, each an agent in an episode. The two arguments broadcast."""
+    """The draws of some rows, each an agent in an episode. The arguments broadcast."""
 
-    def __init__(self, seed: int, episodes: ArrayLike, agents: ArrayLike) -> None:
+    def __init__(self, seed: ArrayLike, episodes: ArrayLike, agents: ArrayLike) -> None:
         keys = np.zeros(1, np.uint64)
         for part in (seed, episodes, agents):
             keys = mix(keys + (np.array(part, np.uint64, ndmin=1) + 1) * np.uint64(_GAMMA))
@@ -70,12 +72,14 @@ class Draws:
         counter = (step << 24) + (stream << 16) + draw + 1
         return self._keys + np.uint64(counter * _GAMMA & _MASK)
 
-    def uniform(self, stream: Stream, step: int, count: int, first: int = 0) -> Floats:
+    def uniform(
+        self, stream: Stream, step: int, count: int, first: int = 0, rows: Ints | slice = _ALL
+    ) -> Floats:
         """Draws `first` to `first + count` of this step, in [0, 1), shaped (rows, count)."""
         if first + count > MAX_DRAWS_PER_CALL:
             raise ValueError(f"at most {MAX_DRAWS_PER_CALL} draws a step")
-        words = mix(_offsets(count) + self.words(stream, step, first))
-        words >>= _DROPPED_BITS
+        words = mix(_offsets(count) + self.words(stream, step, first)[rows])
+        words >>= DROPPED_BITS
         return np.asarray(words.view(np.int64) * 2.0**-53).T
 
     def normal_pairs(self, stream: Stream, step: int) -> Floats:

@@ -40,10 +40,16 @@ def drops_shared_data(scenario: Scenario) -> bool:
     return bool(scenario.message_loss or scenario.message_delay_steps or scenario.blackout)
 
 
+def blacked_out(scenario: Scenario, step: int) -> bool:
+    return any(blackout.start <= step < blackout.end for blackout in scenario.blackout)
+
+
 def shared_data_arrives(scenario: Scenario, draws: Draws, sent_step: int) -> Bools:
     """For each row, whether the shared data of a step ever reaches it."""
-    if any(blackout.start <= sent_step < blackout.end for blackout in scenario.blackout):
+    if blacked_out(scenario, sent_step):
         return np.zeros(len(draws), bool)
+    if not scenario.message_loss:
+        return np.ones(len(draws), bool)
     return draws.uniform(Stream.MESSAGE_LOSS, sent_step, 1)[:, 0] >= scenario.message_loss
 
 

@@ -50,14 +50,15 @@ def hex_at(lattice: Lattice, x_m: float, y_m: float) -> int:
     up = (y_m - EDGE_NUDGE_M - lattice.y0_m) * (1.0 / lattice.size_m)
     across = min(max(across, 1.0), lattice.columns - 2.001)
     up = min(max(up, 1.5), lattice.rows - 2.0)
-    column = int(across)
-    shift = 0.5 * (column & 1)
-    left_row, right_row = int(up - shift + 0.5), int(up + shift)
+    # In floats and without branches, so that a loop over many points can be vectorised.
+    column = np.floor(across)
+    shift = 0.5 * column - np.floor(0.5 * column)
+    left_row, right_row = np.floor(up - shift + 0.5), np.floor(up + shift)
     left = 0.75 * (across - column) ** 2 + (up - shift - left_row) ** 2
     right = 0.75 * (column + 1 - across) ** 2 + (up - 0.5 + shift - right_row) ** 2
     row = left_row if left <= right else right_row
-    column += 0 if left <= right else 1
-    return column * lattice.rows + row + ((column + 1) >> 1)
+    column += 0.0 if left <= right else 1.0
+    return np.int32(column * lattice.rows + row + np.floor(0.5 * (column + 1)))  # type: ignore[return-value]
 
 
 @njit(cache=True)
@@ -67,6 +68,13 @@ def _hexes_at(lattice: Lattice, points_m: Floats) -> Ints:
         if np.isfinite(points_m[index, 0] + points_m[index, 1]):
             hexes[index] = hex_at(lattice, points_m[index, 0], points_m[index, 1])
     return hexes
+
+
+def hexagons_m(centres_m: Floats, size_m: float) -> Floats:
+    """Their corners, shaped (hexes, 6, 2), counter-clockwise from the east."""
+    angles = np.radians(np.arange(0, 360, 60))
+    radius_m = size_m / math.sqrt(3)
+    return centres_m[:, None] + radius_m * np.stack([np.cos(angles), np.sin(angles)], 1)
 
 
 class Tiling(NamedTuple):
@@ -132,13 +140,6 @@ class HexGrid:
     def neighbours(self) -> Ints:
         """Shaped (cells, 6), in the order of the bearings, with -1 for an obstacle hex."""
         return self.cell_of_hex[self.hexes[:, None] + self.lattice.offsets[1:]].astype(np.int64)
-
-    @cached_property
-    def corners_m(self) -> Floats:
-        """Shaped (cells, 6, 2), counter-clockwise from the east."""
-        angles = np.radians(np.arange(0, 360, 60))
-        radius_m = self.lattice.size_m / math.sqrt(3)
-        return self.centres_m[:, None] + radius_m * np.stack([np.cos(angles), np.sin(angles)], 1)
 
     def cells_at(self, points_m: ArrayLike) -> Ints:
         """The cell of each point, or -1 for an obstacle hex or a NaN."""

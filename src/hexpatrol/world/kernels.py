@@ -5,7 +5,7 @@ same on any number of cells.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -15,16 +15,68 @@ from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.world.boundary import Boundary, bucket_at, free_distance_m
 from hexpatrol.world.grid import Lattice, hex_at
 from hexpatrol.world.prefetch import prefetch
-from hexpatrol.world.rules import DIRECTIONS
+from hexpatrol.world.rules import DIRECTIONS, Rules
+
+Hexes = NDArray[np.int32]
 
 STUCK_STEPS = 3
 POWER_TABLE_TICKS = 2048
 STALLED_SHARE = 0.1
 CACHED_CELLS = 1_000
-# Columns of `State.cells`, `State.details` and `State.counters`.
+# Columns of a ledger's `cells`, `details` and `counters`.
 SCORE, HELD_TICK = 0, 1
 WORST_TICKS, VISITS, RUN_WORST_TICKS = range(3)
 HELD_TICK_SUM, CELLS_VISITED, IDLE_TICK_SUM, WORST_IDLE_TICKS, RUN_WORST_IDLE_TICKS = range(5)
+WEIGHTED_TICKS, INTERVALS, INTERVAL_TICKS, INTERVAL_SQUARES, COUNTERS = range(5, 10)
+
+
+class Decay(NamedTuple):
+    """Cells of one priority make a class."""
+
+    classes: NDArray[np.uint16]  # of each cell
+    priorities: Floats  # (classes,)
+    logs: Floats  # (classes,), of what a tick leaves of a score
+
+
+def decay_of(rules: Rules, priority: Floats) -> Decay:
+    priorities, classes = np.unique(priority, return_inverse=True)
+    logs = math.log(0.5) * rules.tick_s / rules.half_life_s * priorities
+    return Decay(classes.astype(np.uint16), priorities, logs)
+
+
+class Ledger(NamedTuple):
+    cells: Floats  # (episodes, cells, 2)
+    details: Floats  # (episodes, cells, 3), or no episodes when not wanted
+    class_totals: Floats  # (episodes, classes)
+    counters: Floats  # (episodes, COUNTERS)
+
+
+@njit(cache=True, inline="always")
+def end_wait(
+    counters: Floats,
+    details: Floats,
+    episode: int,
+    cell: int,
+    waited: float,
+    settled: bool,
+    priority: float,
+    first: bool,
+) -> None:
+    """Count a visit, which has come after so many ticks."""
+    idle = waited if settled else 0.0
+    counters[episode, CELLS_VISITED] += first
+    counters[episode, WORST_IDLE_TICKS] = max(counters[episode, WORST_IDLE_TICKS], idle)
+    counters[episode, WEIGHTED_TICKS] = max(counters[episode, WEIGHTED_TICKS], idle * priority)
+    counters[episode, RUN_WORST_IDLE_TICKS] = max(counters[episode, RUN_WORST_IDLE_TICKS], waited)
+    if not first:
+        counters[episode, INTERVALS] += 1
+        counters[episode, INTERVAL_TICKS] += waited
+        counters[episode, INTERVAL_SQUARES] += waited * waited
+    if len(details):
+        own = details[episode, cell]
+        own[WORST_TICKS] = max(own[WORST_TICKS], idle)
+        own[RUN_WORST_TICKS] = max(own[RUN_WORST_TICKS], waited)
+        own[VISITS] += 1
 
 
 class Constants(NamedTuple):
@@ -34,13 +86,13 @@ class Constants(NamedTuple):
     decay_class: NDArray[np.uint16]  # of each cell
     decay_powers: Floats  # (classes, ticks)
     log_decay: Floats  # (classes,)
+    priorities: Floats  # (classes,)
     on_site: bool
     width_m: float
     height_m: float
-    speed_m_s: float
+    speeds_m_s: Floats  # (agents,)
     may_slow: bool  # so that a step can end on a viewpoint
     tick_s: float
-    step_m: float
     gain: float
     max_score: float
     obstacle_value: float
@@ -51,21 +103,23 @@ class State(NamedTuple):
     present: Bools  # (agents,)
     hexes: Ints  # (episodes, agents, STUCK_STEPS), the latest first
     stalled_steps: Ints  # (episodes, agents)
-    cells: Floats  # (episodes, cells, 2)
-    details: Floats  # (episodes, cells, 3), or no episodes when not wanted
-    class_totals: Floats  # (episodes, classes)
-    counters: Floats  # (episodes, 5)
+    # The ledger's four:
+    cells: Floats
+    details: Floats
+    class_totals: Floats
+    counters: Floats
     first_in_hex: NDArray[np.int16]  # scratch, -1 between calls
     next_in_hex: NDArray[np.int16]  # scratch
 
 
 @njit(cache=True, inline="always")
 def _score(constants: Constants, cells: Floats, episode: int, cell: int, tick: int) -> float:
-    age = tick - int(cells[episode, cell, HELD_TICK])
-    kind = constants.decay_class[cell]
+    # Unsigned indices spare the check for negative ones.
+    at = np.uint64(episode), np.uint64(cell)
+    age, kind = np.uint64(tick - int(cells[at[0], at[1], HELD_TICK])), constants.decay_class[at[1]]
     if age < POWER_TABLE_TICKS:
-        return float(cells[episode, cell, SCORE] * constants.decay_powers[kind, age])
-    return float(cells[episode, cell, SCORE] * math.exp(age * constants.log_decay[kind]))
+        return float(cells[at[0], at[1], SCORE] * constants.decay_powers[kind, age])
+    return float(cells[at[0], at[1], SCORE] * math.exp(age * constants.log_decay[kind]))
 
 
 @njit(cache=True, inline="always")
@@ -85,7 +139,7 @@ def _list_agents(state: State, episode: int) -> None:
     """Chain together the agents of each hex."""
     for agent in range(len(state.present)):
         if state.present[agent]:
-            here = state.hexes[episode, agent, 0]
+            here = np.uint64(state.hexes[episode, agent, 0])
             state.next_in_hex[agent] = state.first_in_hex[here]
             state.first_in_hex[here] = agent
 
@@ -93,7 +147,7 @@ def _list_agents(state: State, episode: int) -> None:
 @njit(cache=True, inline="always")
 def _unlist_agents(state: State, episode: int) -> None:
     for agent in range(len(state.present)):
-        state.first_in_hex[state.hexes[episode, agent, 0]] = -1
+        state.first_in_hex[np.uint64(state.hexes[episode, agent, 0])] = -1
 
 
 @njit(cache=True, _nrt=False)
@@ -108,6 +162,7 @@ def locate(constants: Constants, state: State) -> None:
 @njit(cache=True, error_model="numpy", _nrt=False)
 def observe(constants: Constants, state: State, tick: int, values: Floats) -> None:
     """Fill `values`, shaped (7, episodes, agents)."""
+    cells, first_in_hex, cell_of_hex = state.cells, state.first_in_hex, constants.cell_of_hex
     for episode in range(len(state.positions_m)):
         _fetch_ahead(constants, state, episode)
         _list_agents(state, episode)
@@ -115,13 +170,12 @@ def observe(constants: Constants, state: State, tick: int, values: Floats) -> No
             if not state.present[agent]:
                 values[:, episode, agent] = np.nan
                 continue
-            here = state.hexes[episode, agent, 0]
+            here, followed = state.hexes[episode, agent, 0], state.next_in_hex[agent] >= 0
             for slot in range(7):
-                seen = here + constants.offsets[slot]
-                cell = constants.cell_of_hex[seen]
-                first = state.first_in_hex[seen]
-                taken = (first >= 0) & ((first != agent) | (state.next_in_hex[agent] >= 0))
-                score = _score(constants, state.cells, episode, max(cell, 0), tick)
+                seen = np.uint64(here + constants.offsets[slot])
+                cell, first = cell_of_hex[seen], first_in_hex[seen]
+                taken = (first >= 0) & ((first != agent) | followed)
+                score = _score(constants, cells, episode, max(cell, 0), tick)
                 blocked = taken | (cell < 0)
                 values[slot, episode, agent] = constants.obstacle_value if blocked else score
         _unlist_agents(state, episode)
@@ -150,73 +204,107 @@ def hide_unreachable(
 
 
 @njit(cache=True, error_model="numpy", _nrt=False)
-def move(
-    constants: Constants,
-    boundary: Boundary,
-    state: State,
-    velocities_m_s: Floats,
-    wind_m_s: Floats,
-    tick_hexes: Ints,
+def set_velocities(
+    constants: Constants, present: Bools, velocities_m_s: Floats, wind_m_s: Floats, ticks_m: Floats
 ) -> int:
-    """Move through one step, and note each agent's hex after each tick.
+    """Set each velocity, in place, to the one that is flown. Returns how many were not finite.
 
-    Each velocity is set, in place, to the one that is flown. Returns how many were not finite.
+    `ticks_m` gets each agent's way in a tick.
     """
-    invalid = 0
-    for episode in range(len(state.positions_m)):
-        for agent in range(len(state.present)):
+    invalid, agents = 0, len(present)
+    for episode in range(len(velocities_m_s)):
+        for agent in range(agents):
             east, north = velocities_m_s[episode, agent, 0], velocities_m_s[episode, agent, 1]
             norm = math.sqrt(east * east + north * north)
-            moving = state.present[agent] and 0 < norm < np.inf
-            invalid += state.present[agent] and not norm < np.inf
-            slow = constants.may_slow and norm < (1 - 1e-6) * constants.speed_m_s
-            pace = norm / constants.speed_m_s if slow else 1.0
-            east = east * (pace * constants.speed_m_s / norm) if moving else 0.0
-            north = north * (pace * constants.speed_m_s / norm) if moving else 0.0
+            moving = present[agent] & (norm > 0) & (norm < np.inf)
+            invalid += present[agent] & (not norm < np.inf)
+            speed_m_s = constants.speeds_m_s[agent]
+            if constants.may_slow and norm < (1 - 1e-6) * speed_m_s:
+                speed_m_s = norm
+            east = east * (speed_m_s / norm) if moving else 0.0
+            north = north * (speed_m_s / norm) if moving else 0.0
             velocities_m_s[episode, agent, 0], velocities_m_s[episode, agent, 1] = east, north
-            if moving and len(wind_m_s):
+            if len(wind_m_s) and moving:
                 east += wind_m_s[episode, agent, 0]
                 north += wind_m_s[episode, agent, 1]
-            east, north = east * constants.tick_s, north * constants.tick_s
-            x_m, y_m = state.positions_m[episode, agent, 0], state.positions_m[episode, agent, 1]
-            if constants.on_site:
-                ticks = tick_hexes.shape[1]
-                tick_m = max(math.sqrt(east * east + north * north), 1e-300)
-                east, north = east / tick_m, north / tick_m
-                free_m = free_distance_m(boundary, x_m, y_m, east, north, tick_m * ticks)
-                for tick in range(ticks):
-                    gone_m = min(tick_m * (tick + 1), free_m)
-                    tick_hexes[episode, tick, agent] = hex_at(
-                        constants.lattice, x_m + east * gone_m, y_m + north * gone_m
-                    )
-                x_m, y_m = x_m + east * free_m, y_m + north * free_m
-                stalled = moving and free_m < STALLED_SHARE * constants.step_m * pace
-                state.stalled_steps[episode, agent] += 1
-                state.stalled_steps[episode, agent] *= stalled
-            else:
-                for tick in range(tick_hexes.shape[1]):
-                    x_m = min(max(x_m + east, 0.0), constants.width_m)
-                    y_m = min(max(y_m + north, 0.0), constants.height_m)
-                    tick_hexes[episode, tick, agent] = hex_at(constants.lattice, x_m, y_m)
-            state.positions_m[episode, agent, 0], state.positions_m[episode, agent, 1] = x_m, y_m
+            ticks_m[episode, agent, 0] = east * constants.tick_s
+            ticks_m[episode, agent, 1] = north * constants.tick_s
     return invalid
 
 
 @njit(cache=True, error_model="numpy", _nrt=False)
+def move_in_rectangle(
+    constants: Constants, places_m: Floats, ticks_m: Floats, tick_hexes: Hexes
+) -> None:
+    """Move through one step, and note each hex after each tick.
+
+    The agents' coordinates lie end to end, which lets the compiler vectorise the loop.
+    """
+    lattice, width_m, height_m = constants.lattice, constants.width_m, constants.height_m
+    for tick in range(len(tick_hexes)):
+        hexes = tick_hexes[tick]
+        for row in range(len(hexes)):
+            east, north = 2 * row, 2 * row + 1
+            places_m[east] = x_m = min(max(places_m[east] + ticks_m[east], 0.0), width_m)
+            places_m[north] = y_m = min(max(places_m[north] + ticks_m[north], 0.0), height_m)
+            hexes[row] = hex_at(lattice, x_m, y_m)
+
+
+@njit(cache=True, error_model="numpy", _nrt=False)
+def move_on_site(
+    constants: Constants,
+    boundary: Boundary,
+    state: State,
+    velocities_m_s: Floats,
+    ticks_m: Floats,
+    tick_hexes: Hexes,
+) -> None:
+    """The same where a boundary stops the move."""
+    ticks, episodes, agents = tick_hexes.shape
+    for episode in range(episodes):
+        for agent in range(agents):
+            east, north = ticks_m[episode, agent, 0], ticks_m[episode, agent, 1]
+            x_m, y_m = state.positions_m[episode, agent, 0], state.positions_m[episode, agent, 1]
+            tick_m = max(math.sqrt(east * east + north * north), 1e-300)
+            east, north = east / tick_m, north / tick_m
+            free_m = free_distance_m(boundary, x_m, y_m, east, north, tick_m * ticks)
+            for tick in range(ticks):
+                gone_m = min(tick_m * (tick + 1), free_m)
+                tick_hexes[tick, episode, agent] = hex_at(
+                    constants.lattice, x_m + east * gone_m, y_m + north * gone_m
+                )
+            state.positions_m[episode, agent, 0] = x_m + east * free_m
+            state.positions_m[episode, agent, 1] = y_m + north * free_m
+            speed_m_s = math.hypot(
+                velocities_m_s[episode, agent, 0], velocities_m_s[episode, agent, 1]
+            )
+            state.stalled_steps[episode, agent] += 1
+            state.stalled_steps[episode, agent] *= (
+                free_m < STALLED_SHARE * speed_m_s * constants.tick_s * ticks
+            )
+
+
+@njit(cache=True, error_model="numpy", _nrt=False)
 def score_ticks(
-    constants: Constants, state: State, tick_hexes: Ints, ticks_before: int, settled_tick: int
+    constants: Constants, state: State, tick_hexes: Hexes, ticks_before: int, settled_tick: int
 ) -> None:
     """Gain and decay. Idleness is counted after each tick later than `settled_tick`."""
-    cells, counters = state.cells, state.counters
-    for episode in range(len(tick_hexes)):
+    cells, counters, details = state.cells, state.counters, state.details
+    for episode in range(len(cells)):
         _fetch_ahead(constants, state, episode)
-        for index in range(tick_hexes.shape[1]):
+        for index in range(len(tick_hexes)):
             tick = ticks_before + index + 1
             for kind in range(len(constants.log_decay)):
                 state.class_totals[episode, kind] *= constants.decay_powers[kind, 1]
+            held_ticks = 0.0
             for agent in range(len(state.present)):
-                cell = constants.cell_of_hex[tick_hexes[episode, index, agent]]
-                if not state.present[agent] or cell < 0 or cells[episode, cell, HELD_TICK] == tick:
+                number = constants.cell_of_hex[np.uint64(tick_hexes[index, episode, agent])]
+                cell: Any = np.uint64(max(number, 0))
+                if (
+                    not state.present[agent]
+                    or number < 0
+                    or cells[episode, cell, HELD_TICK] == tick
+                ):
                     continue
                 kind = constants.decay_class[cell]
                 held_tick = cells[episode, cell, HELD_TICK]
@@ -226,36 +314,32 @@ def score_ticks(
                 state.class_totals[episode, kind] += after - decayed
                 cells[episode, cell, SCORE], cells[episode, cell, HELD_TICK] = after, tick
 
+                held_ticks += tick - held_tick
                 waited = tick - 1 - held_tick
-                idle = waited if tick - 1 > settled_tick else 0.0
-                counters[episode, HELD_TICK_SUM] += tick - held_tick
-                counters[episode, CELLS_VISITED] += held_tick == 0
-                counters[episode, WORST_IDLE_TICKS] = max(counters[episode, WORST_IDLE_TICKS], idle)
-                worst = counters[episode, RUN_WORST_IDLE_TICKS]
-                counters[episode, RUN_WORST_IDLE_TICKS] = max(worst, waited)
-                if len(state.details):
-                    worst = state.details[episode, cell, WORST_TICKS]
-                    state.details[episode, cell, WORST_TICKS] = max(worst, idle)
-                    worst = state.details[episode, cell, RUN_WORST_TICKS]
-                    state.details[episode, cell, RUN_WORST_TICKS] = max(worst, waited)
-                    state.details[episode, cell, VISITS] += held_tick == 0 or held_tick < tick - 1
+                if waited or held_tick == 0:
+                    settled, priority = tick - 1 > settled_tick, constants.priorities[kind]
+                    first = held_tick == 0
+                    end_wait(counters, details, episode, cell, waited, settled, priority, first)
+            counters[episode, HELD_TICK_SUM] += held_ticks
             if tick > settled_tick:
                 idle_sum = tick * cells.shape[1] - counters[episode, HELD_TICK_SUM]
                 counters[episode, IDLE_TICK_SUM] += idle_sum
 
 
 @njit(cache=True, _nrt=False)
-def find_stuck(state: State, tick_hexes: Ints, stuck: Bools) -> None:
+def find_stuck(state: State, tick_hexes: Hexes, stuck: Bools) -> None:
     """Note where the step ended, and mark agents that ended the last three beside one other."""
     hexes = state.hexes
     for episode in range(len(hexes)):
         for agent in range(len(state.present)):
             for age in range(STUCK_STEPS - 1, 0, -1):
                 hexes[episode, agent, age] = hexes[episode, agent, age - 1]
-            hexes[episode, agent, 0] = tick_hexes[episode, -1, agent]
+            hexes[episode, agent, 0] = tick_hexes[-1, episode, agent]
         _list_agents(state, episode)
         for agent in range(len(state.present)):
-            other = state.first_in_hex[hexes[episode, agent, 0]] if state.present[agent] else -1
+            other = state.first_in_hex[np.uint64(hexes[episode, agent, 0])]
+            if not state.present[agent] or (other == agent and state.next_in_hex[agent] < 0):
+                other = -1
             together = False
             while other >= 0 and not together:
                 together = other != agent

@@ -6,8 +6,8 @@ import numpy as np
 
 from hexpatrol.arrays import Floats
 from hexpatrol.world.arena import Arena
+from hexpatrol.world.base import BaseWorld
 from hexpatrol.world.scenario import Scenario
-from hexpatrol.world.world import World
 
 MAX_CURVE_POINTS = 1_000
 METRICS = {
@@ -28,7 +28,15 @@ GROUND_METRICS = {
     "ground_idleness_s": "Mean idleness of the ground (s)",
     "seen_share": "Share seen, of the ground that can be",
 }
-ALL_METRICS = METRICS | GROUND_METRICS
+# As patrolling_sim and M2Bench have them, and the traffic. A flight has none of these.
+FIELD_METRICS = {
+    "weighted_worst_idleness_s": "Worst idleness times priority, second half (s)",
+    "mean_interval_s": "Mean interval between visits, whole run (s)",
+    "interval_sd_s": "Standard deviation of those intervals (s)",
+    "bytes_sent": "Bytes sent by the team",
+    "message_bytes": "Of those, in the policy's own messages",
+}
+ALL_METRICS = METRICS | GROUND_METRICS | FIELD_METRICS
 # Nothing is left out of a flight's figures.
 FLIGHT_METRICS = {
     name: label.replace(", second half", "").replace("Steady", "Mean")
@@ -52,7 +60,7 @@ class Tally:
 
     _BLOCK_STEPS = 256
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: BaseWorld) -> None:
         self._world = world
         self._settled_step = world.settled_tick // world.arena.rules.ticks_per_step
         episodes = len(world.episodes)
@@ -111,6 +119,11 @@ class Tally:
             "stuck_share": self._stuck_sum / late_steps,
             "run_worst_idleness_s": world.worst_idleness_s(whole_run=True),
         } | self._ground_metrics()
+
+    def field_metrics(self) -> dict[str, Floats]:
+        world = self._world
+        rows = world.weighted_worst_idleness_s(), *world.intervals_s(), *world.sent_bytes.T
+        return dict(zip(FIELD_METRICS, rows, strict=True))
 
     def _ground_metrics(self) -> dict[str, Floats]:
         rows = [

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hexpatrol.arrays import Floats
-from hexpatrol.world.world import World
+from hexpatrol.world.base import BaseWorld
 
 TRAIL_STEPS = 30
 ItemT = TypeVar("ItemT")
@@ -53,7 +53,7 @@ class Frame(NamedTuple):
 class Recording:
     """Follows the first episode of a world made with `details`. Call `add` after each step."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: BaseWorld) -> None:
         self.world = world
         self.curve = Thinned[CurvePoint](2_000)
         self.poses = Thinned[Poses](max(200, 100_000 // world.scenario.agents))

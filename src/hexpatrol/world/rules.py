@@ -8,6 +8,8 @@ import numpy as np
 BEARINGS_RAD = np.radians([210.0, 270.0, 330.0, 30.0, 90.0, 150.0])
 DIRECTIONS = np.stack([np.cos(BEARINGS_RAD), np.sin(BEARINGS_RAD)], axis=1)
 OBSERVATION_SIZE = 7
+ROUTE_PLACES = 9  # on a graph: the vertex that an agent is bound for, and eight beyond it
+RECENT_VISITS = 8  # that an agent reports by radio
 
 
 @dataclass(frozen=True)
@@ -15,8 +17,8 @@ class Rules:
     """A scenario's constants, once those that follow from the area have been filled in.
 
     Attributes:
-        hex_size_m: Metres across a hex, flat edge to flat edge.
-        speed_m_s: Every agent's speed, in m/s.
+        hex_size_m: Metres across a hex, flat edge to flat edge. On a graph, across its markers.
+        speed_m_s: The agents' speed in m/s, or that of the fastest.
         tick_s: Seconds between two updates of the scores.
         ticks_per_step: Ticks for which a heading is held.
         gain: Score that a cell gains in a tick while it holds an agent.

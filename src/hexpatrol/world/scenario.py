@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
 from hexpatrol.errors import UserError, unknown_name
 from hexpatrol.files import user_path
@@ -31,6 +32,8 @@ DEFAULT_ALTITUDE_M = 30.0
 DEFAULT_OVERLAP = 0.2
 FLAT = "flat"
 MAX_TERRAIN_FILES = 200
+GRAPH_SUFFIXES = (".graph", ".graphml")
+GRAPH_SPEED_M_S = 1.0  # as in patrolling_sim
 
 Noise = Literal["none", "action", "state", "both"]
 
@@ -111,8 +114,14 @@ def _terrain(value: Any) -> Any:
     return tuple(dict.fromkeys(user_path(_site_path(item, ".tif")).absolute() for item in items))
 
 
+def split_policy(text: str) -> tuple[str, str]:
+    """`sebs:saturation=9` is the name or file, and then the parameters from their first colon."""
+    match = re.search(r"(:\s*\w+\s*=[^:=]*)+$", text)
+    return (text[: match.start()], match[0]) if match else (text, "")
+
+
 def _policy_source(name: str) -> str:
-    user_path(name)  # refuses a name that no file can have
+    user_path(split_policy(name)[0])  # refuses a name that no file can have
     return name
 
 
@@ -183,6 +192,19 @@ SITE_FIELDS = (
     "altitude_m",
 )
 
+_NOT_ON_A_GRAPH = (
+    *(field for field in SITE_FIELDS if field != "priority"),
+    *("revisit", "terrain", "terrain_error_m", "overlap", "hex_size_m", "ticks_per_step", "gain"),
+    *("obstacle_value", "state_noise", "action_noise", "position_error_m"),
+    *("wind_m_s", "wind_from_deg", "gust_m_s"),
+)
+Speed = Annotated[float, Field(ge=0.001, le=1_000)]
+_SPEEDS = TypeAdapter(tuple[Speed, ...])
+
+
+def _is_graph(site: Any) -> bool:
+    return str(site).lower().endswith(GRAPH_SUFFIXES)
+
 
 class Scenario(Settings):
     version: Literal[1] = 1
@@ -190,7 +212,7 @@ class Scenario(Settings):
     area: Rectangle = Rectangle()
     site: Annotated[File, BeforeValidator(_site_path)] | None = Field(
         None,
-        description="Area file that replaces the scenario's area, or a made-up site: "
+        description="Area file or graph that replaces the scenario's area, or a made-up site: "
         f"{', '.join(SHIPPED_SITES)}.",
     )
     no_fly: Files = Field((), description="File of no-fly zones.")
@@ -199,8 +221,8 @@ class Scenario(Settings):
     ignore: Names = Field((), description="Shape to leave out.")
     priority: Priorities = Field(
         (),
-        description=f"Shape whose cells decay FACTOR times as fast ({DEFAULT_PRIORITY:g} if "
-        "not given).",
+        description="Shape whose cells decay FACTOR times as fast, or a graph's vertex "
+        f"({DEFAULT_PRIORITY:g} if not given).",
     )
     priority_zones: Files = Field((), description="File of priority zones.")
     revisit: Revisits = Field(
@@ -260,7 +282,12 @@ class Scenario(Settings):
         f"Default: what the camera sees or, without one, {DEFAULT_HEX_SIZE_M:g}.",
     )
 
-    speed_m_s: float = Field(5.0, ge=0.001, le=1_000, description="Speed of an agent in m/s.")
+    speed_m_s: Speed = Field(
+        5.0, description=f"Speed of an agent in m/s ({GRAPH_SPEED_M_S:g} on a graph)."
+    )
+    speeds_m_s: Annotated[tuple[Speed, ...], BeforeValidator(listed)] = Field(
+        (), description="Several speeds in m/s, with commas, which are dealt out in turn."
+    )
     tick_s: float | None = Field(None, ge=0.001, le=3_600)
     ticks_per_step: int = Field(3, ge=1, le=100)
     gain: float = Field(5.0, gt=0, le=1e9)
@@ -275,8 +302,9 @@ class Scenario(Settings):
 
     policy: Annotated[tuple[PolicySource, ...], BeforeValidator(listed)] = Field(
         (),
-        description="Name, Python file or model file. Several, with commas, are dealt out in "
-        f"turn. Default: {DEFAULT_POLICY}, or {DEFAULT_SITE_POLICY} on a site.",
+        description="Name, Python file or model file, with any parameters, as in "
+        "sebs:saturation=9. Several, with commas, are dealt out in turn. "
+        f"Default: {DEFAULT_POLICY}, or {DEFAULT_SITE_POLICY} on a site or a graph.",
     )
     agents: int = Field(3, ge=1, le=MAX_AGENTS, description="Size of the team.")
     noise: Annotated[Noise, BeforeValidator(_noise_name)] | None = Field(
@@ -291,6 +319,9 @@ class Scenario(Settings):
         le=MAX_STEPS,
         description="Steps in an episode. Default: 200, or on a site at least four laps.",
     )
+    duration_s: float | None = Field(
+        None, gt=0, le=1e9, description="Seconds in an episode, in place of its steps."
+    )
     episodes: int = Field(100, ge=1, le=MAX_EPISODES, description="Episodes to run.")
     seed: int = Field(0, ge=0, lt=2**63, description="Seed of every random draw.")
     level: float | None = Field(
@@ -299,8 +330,19 @@ class Scenario(Settings):
 
     fail: Events = Field((), description="Remove an agent at a step.")
     join: Events = Field((), description="Add an agent at a step, or bring one back.")
+    radio_range_m: float | None = Field(
+        None,
+        ge=0,
+        le=1e9,
+        description="Metres within which agents hear each other. Each then knows only what it saw "
+        "and heard. Default: a base station tells all.",
+    )
     message_loss: float = Field(
-        0.0, ge=0, le=1, description="Chance that an agent misses a step's shared data."
+        0.0,
+        ge=0,
+        le=1,
+        description="Chance that an agent misses a step's shared data or, with a radio range, "
+        "that one link loses it.",
     )
     message_delay_steps: int = Field(
         0, ge=0, le=100, description="Steps by which shared data arrives late."
@@ -332,6 +374,37 @@ class Scenario(Settings):
     def top_m(self) -> float:
         """The ceiling in force: a camera above it raises it."""
         return max(self.ceiling_m or DEFAULT_CEILING_M, self.altitude_m or 0)
+
+    @property
+    def on_graph(self) -> bool:
+        return _is_graph(self.site)
+
+    @property
+    def agent_speeds_m_s(self) -> list[float]:
+        speeds_m_s = self.speeds_m_s or (self.speed_m_s,)
+        return [speeds_m_s[agent % len(speeds_m_s)] for agent in range(self.agents)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_speed(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping) or "speed_m_s" in data:
+            return data
+        if data.get("speeds_m_s"):
+            with suppress(ValueError):  # the field's own check names the fault
+                return {
+                    **data,
+                    "speed_m_s": max(_SPEEDS.validate_python(listed(data["speeds_m_s"]))),
+                }
+        return {**data, "speed_m_s": GRAPH_SPEED_M_S} if _is_graph(data.get("site")) else data
+
+    @model_validator(mode="after")
+    def _fits_graph(self) -> "Scenario":
+        for field in _NOT_ON_A_GRAPH if self.on_graph else ():
+            if getattr(self, field) != Scenario.model_fields[field].default:
+                raise ValueError(f"{field}: has no effect on a graph, whose agents keep to edges")
+        if self.on_graph and self.noise not in (None, "none"):
+            raise ValueError("noise: has no effect on a graph, whose agents keep to edges")
+        return self
 
     @model_validator(mode="after")
     def _fits_site(self) -> "Scenario":
@@ -383,7 +456,13 @@ class Scenario(Settings):
     def _consistent(self) -> "Scenario":
         if len(self.policy) > self.agents:
             raise ValueError(f"{len(self.policy)} policies need as many agents, not {self.agents}")
-        if self.obstacle_value <= self.max_score:
+        if self.steps and self.duration_s:
+            raise ValueError("steps, duration_s: give only one of the two")
+        if self.speeds_m_s and max(self.speeds_m_s) != self.speed_m_s:
+            raise ValueError("speed_m_s, speeds_m_s: give only one of the two")
+        if len(self.speeds_m_s) > self.agents:
+            raise ValueError(f"speeds_m_s: there are more of them than the {self.agents} agents")
+        if self.obstacle_value <= self.max_score and not self.on_graph:
             raise ValueError("obstacle_value must be above max_score")
         for event in self.fail + self.join:
             if event.agent >= self.agents:
@@ -401,7 +480,8 @@ FILE_FIELDS = ("site", "no_fly", "priority_zones", "terrain", "policy")
 
 def is_file_name(text: str) -> bool:
     """Whether a NAME|FILE value is a file: built-in names have no suffix and no folder."""
-    return "." in text or "/" in text
+    name = split_policy(text)[0]
+    return "." in name or "/" in name
 
 
 def _scenario_path(name_or_file: str) -> Path:
@@ -437,6 +517,10 @@ def _overlaid(data: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     """`settings` win. They also replace what the data says of the same thing in another way."""
     outdated = {
         "overlap": settings.get("hex_size_m"),
+        "steps": settings.get("duration_s"),
+        "duration_s": settings.get("steps"),
+        "speed_m_s": settings.get("speeds_m_s"),
+        "speeds_m_s": settings.get("speed_m_s"),
         "hex_size_m": settings.get("fov_deg") and settings.get("altitude_m"),
         "terrain_error_m": any(map(_is_flat, listed(settings.get("terrain")))),
     }

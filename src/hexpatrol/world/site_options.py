@@ -6,9 +6,18 @@ from hexpatrol.sites.options import SiteOptions
 from hexpatrol.world.scenario import Scenario
 
 
+def refuse_graph(scenario: Scenario) -> None:
+    if scenario.site and scenario.on_graph:
+        raise UserError(
+            f"site: {scenario.site.name} is a graph, which cannot be flown: it has no area to "
+            "fence. Give an area file."
+        )
+
+
 def site_options(scenario: Scenario) -> SiteOptions:
     if scenario.site is None:
         raise UserError("this needs a site: give --site FILE")
+    refuse_graph(scenario)
 
     def hex_centres_m(bounds_m: tuple[float, float, float, float]) -> Floats:
         from hexpatrol.world.grid import tile  # slow to import

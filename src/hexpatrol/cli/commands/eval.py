@@ -29,13 +29,17 @@ def command(
 
     from hexpatrol.experiments.batch import evaluate, record
     from hexpatrol.experiments.run import prepare
-    from hexpatrol.experiments.trace import open_trace
+    from hexpatrol.experiments.trace import Trace, open_log
+    from hexpatrol.experiments.visits import Visits
 
     run, outputs = prepare(scenario), Outputs(**files)
     outputs.check(run, options["scenario"], replace)
     with progress_bar("Patrolling", scenario.episodes * run.steps) as progress:
-        with open_trace(outputs.trace, run.arena) as trace:
-            results = evaluate(run, trace=trace, progress=progress)
+        with (
+            open_log(Trace, outputs.trace, run.arena) as trace,
+            open_log(Visits, outputs.visits, run.arena) as visits,
+        ):
+            results = evaluate(run, trace=trace, visits=visits, progress=progress)
         if outputs.need_recording:
             outputs.write(results, record(run, results.worst_episode))
     if as_json:

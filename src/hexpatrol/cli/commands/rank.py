@@ -1,5 +1,6 @@
 """`hexpatrol rank`."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,37 +18,45 @@ from hexpatrol.world.run_options import RUN_OPTIONS
 _is_ranking = marked(r"\A# .*\n\n.*\n\n    hexpatrol rank ")
 
 
-@run_options(without={"scenario", *RUN_OPTIONS} - {"revisit", "terrain", "terrain_error"})
-@settings_options(RankSettings, "team", agents="N", episodes="N", seed="N")
+_OF_EVERY_MAP = {"revisit", "terrain", "terrain_error", "speed", "duration"}
+_OF_THE_RADIO = {"radio_range": "M,M", "message_loss": "SHARE,SHARE", "message_delay": "STEPS"}
+
+
+@run_options(without={"scenario", *RUN_OPTIONS} - _OF_EVERY_MAP)
+@settings_options(RankSettings, "team", agents="N,N", **_OF_THE_RADIO, episodes="N", seed="N")
 def command(
     team: dict[str, Any],
     options: dict[str, Any],
-    out: Annotated[Path, typer.Option(metavar="FILE.md", help="The page.")] = Path(
-        "out/ranking.md"
-    ),
+    out: Annotated[
+        Path, typer.Option(metavar="FILE.md", help="The page. Other files go beside it.")
+    ] = Path("out/ranking.md"),
     policy: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME|FILE", help="A policy to rank; repeat it. Default: all shipped."
+            metavar="NAME|FILE",
+            help="A policy to rank; repeat it. The others are compared with the first. Default: "
+            "all shipped that fit the maps.",
         ),
     ] = None,
     site: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="FILE", help="A site to rank on; repeat it. Default: the paper's and three."
+            metavar="FILE",
+            help="A site or graph to rank on; repeat it. Default: the paper's and three.",
         ),
     ] = None,
     workers: Workers = None,
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Rank policies by worst idleness and score, with and without failures, on one page."""
+    """Rank policies by worst idleness and score, with and without failures, for a paper."""
     settings = validate(RankSettings, team)
     if out.suffix.lower() != ".md":
         raise UserError(f"--out {out}: the page's name must end in .md")
 
     from hexpatrol.experiments.ranking import Ranking, ranking_summary, standings
     from hexpatrol.experiments.wording import omitted_ground
+    from hexpatrol.reports.ranking_files import ranking_files, write_ranking_files
     from hexpatrol.reports.ranking_page import ranking_page
 
     names = [
@@ -58,18 +67,25 @@ def command(
     given = {name: value for name, value in options.items() if value}
     ground = {RUN_OPTIONS[name].field: value for name, value in given.items()}
     ranking = Ranking(settings, names, site or [], **ground)
-    check_output(out, _is_ranking, [*names, *(site or [])], replace=replace)
+    files = {out: _is_ranking} | ranking_files(out)
+    for path, is_earlier in files.items():
+        check_output(path, is_earlier, ranking.inputs, replace=replace)
     with progress_bar("Ranking", len(ranking)) as advance:
         places = ranking.run(workers, advance)
     flags = [*team.items(), *(("policy", n) for n in names), *(("site", s) for s in site or [])]
-    for name, value in given.items():
-        flags += [
-            (name.replace("_", "-"), v) for v in (value if isinstance(value, list) else [value])
-        ]
-    words = [word for name, value in [*flags, ("out", out)] for word in (f"--{name}", str(value))]
-    write_text(out, ranking_page(places, settings, shlex.join(["hexpatrol", "rank", *words])))
+    flags += [
+        (name, each)
+        for name, value in given.items()
+        for each in (value if isinstance(value, list) else [value])
+    ]
+    words = [
+        w for name, v in [*flags, ("out", out)] for w in (f"--{name.replace('_', '-')}", str(v))
+    ]
+    repeat = shlex.join(["hexpatrol", "rank", *words])
+    write_text(out, ranking_page(places, settings, repeat))
+    write_ranking_files(out, places, repeat, {os.path.relpath(p): p for p in ranking.inputs})
     if as_json:
-        print_json(ranking_summary(places) | {"out": str(out)})
+        print_json(ranking_summary(places) | {"out": str(out), "files": list(files)})
         return
     table = new_table("Relative to the best", "Worst idleness", "Score", "With failures", "Score")
     for row in standings(places):
@@ -79,12 +95,12 @@ def command(
         )
     console().print(table)
     calm_verdicts = [
-        ((place.name, spec.name), place.verdicts[False, spec])
+        ((f"{place.name}, {place.condition}", spec.name), place.verdicts[False, spec])
         for place in places
         for spec in place.ranked
     ]
     print_zones(("Place", "Policy"), calm_verdicts)
-    for place in places:
-        for sentence in omitted_ground(place.omissions, patches=0):
-            console().print(f"{place.name}: {sentence}")
-    print(f"Saved {out}")
+    for name, omissions in {place.name: place.omissions for place in places}.items():
+        for sentence in omitted_ground(omissions, patches=0):
+            console().print(f"{name}: {sentence}")
+    print(f"Saved {out}, and beside it: {', '.join(path.name for path in list(files)[1:])}")

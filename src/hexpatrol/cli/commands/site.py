@@ -11,7 +11,8 @@ from hexpatrol.cli.options import JsonFlag, ReplaceFlag, run_options
 from hexpatrol.experiments.wording import unseeable_lines
 from hexpatrol.reports.outputs import DESCRIPTIONS, Outputs
 from hexpatrol.world.run_options import RUN_OPTIONS, scenario_from_options
-from hexpatrol.world.scenario import SITE_FIELDS
+from hexpatrol.world.scenario import SITE_FIELDS, Scenario
+from hexpatrol.world.site_options import refuse_graph, site_options
 
 if TYPE_CHECKING:
     from hexpatrol.sites.site import Site
@@ -37,7 +38,7 @@ def command(
         typer.Argument(
             metavar="FILE",
             help="GeoJSON, KML, KMZ, GeoPackage, zipped shapefile, GPX, CSV, .plan, .poly, .fen, "
-            ".waypoints, or 'example'.",
+            ".waypoints, a .graph or GraphML, or 'example'.",
         ),
     ],
     options: dict[str, Any],
@@ -54,9 +55,13 @@ def command(
 ) -> None:
     """Check and draw a site, and name the ground that no drone can see or follow."""
     scenario = scenario_from_options(options | {"site": file})
+    if scenario.on_graph:
+        if fleet_file:
+            refuse_graph(scenario)
+        _describe_graph(scenario, Outputs(plot=plot, cells=cells), replace, as_json)
+        return
 
     from hexpatrol.sites.assembly import load_site, read_site
-    from hexpatrol.world.site_options import site_options
 
     # A bad file is refused before the slow imports. The text below names what is left out.
     site = load_site(site_options(scenario)) if as_json else read_site(site_options(scenario))
@@ -79,6 +84,40 @@ def command(
         print_json(facts)
     else:
         _print(facts, _sketch(arena.ground))
+
+
+def _describe_graph(scenario: Scenario, outputs: Outputs, replace: bool, as_json: bool) -> None:
+    from hexpatrol.navigation.covers import find_cover
+    from hexpatrol.reports.cell_table import write_cells
+    from hexpatrol.world.arena import load_arena
+
+    arena = load_arena(scenario)
+    graph = arena.graph
+    assert graph is not None
+    outputs.check_on(scenario, arena, replace=replace)
+    if outputs.plot:
+        from hexpatrol.reports.figures.site import save_graph_figure
+
+        save_graph_figure(arena, outputs.plot)
+    if outputs.cells:
+        write_cells(outputs.cells, arena)
+    rows = {
+        "vertices": ("Vertices", len(graph)),
+        "edges": ("Edges", len(graph.pairs)),
+        "closed_walk_m": (
+            "Shortest closed walk found (m)",
+            find_cover(graph.distances_m, [1]).wait,
+        ),
+        "step_s": ("A step (s)", arena.rules.step_s),
+        "steps": ("Steps in an episode", arena.episode_steps(scenario)),
+    }
+    if as_json:
+        print_json({"name": arena.ground.name, "map": "graph"} | {k: rows[k][1] for k in rows})
+        return
+    table = new_table(arena.ground.name, "")
+    for label, value in rows.values():
+        table.add_row(label, f"{value:,.7g}")
+    console().print(table)
 
 
 def _sketch(site: "Site") -> str:

@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 
 _METAVARS = {"response": "S", "fleet": "FILE", "endurance": "S", "reserve": "SHARE", "swap": "S"}
 _NOT_FLOWN = {
-    **dict.fromkeys(("fail", "join", "blackout"), "each trial has its own length and losses"),
+    **dict.fromkeys(
+        ("fail", "join", "blackout", "duration_s"), "each trial has its own length and losses"
+    ),
+    "radio_range_m": "a flown team hears its world node",
+    "speeds_m_s": "a flown team has one speed",
     "position_error_m": "a flown drone has the errors of its own GPS",
     "gust_m_s": "in flight, a wind brings its own gusts",
 }
@@ -59,7 +63,7 @@ def command(
 
     hangar = stock_hangar(scenario, settings)
     run = prepare(scenario, hangar.alone.arena)
-    sources = [spec.source for spec in run.policies]
+    sources = [spec.origin for spec in run.policies]
     sources += [options["scenario"] or "", str(settings.fleet or "")]
     Outputs(plot=plot).check_on(scenario, run.arena, sources, replace)
     if fleet_out:

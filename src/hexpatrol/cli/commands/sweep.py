@@ -46,14 +46,14 @@ def _write(
 
 def _print_table(sweep: Sweep, results: Sequence[Arrays]) -> None:
     from hexpatrol.experiments.statistics import estimate
-    from hexpatrol.world.metrics import METRICS
+    from hexpatrol.world.metrics import GROUND_METRICS
 
     table = new_table(*sweep.axes, *sweep.plots)
     for point, metrics in zip(sweep.points, results, strict=True):
         cells = [str(value) for value in point.values()]
         for name in sweep.plots:
             mean, ci95, samples = estimate(metrics[name])
-            absent = "never" if name in METRICS else "no limit"
+            absent = "no limit" if name in GROUND_METRICS else "never"
             shape = ".1%" if name.endswith("share") else ",.1f"
             interval = f" ± {ci95:{shape}}" if samples > 1 else ""
             if samples < len(metrics[name]):

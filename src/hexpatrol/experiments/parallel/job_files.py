@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hexpatrol.errors import UserError
-from hexpatrol.world.scenario import Scenario, is_file_name
+from hexpatrol.world.scenario import Scenario, is_file_name, split_policy
 
 # The same for each job of a process, which keeps maps and imported modules between jobs.
 _FOLDER_NAME = f"hexpatrol-{secrets.token_hex(8)}"
@@ -20,7 +20,8 @@ Mover = Callable[[Path], Path]
 
 def moved(scenario: Scenario, move: Mover) -> Scenario:
     """The scenario, with each of its files somewhere else."""
-    policy = tuple(str(move(Path(n))) if is_file_name(n) else n for n in scenario.policy)
+    parts = map(split_policy, scenario.policy)
+    policy = tuple(f"{move(Path(n)) if is_file_name(n) else n}{tail}" for n, tail in parts)
     zones = {
         name: tuple(map(move, getattr(scenario, name))) for name in ("no_fly", "priority_zones")
     }

@@ -25,12 +25,16 @@ from hexpatrol.resources import models_dir
 from hexpatrol.sites.terrain.heights import Terrain
 from hexpatrol.sites.terrain.packing import packed, unpacked_terrain
 from hexpatrol.world.arena import Arena, build_arena, load_arena, read_site
-from hexpatrol.world.scenario import Scenario, is_file_name
+from hexpatrol.world.scenario import Scenario, is_file_name, split_policy
 
 # Decisions in a job: a second or so of work, which is what an interruption may lose.
 DECISIONS_PER_JOB = {"local": 400_000, "position": 400_000, "shared": 10_000}
+GRAPH_DECISIONS_PER_JOB = 2_000_000  # most steps there only go on along an edge
 MAX_JOBS = 200_000
-_NOT_OF_THE_MAP = ("policy", "agents", "noise", "seed", "episodes", "fail", "join")
+_NOT_OF_THE_MAP = (
+    *("policy", "agents", "noise", "seed", "episodes", "fail", "join"),
+    *("steps", "duration_s", "message_loss", "message_delay_steps", "speeds_m_s"),
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class _Job:
 
 
 def _policy_files(scenario: Scenario) -> list[Path]:
-    return [user_path(name) for name in scenario.policy_names if is_file_name(name)]
+    return [user_path(split_policy(n)[0]) for n in scenario.policy_names if is_file_name(n)]
 
 
 def _python_files(scenario: Scenario) -> list[Path]:
@@ -53,7 +57,9 @@ def _python_files(scenario: Scenario) -> list[Path]:
 
 def input_files(scenario: Scenario) -> list[Path]:
     """The site files, policy files and shipped models that a scenario reads. Not the terrain."""
-    names = [name.strip().lower() for name in scenario.policy_names if not is_file_name(name)]
+    names = [
+        split_policy(n)[0].strip().lower() for n in scenario.policy_names if not is_file_name(n)
+    ]
     shipped = [models_dir() / f"{name}{SUFFIX}" for name in names]
     return [*scenario.drawing_paths, *_policy_files(scenario), *filter(Path.is_file, shipped)]
 
@@ -90,13 +96,18 @@ def _companions(scenarios: Sequence[Scenario]) -> tuple[Path, ...]:
     """
     found: set[Path] = set()
     # A policy may keep a file for each site or size of team.
-    trials = {(p, s.site, s.agents): s for s in scenarios for p in _python_files(s)}
-    for (path, *_), scenario in trials.items():
-        alone = scenario.model_copy(update={"policy": (str(path),)})
+    trials = {(name, s.site, s.agents): s for s in scenarios for name in s.policy_names}
+    for (name, *_), scenario in trials.items():
+        alone = scenario.model_copy(update={"policy": (name,)})
+        if not (paths := _python_files(alone)):
+            continue
         read: set[Path] = set()
-        with noting_reads(path.parent, read), redirect_stdout(sys.stderr):
+        with noting_reads(paths[0].parent, read), redirect_stdout(sys.stderr):
             run = prepare_one_of_many(alone)
-            evaluate(replace(run, scenario=alone.model_copy(update={"steps": 1})), [0])
+            evaluate(
+                replace(run, scenario=alone.model_copy(update={"steps": 1, "duration_s": None})),
+                [0],
+            )
         found |= read - {*input_files(alone), *alone.terrain_files}
     return tuple(sorted(found))
 
@@ -133,6 +144,7 @@ def _jobs_of(
 ) -> dict[str, _Job]:
     scenario = run.scenario
     decisions = min(DECISIONS_PER_JOB[spec.sees] for spec in run.policies)
+    decisions = GRAPH_DECISIONS_PER_JOB if run.arena.graph else decisions
     size = max(1, decisions // (scenario.agents * run.steps))
     files = digest([*input_files(scenario), *companions])
     settings = scenario.model_dump_json(exclude={"episodes"})

@@ -38,12 +38,16 @@ if TYPE_CHECKING:
 SIMULATED_FAULTS = dict.fromkeys(
     (
         *("fail", "join", "blackout", "message_loss", "message_delay_steps"),
-        *("position_error_m", "wind_m_s", "gust_m_s"),
+        *("position_error_m", "wind_m_s", "gust_m_s", "radio_range_m"),
     ),
     "it is a simulated fault",
 )
 # The fleet file sets the team, an operator ends the flight, and the faults are real.
-SIMULATION_OPTIONS = options_of({"agents", "steps", "wind_from_deg", *SIMULATED_FAULTS})
+_NOT_FLOWN = {
+    **dict.fromkeys(("steps", "duration_s"), "an operator ends it, or --duration a rehearsal"),
+    "speeds_m_s": "a flown team has one speed",
+}
+SIMULATION_OPTIONS = options_of({"agents", "wind_from_deg", *_NOT_FLOWN, *SIMULATED_FAULTS})
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
@@ -143,7 +147,7 @@ class Flight:
 
 
 def _refuse_unused(scenario: Scenario, fleet: Fleet) -> None:
-    unused = SIMULATED_FAULTS | {"steps": "an operator ends it, or --duration a rehearsal"}
+    unused = SIMULATED_FAULTS | _NOT_FLOWN
     if scenario.agents != len(fleet.vehicles):  # a scenario may count the spares too
         unused["agents"] = f"the fleet file keeps {fleet.on_station} on station"
     refuse_settings(scenario, "a flight", unused, agents=fleet.on_station)

@@ -18,8 +18,8 @@ from hexpatrol.nodes.serialised import Mould
 from hexpatrol.policies.intents import Intents
 from hexpatrol.team.channel import gather_intents
 from hexpatrol.world.arena import Arena
+from hexpatrol.world.base import BaseWorld
 from hexpatrol.world.rules import DIRECTIONS, OBSERVATION_SIZE
-from hexpatrol.world.world import World
 
 # Past this size, scores that nobody listens to are published once a second, not every step.
 _SMALL_GRID_CELLS = 1_000
@@ -48,10 +48,12 @@ class Broadcast:
         self._score_points = np.zeros(len(arena.grid), clouds.SCORES)
         self._score_points["x"], self._score_points["y"] = arena.grid.centres_m.T
         self._score_cloud = new_cloud(self._score_points, MAP_FRAME)
-        self._seen = np.zeros((agents, OBSERVATION_SIZE), clouds.OBSERVATION)
-        self._seen["x"][:, 1:], self._seen["y"][:, 1:] = DIRECTIONS.T * arena.rules.hex_size_m
+        self._seen = np.zeros((agents, 1), clouds.GRAPH_OBSERVATION)
+        if not arena.graph:
+            self._seen = np.zeros((agents, OBSERVATION_SIZE), clouds.OBSERVATION)
+            self._seen["x"][:, 1:], self._seen["y"][:, 1:] = DIRECTIONS.T * arena.rules.hex_size_m
         self._moulds = [Mould.of_cloud(new_cloud(self._seen[0], f"{name}/hex")) for name in names]
-        self._unsent_scores: World | None = None
+        self._unsent_scores: BaseWorld | None = None
         self._sharing = False
         self._policies: tuple[str, ...] = ()
         node.every(1.0, self._catch_up)
@@ -63,7 +65,7 @@ class Broadcast:
 
     def publish_state(
         self,
-        world: World,
+        world: BaseWorld,
         stamp_ns: int,
         yaws_rad: Floats,
         intents: Mapping[int, Intents],
@@ -71,9 +73,12 @@ class Broadcast:
     ) -> None:
         """The world's topics. `intents` are the last step's; `pinned` replaces the world's."""
         self._header.stamp = to_stamp(stamp_ns)
-        self._seen["score"] = world.observe()[0]
-        self._seen["step"] = world.step
-        self._seen["pinned"] = (world.pinned[0] if pinned is None else pinned)[:, None]
+        self._seen["step"], values = world.step, world.observe()[0]
+        if world.arena.graph:
+            self._seen["vertex"][:, 0], self._seen["to_go"][:, 0] = np.nan_to_num(values).T
+        else:
+            self._seen["score"] = values
+            self._seen["pinned"] = (world.pinned[0] if pinned is None else pinned)[:, None]
         self._stamp_ns, self._positions_m = stamp_ns, world.measured_positions_m[0]
         self._yaws_rad, self._posed = yaws_rad.tolist(), set()
         self._total.publish(Float64(data=float(world.totals[0])))
@@ -89,7 +94,9 @@ class Broadcast:
         self._positions.publish(self._position_cloud)
         if self._sharing:
             team = gather_intents(intents.items(), world.present)
-            self._intent_clouds = team_clouds(self._header, team, self._policies)
+            self._intent_clouds = team_clouds(
+                self._header, team, self._policies, world.recent_visits
+            )
             self._publish_intents()
 
     def publish_shared_again(self) -> None:

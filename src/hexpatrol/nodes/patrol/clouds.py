@@ -13,6 +13,9 @@ from hexpatrol.world.rules import OBSERVATION_SIZE
 
 # `run` and `step` say which episode an observation belongs to, since a stamp cannot.
 OBSERVATION = np.dtype([*XYZ, ("run", "<u4"), ("score", "<f8"), ("step", "<u4"), ("pinned", "<u4")])
+GRAPH_OBSERVATION = np.dtype(
+    [*XYZ, ("run", "<u4"), ("to_go", "<f8"), ("step", "<u4"), ("vertex", "<u4")]
+)
 SCORES = np.dtype([*XYZ, ("score", "<f8"), ("idle", "<f8")], align=True)
 PLACE = np.dtype([("x", "<f8"), ("y", "<f8")])
 
@@ -22,7 +25,7 @@ class Observation(NamedTuple):
     run_id: int
     step: int
     pinned: bool
-    scores: Floats  # shaped (1, 7)
+    values: Floats  # one row, as the world's `observe` gives them
 
 
 class ObservationReader:
@@ -35,8 +38,12 @@ class ObservationReader:
         """Raises ValueError for a cloud of another layout."""
         if not (unpacked := self._mould and self._mould.unpack(raw)):
             cloud = deserialize_message(raw, PointCloud2)
-            points = cloud_points(cloud, OBSERVATION).reshape(OBSERVATION_SIZE)
+            on_graph = any(field.name == "vertex" for field in cloud.fields)
+            points = cloud_points(cloud, OBSERVATION).reshape(1 if on_graph else OBSERVATION_SIZE)
             self._mould, unpacked = Mould.of_cloud(cloud, raw), (stamp_ns(cloud), points.tobytes())
         points = np.frombuffer(unpacked[1], OBSERVATION)
+        if len(points) == 1:
+            *_, run_id, to_go_m, step, vertex = points.view(GRAPH_OBSERVATION).item(0)
+            return Observation(unpacked[0], run_id, step, False, np.array([[vertex, to_go_m]]))
         _, _, _, run_id, _, step, pinned = points.item(0)
         return Observation(unpacked[0], run_id, step, bool(pinned), points["score"][None].copy())

@@ -15,7 +15,7 @@ from hexpatrol.nodes.base import HexNode
 from hexpatrol.nodes.markers import announce_map_frame
 from hexpatrol.nodes.messages import to_stamp
 from hexpatrol.world.arena import Arena
-from hexpatrol.world.world import World
+from hexpatrol.world.base import BaseWorld
 
 if TYPE_CHECKING:
     from hexpatrol.nodes.patrol.idleness import IdlenessGrid
@@ -32,9 +32,9 @@ class Display:
         self._markers = topics.MARKERS.publisher(node)
         self._idleness = topics.IDLENESS.publisher(node)
         # About a third of each agent's share of the cells.
-        steps = min(len(arena.grid) // 3, _TRAIL_LEGS) // agents
+        steps = min(int(arena.lap_steps(3)), _TRAIL_LEGS) // agents
         self._trails_m: deque[Floats] = deque(maxlen=min(max(steps, 3), 60))
-        self._world: World | None = None
+        self._world: BaseWorld | None = None
         self._changed = False
         self._next_s = 0.0
         node.every(_PERIOD_S, self._publish_if_due)
@@ -58,7 +58,7 @@ class Display:
 
     def show(
         self,
-        world: World,
+        world: BaseWorld,
         stamp_ns: int,
         yaws_rad: Floats,
         positions_m: Floats,

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from hexpatrol.nodes.names import MAP_FRAME
 from hexpatrol.world.arena import Arena
-from hexpatrol.world.world import World
+from hexpatrol.world.base import BaseWorld
 
 MAX_PIXELS = 250_000
 _PIXELS_A_HEX = 5
@@ -21,12 +21,12 @@ class IdlenessGrid:
 
     def __init__(self, arena: Arena, patrollers: int) -> None:
         spots, rules = arena.spots, arena.rules
-        points_m = spots.points_m[:, :2] if spots else arena.grid.corners_m.reshape(-1, 2)
+        points_m = spots.points_m[:, :2] if spots else arena.corners_m.reshape(-1, 2)
         low_m, extent_m = points_m.min(axis=0), np.ptp(points_m, axis=0)
         pixel_m = max(rules.hex_size_m / _PIXELS_A_HEX, math.sqrt(extent_m.prod() / MAX_PIXELS))
         width, height = (extent_m // pixel_m + 1).astype(int).tolist()
         centres_m = low_m + pixel_m * (np.indices((height, width))[::-1].reshape(2, -1).T + 0.5)
-        two_laps_s = 2 * rules.step_s * max(1, len(arena.grid) / patrollers)
+        two_laps_s = 2 * rules.step_s * max(1, arena.lap_steps(patrollers))
         self._limits_s = np.full(len(spots or arena.grid), two_laps_s)
         if spots:
             reach_m = max(spots.pitch_m, pixel_m)
@@ -40,7 +40,7 @@ class IdlenessGrid:
         grid.info.resolution, grid.info.width, grid.info.height = pixel_m, width, height
         grid.info.origin.position.x, grid.info.origin.position.y = low_m.tolist()
 
-    def of(self, world: World) -> OccupancyGrid:
+    def of(self, world: BaseWorld) -> OccupancyGrid:
         waits_s = world.watches[0].waits_s if world.watches else world.idleness_s()[0]
         values = np.append((100 * waits_s / self._limits_s).clip(0, 100), _UNKNOWN)
         self._grid.data = array("b", values.astype(np.int8)[self._places].tobytes())

@@ -10,7 +10,7 @@ import numpy as np
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
-from hexpatrol.arrays import Floats
+from hexpatrol.arrays import Floats, Ints
 from hexpatrol.errors import UserError
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.base import ERROR, OK, WARN, Health, HexNode
@@ -30,7 +30,7 @@ from hexpatrol.policies.catalogue import PolicySpec, describe_failure, find_poli
 from hexpatrol.policies.intents import Intents
 from hexpatrol.team.runner import PolicyRunner
 from hexpatrol.world.failures import Roster
-from hexpatrol.world.scenario import is_file_name, listed
+from hexpatrol.world.scenario import is_file_name, listed, split_policy
 
 # In flight, how long an observation waits for the shared data of the same stamp.
 _GRACE_S = 0.1
@@ -123,7 +123,8 @@ class PolicyNode(HexNode):
             self.every(_GRACE_S, self._answer_if_ready)
         if self._agent in run.sharing and self._intent is None:
             self._intent = IntentPublisher(self)
-        if not run.lock_step and spec.sees != "local" and self._route is None:
+        follows_routes = run.scenario.on_graph or (not run.lock_step and spec.sees != "local")
+        if follows_routes and self._route is None:
             self._route = topics.ROUTE.publisher(self)
         if spec.is_users_code and self._worker is None:
             self._worker = Worker()
@@ -197,13 +198,16 @@ class PolicyNode(HexNode):
                 runner = self._runner_for(run, spec, step)
                 velocity_m_s = runner.decide(
                     step,
-                    seen.scores,
+                    seen.values,
                     np.ones(1, bool) if seen.pinned else None,
                     position_m,
                     shared.snapshots(run.policies) if shared else None,
                     step - shared.step if shared else 0,
                 )
-                self._decision = (velocity_m_s[0].tolist(), runner.intents, runner.routes_m[0])
+                route_m = (
+                    _on_map(run, runner.routes[0]) if len(runner.routes) else runner.routes_m[0]
+                )
+                self._decision = (velocity_m_s[0].tolist(), runner.intents, route_m)
                 self._problem = ""
             except Exception as error:  # team-mates may share this process
                 known = isinstance(error, UserError)
@@ -264,8 +268,13 @@ class PolicyNode(HexNode):
             self._worker.stop()
 
 
-def _short_name(name_or_file: str) -> str:
+def _on_map(run: RunInfo, route: Ints) -> Floats:
+    centres_m = run.arena().grid.centres_m
+    return centres_m[route[np.logical_and.accumulate((route >= 0) & (route < len(centres_m)))]]
+
+
+def _short_name(source: str) -> str:
     """The same on any computer, wherever a file lies."""
-    return (
-        PurePath(name_or_file).name if is_file_name(name_or_file) else name_or_file.strip().lower()
-    )
+    name, parameters = split_policy(source)
+    name = PurePath(name).name if is_file_name(name) else name.strip().lower()
+    return name + "".join(parameters.split())

@@ -31,6 +31,7 @@ class RunInfo:
     rules: Rules
     site_json: str
     lookout_json: str
+    graph_json: str
     sharing: frozenset[int]  # the agents whose intents the world expects
     policies: tuple[str, ...]  # the team's, each once, by the names that intents carry
 
@@ -43,7 +44,7 @@ class RunInfo:
     def of(cls, run: Run, episode: int, stations: int | None = None) -> RunInfo:
         from hexpatrol.world.ground.packing import pack_lookout
 
-        site = run.arena.site
+        site, graph = run.arena.site, run.arena.graph
         return cls(
             run_id=secrets.randbits(32),
             episode=episode,
@@ -52,6 +53,7 @@ class RunInfo:
             rules=run.arena.rules,
             site_json=json.dumps(site.to_json() if site else None),
             lookout_json=json.dumps(pack_lookout(run.arena.lookout)),
+            graph_json=json.dumps(graph.to_json() if graph else None),
             sharing=frozenset(a for a, spec in enumerate(run.policies) if spec.sees == "shared"),
             policies=tuple(dict.fromkeys(spec.name for spec in run.policies)),
         )
@@ -70,13 +72,14 @@ class RunInfo:
                 "rules": asdict(self.rules),
                 "site": json.loads(self.site_json),
                 "lookout": json.loads(self.lookout_json),
+                "graph": json.loads(self.graph_json),
                 "sharing": sorted(self.sharing),
                 "policies": self.policies,
             }
         )
 
     def arena(self) -> Arena:
-        return _arena(self.scenario, self.site_json, self.lookout_json)
+        return _arena(self.scenario, self.site_json, self.lookout_json, self.graph_json)
 
     def ground(self) -> tuple[Site, Lookout | None]:
         """Without the work of laying out the cells."""
@@ -99,9 +102,12 @@ def _ground(site_json: str, lookout_json: str) -> tuple[Site | None, Lookout | N
 
 # Both caches let the agents of one process share the work and the memory.
 @lru_cache(maxsize=1)
-def _arena(scenario: Scenario, site_json: str, lookout_json: str) -> Arena:
-    from hexpatrol.world.arena import build_arena
+def _arena(scenario: Scenario, site_json: str, lookout_json: str, graph_json: str) -> Arena:
+    from hexpatrol.sites.graph import PlaceGraph
+    from hexpatrol.world.arena import build_arena, graph_arena
 
+    if scenario.on_graph:
+        return graph_arena(scenario, PlaceGraph.of(**json.loads(graph_json)))
     return build_arena(scenario, *_ground(site_json, lookout_json))
 
 
@@ -118,6 +124,7 @@ def read_run_info(text: str) -> RunInfo:
             rules=Rules(**data["rules"]),
             site_json=json.dumps(data["site"]),
             lookout_json=json.dumps(data.get("lookout")),
+            graph_json=json.dumps(data.get("graph")),
             sharing=frozenset(data["sharing"]),
             policies=tuple(data["policies"]),
         )

@@ -16,7 +16,7 @@ from hexpatrol.nodes.markers import colour, marker, points, text
 from hexpatrol.palette import RELIEF_COLOURS, SCORE_COLOURS, STUCK_COLOUR
 from hexpatrol.sites.terrain.heights import HeightMap
 from hexpatrol.world.arena import Arena
-from hexpatrol.world.world import World
+from hexpatrol.world.base import BaseWorld
 
 # Hexagons cost twelve points each. Past this many cells, each is too small to show its shape.
 MAX_HEXAGONS = 7_000
@@ -39,8 +39,8 @@ def _moved(places_m: Floats, offsets_m: Floats) -> Floats:
 class Scene:
     def __init__(self, arena: Arena) -> None:
         self._arena = arena
-        self._low_m = arena.grid.corners_m.min(axis=(0, 1))
-        self._high_m = arena.grid.corners_m.max(axis=(0, 1))
+        self._low_m = arena.corners_m.min(axis=(0, 1))
+        self._high_m = arena.corners_m.max(axis=(0, 1))
         self._unit_m = float((self._high_m - self._low_m).max()) / 100
         self._layer_m = min(self._unit_m, 1.0)
         shades = colormaps[SCORE_COLOURS](np.linspace(0, 1, _SHADES)).tolist()
@@ -107,17 +107,20 @@ class Scene:
             cells.points = self._draped(grid.centres_m)
             return cells
         centres_m = grid.centres_m[:, None]
-        shrunk_m = centres_m + (0.96 if len(grid) < 1_000 else 1) * (grid.corners_m - centres_m)
+        shrunk_m = centres_m + (0.96 if len(grid) < 1_000 else 1) * (
+            self._arena.corners_m - centres_m
+        )
         return self._faces("cells", 0, shrunk_m[:, _FAN], 0.0, [_WHITE])
 
     def _boundary(self) -> Marker:
         lines = marker("boundary", 0, Marker.LINE_LIST, 0.4 * self._unit_m, _WHITE)
-        area = self._arena.area
-        if self._arena.ground.terrain:
-            area = area.segmentize(max(self._ground.pitch_m, area.length / MAX_TERRAIN_SQUARES))
-        for ring in shapely.get_rings(area):
-            ends_m = np.repeat(shapely.get_coordinates(ring), 2, axis=0)[1:-1]
-            lines.points.extend(self._draped(ends_m, self._layer_m))
+        arena = self._arena
+        pitch_m = max(self._ground.pitch_m, arena.area.length / MAX_TERRAIN_SQUARES)
+        above_m = -self._layer_m if arena.graph else self._layer_m  # edges run under their vertices
+        for line_m in arena.lines_m:
+            if arena.ground.terrain:
+                line_m = shapely.get_coordinates(shapely.LineString(line_m).segmentize(pitch_m))
+            lines.points.extend(self._draped(np.repeat(line_m, 2, axis=0)[1:-1], above_m))
         return lines
 
     def _legend(self) -> list[Marker]:
@@ -132,7 +135,7 @@ class Scene:
         return legend
 
     def markers(
-        self, world: World, yaws_rad: Floats, trails_m: Floats, troubled: Collection[int]
+        self, world: BaseWorld, yaws_rad: Floats, trails_m: Floats, troubled: Collection[int]
     ) -> list[Marker]:
         """`trails_m` is shaped (steps, agents, 2 or 3), and ends on the agents' positions."""
         shades = (world.scores()[0] / self._arena.rules.max_score * (_SHADES - 1)).round()
@@ -166,7 +169,7 @@ class Scene:
         return lines
 
     def _agents(
-        self, world: World, positions_m: Floats, yaws_rad: Floats, troubled: Collection[int]
+        self, world: BaseWorld, positions_m: Floats, yaws_rad: Floats, troubled: Collection[int]
     ) -> list[Marker]:
         size_m = self._unit_m * min(2.6, 12 / len(yaws_rad) ** 0.5)
         shown = np.flatnonzero(np.isfinite(positions_m[:, 0]))
@@ -194,7 +197,7 @@ class Scene:
         return made + self._labels(world, positions_m, size_m, troubled)
 
     def _labels(
-        self, world: World, positions_m: Floats, size_m: float, troubled: Collection[int]
+        self, world: BaseWorld, positions_m: Floats, size_m: float, troubled: Collection[int]
     ) -> list[Marker]:
         """White on black. Level agents in one hex share a label, or theirs would overlap."""
         together: dict[int, list[int]] = {}
@@ -223,7 +226,7 @@ class Scene:
         corners_m = np.reshape(plates_m, (-1, positions_m.shape[1]))
         return [*labels, self._faces("labels", -1, corners_m, 6 * self._layer_m, tints)]
 
-    def _caption(self, world: World) -> Marker:
+    def _caption(self, world: BaseWorld) -> Marker:
         most = len(self._arena.grid) * self._arena.rules.max_score
         words = f"Score {world.totals[0]:,.0f} of {most:,.0f} at {world.time_s:,.0f} s"
         if stuck := int(world.stuck.sum()):

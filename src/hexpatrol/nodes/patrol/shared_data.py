@@ -26,11 +26,13 @@ class Delivery(NamedTuple):
     def snapshots(self, policies: Sequence[str]) -> Snapshots:
         cells = cloud_points(self.scores, clouds.SCORES)[None]
         places = cloud_points(self.positions, clouds.PLACE)
+        intents, visits = team_intents(self.intents, self.claims, policies)
         return Snapshots(
             positions_m=np.stack([places["x"], places["y"]], axis=-1)[None],
-            intents=team_intents(self.intents, self.claims, policies),
+            intents=intents,
             read_scores=cells["score"].copy,
             read_idleness_s=cells["idle"].copy,
+            visits=visits,
         )
 
 

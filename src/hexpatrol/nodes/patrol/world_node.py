@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from hexpatrol.experiments.results import Results
-from hexpatrol.experiments.trace import open_trace, step_rows
+from hexpatrol.experiments.trace import Trace, open_log, step_rows
+from hexpatrol.experiments.visits import Visits
 from hexpatrol.experiments.wording import omitted_ground, wait, zone_lines
 from hexpatrol.nodes import topics
 from hexpatrol.nodes.launch.plan import MAX_UNPACKED_AGENTS
@@ -19,14 +20,17 @@ from hexpatrol.nodes.patrol.broadcast import Broadcast
 from hexpatrol.nodes.patrol.display import Display
 from hexpatrol.nodes.patrol.intents import IntentListener
 from hexpatrol.nodes.patrol.plans import WORLD_PARAMETERS, read_world_options
+from hexpatrol.nodes.patrol.routes import RouteListener
 from hexpatrol.nodes.patrol.run_info import RunInfo
 from hexpatrol.nodes.robot_state import RobotState
 from hexpatrol.nodes.serialised import read_command
 from hexpatrol.policies.intents import Intents
+from hexpatrol.team.team import note_sent
+from hexpatrol.world.graph_world import GraphWorld
 from hexpatrol.world.metrics import Tally
 from hexpatrol.world.recording import Recording
 from hexpatrol.world.run_options import option_values
-from hexpatrol.world.world import World
+from hexpatrol.world.worlds import new_world
 
 _ROBOT_STATE_S = 0.1
 
@@ -53,7 +57,8 @@ class WorldNode(LockStepNode):
             from hexpatrol.nodes.bag import Bag, team_topics
 
             self._files.callback(Bag(self, pace.record, team_topics(agents), pace.replace).close)
-        self._trace = self._files.enter_context(open_trace(self._outputs.trace, run.arena))
+        self._trace = self._files.enter_context(open_log(Trace, self._outputs.trace, run.arena))
+        self._visits = self._files.enter_context(open_log(Visits, self._outputs.visits, run.arena))
         self._broadcast = Broadcast(self, run.arena, agents)
         self._display = Display(self, run.arena, agents, agents)
         self._robots = [  # a large team would be slow to start with more topics
@@ -64,6 +69,8 @@ class WorldNode(LockStepNode):
         self.every(_ROBOT_STATE_S, self._publish_robots)
         self._commands: dict[int, tuple[int, tuple[float, float]]] = {}
         self._listener = IntentListener(self, run.policies, self._take_answer)
+        graph = run.arena.graph
+        self._routes = RouteListener(self, graph, agents, self._take_answer) if graph else None
         for agent in range(agents):
             hear = partial(self._on_command, agent)
             topics.CMD_VEL.subscribe(self, hear, agent_name(agent), raw=True)
@@ -76,7 +83,7 @@ class WorldNode(LockStepNode):
 
     def begin_episode(self) -> None:
         run, detailed = self.run, self._outputs.need_recording
-        self.world = World(run.arena, run.scenario, self.episode, details=detailed)
+        self.world = new_world(run.arena, run.scenario, self.episode, details=detailed)
         self._tally = Tally(self.world)
         self._recording = Recording(self.world) if detailed else None
         self._yaws_rad = np.zeros(run.scenario.agents)
@@ -119,7 +126,7 @@ class WorldNode(LockStepNode):
         self._take_answer(agent)
 
     def _take_answer(self, agent: int) -> None:
-        """A sharing agent has answered once both its command and any intent are here."""
+        """An agent has answered once its command, any intent and any route are here."""
         if agent not in self._commands:
             return
         (stamp_ns, (east, north)), intent = self._commands[agent], None
@@ -127,22 +134,30 @@ class WorldNode(LockStepNode):
             intent = self._listener.intent(agent, stamp_ns)
             if intent is None:
                 return
+        route = self._routes.route(agent, stamp_ns) if self._routes else ()
+        if route is None:
+            return
         usable = math.isfinite(east * east + north * north)
-        self.answer(agent, stamp_ns, ((east, north), intent) if usable else None)
+        self.answer(agent, stamp_ns, ((east, north), intent, route) if usable else None)
 
     def apply(self, answers: Mapping[int, Any]) -> None:
         world = self.world
         headings = [(0.0, 0.0)] * len(world.present)
         self._intents = {}
-        for agent, (heading, intent) in answers.items():
+        for agent, (heading, intent, route) in answers.items():
             headings[agent] = heading
-            if heading != (0.0, 0.0):
-                self._yaws_rad[agent] = math.atan2(heading[1], heading[0])
+            if isinstance(world, GraphWorld):
+                world.routes[0, agent] = route
             if intent is not None:
                 self._intents[agent] = intent
+                note_sent(world, [agent], intent)
         self._before_m = world.positions_m
         world.advance(headings)
+        east, north = world.velocities_m_s[0].T
+        np.arctan2(north, east, out=self._yaws_rad, where=(east != 0) | (north != 0))
         self._tally.add()
+        if self._visits:
+            self._visits.add(world)
         if self._trace:
             self._trace.write(self.episode, world.step - 1, step_rows(world, self._before_m)[0])
         if self._recording:

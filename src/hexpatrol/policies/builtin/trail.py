@@ -15,7 +15,7 @@ _NEAREST_LANES = 4
 
 def _paper_route(arena: Arena) -> Ints | None:
     """Up column 0, down and up the rest above row 0, and home along it, where that closes."""
-    columns, rows = np.ptp(arena.grid.coordinates, axis=0) + 1
+    columns, rows = np.ptp(arena.hexes.coordinates, axis=0) + 1
     if arena.site or columns % 2 or rows < 2 or columns * rows != len(arena.grid):
         return None
     cells = np.arange(columns * rows).reshape(columns, rows)
@@ -56,6 +56,7 @@ def _route(arena: Arena) -> tuple[Ints, KDTree, bool]:
 
 class Trail(Policy):
     sees = "position"
+    needs_hexes = True
 
     def __init__(self, briefing: Briefing) -> None:
         super().__init__(briefing)

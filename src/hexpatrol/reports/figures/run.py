@@ -25,7 +25,7 @@ _TRAIL_STEPS = 10
 def _draw_map(figure: Figure, axes: Axes, recording: Recording) -> None:
     world = recording.world
     cells = draw_cells(axes, world.arena, world.scores()[0], world.arena.rules.max_score)
-    figure.colorbar(cells, ax=axes, label="Score of a cell", shrink=0.7)
+    figure.colorbar(cells, ax=axes, label=f"Score of a {world.arena.cell_word}", shrink=0.7)
     outlined = [withStroke(linewidth=2.4, foreground="black")]
     trails_m = np.array(recording.recent_positions_m)
     if len(world.arena.grid) < 500:
@@ -97,9 +97,10 @@ def draw_run(results: Results, recording: Recording) -> Figure:
         )
         axes["score"].legend(loc="lower right", frameon=False)
     axes["score"].set(ylim=(0, summary["max_total"]), xlim=(0, times_s[-1]))
+    whose = "" if ground else f"of a {results.run.arena.cell_word} "
     axes["score"].set_title(
         f"Steady score {summary['steady']:,.0f}; longest wait "
-        f"{'' if ground else 'of a cell '}{wait(summary['longest_wait_s'])} s"
+        f"{whose}{wait(summary['longest_wait_s'])} s"
     )
 
     style_axes(axes["stuck"], "Time (s)", "Stuck together (%)")

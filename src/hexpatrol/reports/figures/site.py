@@ -22,8 +22,10 @@ from hexpatrol.reports.figures.labels import place_labels
 from hexpatrol.reports.figures.style import draw_cells, new_figure, plain_text, save_figure
 from hexpatrol.sites.site import Site
 from hexpatrol.sites.terrain.heights import HeightMap
+from hexpatrol.world.arena import Arena
 
 _MAX_LABELS = 40
+_NAMED_VERTICES = 200
 _MAX_LABEL_CHARACTERS = 30
 _MAX_PATCHES = 300  # past these, each is too small to show its shape
 _UNSEEN = "#C1121F"
@@ -160,3 +162,16 @@ def _labels(site: Site, view: BaseGeometry) -> list[tuple[str, BaseGeometry]]:
         short = name[:_MAX_LABEL_CHARACTERS] + "…" * (len(name) > _MAX_LABEL_CHARACTERS)
         labels.append(("\n".join([short, *dict.fromkeys(details[name])]), place))
     return labels
+
+
+def save_graph_figure(arena: Arena, path: Path) -> None:
+    figure = new_figure(9, 7)
+    axes, priority = figure.subplots(), arena.priority
+    vertices = draw_cells(axes, arena, priority, priority.max(), "Oranges")
+    if np.ptp(priority):
+        figure.colorbar(vertices, ax=axes, label="Priority", shrink=0.7)
+    tops_m = arena.corners_m.max(axis=1) if len(arena.grid) <= _NAMED_VERTICES else ()
+    for name, (x_m, y_m) in zip(arena.cell_ids, tops_m, strict=False):
+        axes.text(x_m, y_m, plain_text(f"{name!s:.12}"), fontsize=7)
+    axes.set_title(plain_text(arena.ground.name))
+    save_figure(figure, path)

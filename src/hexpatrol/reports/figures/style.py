@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import shapely
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
@@ -64,10 +63,10 @@ def save_figure(figure: Figure, path: Path) -> None:
 def draw_cells(
     axes: Axes, arena: Arena, values: ArrayLike, top: float, colours: str = SCORE_COLOURS
 ) -> PolyCollection:
-    """The cells, coloured from 0 to `top`, inside the boundary."""
+    """The cells, coloured from 0 to `top`, with the boundary or the edges."""
     few = len(arena.grid) < 2_000
     cells = PolyCollection(
-        list(arena.grid.corners_m),
+        list(arena.corners_m),
         array=np.asarray(values),
         cmap=colours,
         clim=(0, top),
@@ -76,8 +75,9 @@ def draw_cells(
         rasterized=not few,
     )
     axes.add_collection(cells)
-    for ring in shapely.get_rings(arena.area):
-        axes.plot(*shapely.get_coordinates(ring).T, color="black", linewidth=1.2)
+    colour, order = ("grey", 0.9) if arena.graph else ("black", 2)  # edges run under their vertices
+    axes.add_collection(LineCollection(arena.lines_m, colors=colour, linewidths=1.2, zorder=order))
+    axes.autoscale_view()
     axes.set(aspect="equal", xlabel="East (m)", ylabel="North (m)")
     axes.spines[["top", "right"]].set_visible(False)
     return cells

@@ -95,6 +95,12 @@ function drawOutlines(pen) {
       stroke(pen, zone.path, "#000", 4, zone.kind === "priority" ? [10, 10] : [5, 5]);
     }
   }
+  if (data.vertices) {
+    pen.globalCompositeOperation = "destination-over"; // edges run under their vertices
+    stroke(pen, boundary, "#888", 3);
+    pen.globalCompositeOperation = "source-over";
+    return;
+  }
   stroke(pen, boundary, "#fff", 5);
   stroke(pen, boundary, "#000", 2.5);
 }
@@ -140,7 +146,8 @@ addEventListener("pointerdown", () => pointAt(null), { capture: true });
 function explainCells(canvas, describe) {
   explain(canvas, (x, y) => {
     const cell = cellOfPixel[y * WIDTH + x];
-    return cell >= 0 ? [`Cell ${cell}: ${describe(cell)}`] : [];
+    const name = data.vertices ? `Vertex ${data.vertices[cell]}` : `Cell ${cell}`;
+    return cell >= 0 ? [`${name}: ${describe(cell)}`] : [];
   });
 }
 

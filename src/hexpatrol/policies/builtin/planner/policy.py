@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from hexpatrol.arrays import Bools, Floats, Ints
-from hexpatrol.navigation.guidance import Guidance
 from hexpatrol.navigation.roadmap import Roadmap
 from hexpatrol.navigation.steering import cells_crossed
 from hexpatrol.policies import Briefing, Claims, Policy, SharedView, View
@@ -23,6 +22,7 @@ from hexpatrol.policies.builtin.planner.lookahead import (
 )
 from hexpatrol.policies.builtin.planner.targets import choose_target
 from hexpatrol.policies.peers import claimed_cells
+from hexpatrol.policies.places import guidance_for
 from hexpatrol.policies.reckoning import Reckoning
 
 # For teams of up to so many. A larger team's plans are upset sooner, so it looks less far.
@@ -50,8 +50,8 @@ def _ground(roadmap: Roadmap) -> Ground:
     samples = min(rules.ticks_per_step, MAX_SAMPLES)
     decay = 0.5 ** (rules.step_s / samples / rules.half_life_s * arena.priority)
     return Ground(
-        arena.grid.lattice,
-        arena.grid.cell_of_hex,
+        arena.hexes.lattice,
+        arena.hexes.cell_of_hex,
         roadmap.anchors_m,
         decay.clip(0.01),
         arena.site is not None,
@@ -66,11 +66,12 @@ def _ground(roadmap: Roadmap) -> Ground:
 
 class Planner(Policy):
     sees = "shared"
+    needs_hexes = True
     default_noise = "none"
 
     def __init__(self, briefing: Briefing) -> None:
         super().__init__(briefing)
-        self._guidance = Guidance(briefing.arena, briefing.rows, briefing.stations is not None)
+        self._guidance = guidance_for(briefing)
         roadmap, cells = self._guidance.roadmap, len(briefing.arena.grid)
         self._ground = _ground(roadmap)
         self._scratch: dict[Search, Scratch] = {}

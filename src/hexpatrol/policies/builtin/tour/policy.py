@@ -5,17 +5,17 @@ speed up, so the team spaces itself by whichever is furthest behind its place.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.navigation.cycles import assign
-from hexpatrol.navigation.guidance import Guidance
 from hexpatrol.navigation.roadmap import FAR
 from hexpatrol.navigation.tracker import Tracker, route_ahead_m
 from hexpatrol.policies import Briefing, Claims, Policy, SharedView, View
 from hexpatrol.policies.builtin.tour.itinerary import Itinerary
+from hexpatrol.policies.builtin.tour.on_graph import GraphTour
 from hexpatrol.policies.builtin.tour.schedule import (
     LAUNCH_GAP_S,
     Schedule,
@@ -33,6 +33,7 @@ from hexpatrol.policies.builtin.tour.spacing import (
     travel_steps,
 )
 from hexpatrol.policies.peers import Peers
+from hexpatrol.policies.places import guidance_for
 
 _STOPS_SHOWN = 6
 _TRACK_STOPS_SHOWN = 8  # they lie closer together
@@ -74,13 +75,17 @@ class Tour(Policy):
     sees = "shared"
     default_noise = "none"
 
+    def __new__(cls, briefing: Briefing) -> Any:
+        return GraphTour(briefing) if briefing.arena.graph else super().__new__(cls)
+
     def __init__(self, briefing: Briefing) -> None:
         super().__init__(briefing)
         rows = briefing.rows
-        self._guidance = Guidance(briefing.arena, briefing.rows, briefing.stations is not None)
+        self._guidance = guidance_for(briefing)
         self._peers = Peers(briefing)
         self._launching = True
-        self._by_team = depends_on_team(arena := briefing.arena)
+        # Within a radio's range, the team that an agent hears changes all the time.
+        self._by_team = depends_on_team(arena := briefing.arena) and not briefing.radio
         self._tracker, shown = None, _STOPS_SHOWN
         if arena.lookout:
             self._tracker = Tracker(self._guidance.estimator, arena.rules, arena.lookout.radius_m)
@@ -165,6 +170,7 @@ class Tour(Policy):
         to_go = self._steps_to(itinerary, claims, shared.positions_m)
         to_go += np.where(claiming, shared.intents.detour_steps, 0)
         progress = np.where(claiming, itinerary.times[claims] - to_go, np.nan)
+        progress += shared.silent_steps
         return _Turn(
             itinerary,
             None if schedule.limits is None else schedule.limits[itinerary.cells],

@@ -2,6 +2,7 @@
 
 Where limits differ, three kinds of schedule are rated by their worst wait over its limit: one
 plain cycle, one that returns to the urgent ground several times a lap, and several cycles.
+Where they do not, the team splits only if that spares it long flights between parts of the site.
 """
 
 import math
@@ -16,8 +17,9 @@ from scipy.spatial.distance import cdist
 
 from hexpatrol.arrays import Floats, Ints
 from hexpatrol.navigation.circuits import shortest_circuit
+from hexpatrol.navigation.covers import find_cover
 from hexpatrol.navigation.cycles import Group, share_out, split
-from hexpatrol.navigation.roadmap import HEX_COST
+from hexpatrol.navigation.roadmap import HEX_COST, roadmap_of
 from hexpatrol.navigation.survey import survey_of
 from hexpatrol.policies.builtin.tour.itinerary import (
     Itinerary,
@@ -34,6 +36,8 @@ _MOST_ROUNDS = 12
 _MOST_ZONES = 12  # that are tried with a cycle each
 # Beside ground with no limit, others get no more than keeps them within this share of theirs.
 _EASY = 0.8
+_WORTH_SPLITTING = 0.95  # of the gap on one cycle, which mends a loss sooner
+_MOST_PARTS = 60
 _UNLIMITED_LAPS = 8  # of one agent: such ground is rated as if this were its limit
 
 
@@ -43,6 +47,11 @@ class Schedule:
     cycle_of: Ints  # each cell
     crews: tuple[int, ...] = ()  # of each cycle, if there are several
     limits: Floats | None = None  # of each cell, in steps, if they differ
+
+    @property
+    def gap(self) -> float:
+        """The longest, in steps, between two agents on any of several cycles."""
+        return max(cycle.lap / crew for cycle, crew in zip(self.cycles, self.crews, strict=True))
 
     def distances_m(self, positions_m: Floats, cycle: int) -> Floats:
         return np.asarray(cdist(positions_m, self.cycles[cycle].course.points_m).min(axis=1))
@@ -62,7 +71,11 @@ class _Scheduler:
             arena = self._survey.arena
             plain = not priority_layout(arena).zones
             cycle = self._plain if plain else self._watching(itinerary_of(arena, agents))
-            return Schedule((cycle,), self._one_cycle)
+            one, parts = Schedule((cycle,), self._one_cycle), _parted(arena, agents)
+            if len(parts.cycles) == 1:
+                return one
+            several = self._shared(self._cycles(parts.cycle_of), parts.cycle_of, agents)
+            return several if several.gap < _WORTH_SPLITTING * cycle.lap / agents else one
         best = self._shared((self._plain,), self._one_cycle, agents)
         for groups in self._groupings if agents > 1 else ():
             best = self._split(groups, agents, best)
@@ -212,16 +225,43 @@ def _track_m(cycle: Itinerary) -> Floats:
 _scheduler = lru_cache(maxsize=4)(_Scheduler)
 
 
+def _may_split(arena: Arena) -> bool:
+    return 1 < len(roadmap_of(arena).parts) <= _MOST_PARTS and not priority_layout(arena).zones
+
+
+def _parted(arena: Arena, agents: int) -> Schedule:
+    """Through the cells alone: one cycle, or one for each group of the site's parts."""
+    roadmap, cycle_of = roadmap_of(arena), np.zeros(len(arena.grid), np.int64)
+    one = Schedule((itinerary_of(arena, agents),), cycle_of.copy())
+    if agents == 1 or not _may_split(arena):
+        return one
+    parts, count = roadmap.parts, len(arena.grid)
+    links = csr_matrix(
+        (roadmap.graph.costs, roadmap.graph.cells, roadmap.graph.starts), (count,) * 2
+    )
+    reach = (dijkstra(links, indices=part, min_only=True) for part in parts)
+    between = np.array([[costs[part].min() for part in parts] for costs in reach])
+    work = np.array([HEX_COST * len(part) for part in parts], float)
+    cover = find_cover(between, [1.0] * min(agents, _MOST_PARTS), work)
+    groups = [np.sort(np.concatenate([parts[part] for part in own])) for own in cover.cycles]
+    cycles = tuple(Layout(roadmap, cells, np.ones_like(cells)).itinerary(1) for cells in groups)
+    for cycle, cells in enumerate(groups):
+        cycle_of[cells] = cycle
+    crews = share_out(agents, len(cycles), lambda cycle, crews: cycles[cycle].lap / crews[cycle])
+    several = Schedule(cycles, cycle_of, tuple(crews))
+    return several if several.gap < _WORTH_SPLITTING * one.cycles[0].lap / agents else one
+
+
 def depends_on_team(arena: Arena) -> bool:
     uneven = arena.spots is not None and arena.spots.limits_s.min() < arena.spots.limits_s.max()
-    return bool(uneven or priority_layout(arena).zones)
+    return bool(uneven or priority_layout(arena).zones or _may_split(arena))
 
 
 @lru_cache(maxsize=64)
 def schedule_of(arena: Arena, agents: int, stations: int | None = None) -> Schedule:
     """In a flight, a station that stands empty is soon filled, so the cycles stay as they are."""
     if arena.spots is None:
-        return Schedule((itinerary_of(arena, agents),), np.zeros(len(arena.grid), np.int64))
+        return _parted(arena, agents)
     scheduler = _scheduler(arena, stations is not None)
     if stations and stations != agents:
         full = schedule_of(arena, stations, stations)

@@ -1,0 +1,22 @@
+"""The state noise of a large batch: the same numbers as `Draws.uniform` gives, in one pass."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from hexpatrol.arrays import Floats
+from hexpatrol.world.draws import DROPPED_BITS, NEXT_DRAW, ROUNDS
+
+
+@njit(cache=True)
+def with_noise(values: Floats, words: NDArray[np.uint64], width: float) -> Floats:
+    """`values` are shaped (draws, rows)."""
+    noisy = np.empty(values.shape)
+    for draw in range(len(values)):
+        for row in range(len(words)):
+            word = words[row] + np.uint64(draw) * NEXT_DRAW
+            for shift, factor in ROUNDS:
+                word = (word ^ (word >> shift)) * factor
+            uniform = np.int64(word >> DROPPED_BITS) * 2.0**-53
+            noisy[draw, row] = (uniform - 0.5) * width + values[draw, row]
+    return noisy
