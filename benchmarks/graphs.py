@@ -86,7 +86,7 @@ def our_arrivals_a_second(site: Path) -> float:
 
 def their_arrivals_a_second(site: Path, checkout: Path) -> float:
     """M2Bench's SEBS on the same edges, stepped as its own evaluator steps it."""
-    sys.path.insert(0, str(checkout))
+    sys.path.insert(0, str(checkout.absolute()))
     from evaluators.heuristic_evaluator import PatrolWorld, create_policy
 
     graph, draw, arrivals = read_graph(site), random.Random(), []
@@ -123,7 +123,7 @@ def main() -> None:
     if arguments.only in (None, "baselines"):
         add_baselines(board, arguments.folder)
     if arguments.only in (None, "speed"):
-        ours = our_arrivals_a_second(site := arguments.folder / "cumberland.graph")
+        ours = our_arrivals_a_second(site := arguments.folder.absolute() / "cumberland.graph")
         board.note("Arrivals a second, for 6 sebs agents on cumberland", f"{ours:,.0f}")
         if arguments.m2bench:
             theirs = their_arrivals_a_second(site, arguments.m2bench)

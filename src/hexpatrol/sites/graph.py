@@ -147,7 +147,7 @@ class PlaceGraph:
     def marker_m(self) -> float:
         """The height of the hexagon that stands for a vertex in pictures."""
         gaps_m, span_m = self._tree.query(self.centres_m, [2])[0], np.ptp(self.centres_m, 0).max()
-        return float(np.clip(0.7 * np.percentile(gaps_m, 25), span_m / 90, span_m / 14))
+        return float(np.clip(0.6 * np.percentile(gaps_m, 25), span_m / 90, span_m / 30))
 
     def cells_at(self, points_m: ArrayLike) -> Ints:
         """The vertex whose marker holds each point, or -1."""

@@ -2,7 +2,7 @@
 
 Messages matter only when the team changes. Whoever notices that deals the slots again, and the
 newest plan spreads from agent to agent. A message is a plan: the step at which it was made, its
-maker, its phase, and each agent's slot or -1.
+maker, its phase, each agent's slot or -1, and then each one's errand or -1.
 """
 
 import math
@@ -14,6 +14,7 @@ from numba import njit
 from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.navigation.roadmap import graph_of
 from hexpatrol.policies import Briefing, Claims, Policy, View
+from hexpatrol.policies.builtin.tour.dealing import Deal, Outset, deal
 from hexpatrol.policies.builtin.tour.timetable import Timetable, timetable_of
 from hexpatrol.policies.intents import MAX_MESSAGE_NUMBERS
 from hexpatrol.world.graph_world import NEAR_M
@@ -33,6 +34,7 @@ class _Places(NamedTuple):
     stop: Ints  # the next, counted from its walk's first
     due_s: Floats  # when its slot is there
     speed_m_s: Floats  # of the slot
+    errand: Ints  # a place to pass before that stop, or -1
 
 
 @njit(cache=True, _nrt=False)
@@ -54,20 +56,25 @@ def _follow(
     for row, vertex in enumerate(vertices):
         first, slot_m_s = places.first[row], places.speed_m_s[row]
         goal, left_s = stops[first + places.stop[row]], places.due_s[row] - now_s
-        way_m, planned_m = to_go_m[row] + distances_m[vertex, goal], to_go_m[row]
+        by_way_of = vertex if places.errand[row] < 0 else places.errand[row]
+        planned_m = to_go_m[row]
+        way_m = planned_m + distances_m[vertex, by_way_of] + distances_m[by_way_of, goal]
         speed_m_s = speeds_m_s[row] if way_m > (left_s + _LATE_S) * slot_m_s else slot_m_s
         beyond_m = max(step_s - left_s, 0.0) * slot_m_s * (places.size[row] > 1)
         step_m = min(speed_m_s * step_s, way_m + beyond_m)
         paces[row], routes[row, 0] = step_m / (speeds_m_s[row] * step_s), vertex
         for leg in range(1, ROUTE_PLACES):
             routes[row, leg] = -1
+            if vertex == places.errand[row]:
+                places.errand[row] = -1
             if planned_m < step_m - NEAR_M:
-                if vertex == goal:
+                if vertex == goal and places.errand[row] < 0:
                     places.stop[row] = (places.stop[row] + 1) % places.size[row]
                     goal = stops[first + places.stop[row]]
                     places.due_s[row] += distances_m[vertex, goal] / slot_m_s
-                planned_m += distances_m[vertex, next_hops[vertex, goal]]
-                routes[row, leg] = vertex = next_hops[vertex, goal]
+                hop = next_hops[vertex, goal if places.errand[row] < 0 else places.errand[row]]
+                planned_m += distances_m[vertex, hop]
+                routes[row, leg] = vertex = hop
         goals[row] = vertex
 
 
@@ -95,8 +102,11 @@ class GraphTour(Policy):
         self._team_m_s = np.array(briefing.team_speeds_m_s)
         self._speeds_m_s = self._team_m_s[briefing.agents]
         self._own = briefing.agents[:, None] == np.arange(len(self._team_m_s))
-        self._plans = np.full((rows, _SLOTS + len(self._team_m_s)), -1.0)
-        self._places = _Places(*(np.zeros(rows, kind) for kind in (int, int, int, float, float)))
+        self._plans = np.full((rows, _SLOTS + 2 * len(self._team_m_s)), -1.0)
+        self._slots, self._errands = np.split(self._plans[:, _SLOTS:], 2, axis=1)  # views of it
+        self._places = _Places(
+            *(np.zeros(rows, kind) for kind in (int, int, int, float, float, int))
+        )
         self._stops, self._firsts = np.zeros(0, np.int64), dict[tuple[Timetable, int], int]()
         self._missed = np.zeros(self._own.shape, np.int64)  # beacons that should have come
         self._sent_steps = np.full(self._own.shape, -1)
@@ -109,12 +119,16 @@ class GraphTour(Policy):
         graph, places, step_s = self._graph, self._places, self.briefing.rules.step_s
         vertices, to_go_m, now_s = view.vertex, view.to_go_m, view.step * step_s
         changed = self._agree(view)
+        places.errand[changed] = self._errands[self._own][changed]
+        places.errand[view.step - self._plans[:, _MADE] > self._settling_steps] = -1
         if len(self._stops):  # one that was held up takes its slot further on
             way_m = to_go_m + graph.distances_m[vertices, self._stops[places.first + places.stop]]
             late = now_s + way_m / self._speeds_m_s > places.due_s + _LATE_S
             changed |= late & (places.size > 1)
         for row in np.flatnonzero(changed).tolist():
-            self._take_slot(row, to_go_m[row] + graph.distances_m[vertices[row]], now_s)
+            start = vertices[row] if places.errand[row] < 0 else places.errand[row]
+            first_m = to_go_m[row] + graph.distances_m[vertices[row], start]
+            self._take_slot(row, first_m + graph.distances_m[start], now_s)
         ways = self._stops, graph.distances_m, graph.next_hops
         motion = vertices, to_go_m, self._speeds_m_s, now_s, step_s
         _follow(places, *ways, *motion, self.routes, self.paces, self._goals)
@@ -128,16 +142,14 @@ class GraphTour(Policy):
         return timetable_of(self._graph, speeds_m_s, radio.range_m if radio else math.inf)
 
     def _take_slot(self, row: int, ways_m: Floats, now_s: float) -> None:
-        plan, places = self._plans[row].astype(np.int64), self._places
-        timetable, slot = (
-            self._timetable(plan[_SLOTS:] >= 0),
-            plan[_SLOTS + self.briefing.agents[row]],
-        )
+        phase, places = int(self._plans[row, _PHASE]), self._places
+        timetable = self._timetable(self._slots[row] >= 0)
+        slot = int(self._slots[row, self.briefing.agents[row]])
         walk, key = timetable.walk_of(slot), (timetable, timetable.slots[slot][0])
         if key not in self._firsts:
             self._firsts[key], self._stops = len(self._stops), np.append(self._stops, walk.stops)
         travel_s = ways_m[None] / self._speeds_m_s[row]
-        [meetings_s] = timetable.meetings_s(slot, plan[_PHASE], travel_s, now_s)
+        [meetings_s] = timetable.meetings_s(slot, phase, travel_s, now_s)
         places.first[row], places.size[row] = self._firsts[key], len(walk.stops)
         places.stop[row], places.due_s[row] = meetings_s.argmin(), now_s + meetings_s.min()
         places.speed_m_s[row] = walk.speed_m_s
@@ -151,7 +163,7 @@ class GraphTour(Policy):
             _adopt(plans, shared.intents.message, held, speaking, changed)
         self._missed[changed] = 0
         sent_steps = view.step - shared.age_steps[:, None] - shared.silent_steps[held]
-        members, telling = plans[:, _SLOTS:] >= 0, sent_steps > plans[:, _MADE, None] + 1
+        members, telling = self._slots >= 0, sent_steps > plans[:, _MADE, None] + 1
         if self.briefing.radio:
             lost = self._unheard(view, members, speaking & (sent_steps > self._sent_steps))
             self._sent_steps = sent_steps
@@ -160,7 +172,7 @@ class GraphTour(Policy):
         team = (members & ~lost) | (speaking & telling) | self._own
         if (new := plans[:, _MADE] < 0).any():  # at first, all that are there may be its team
             team[new] |= np.isfinite(shared.positions_m[held[new], :, 0])
-        dealt: dict[bytes, tuple[int, Ints]] = {}
+        dealt: dict[bytes, Deal] = {}
         for row in np.flatnonzero((team != members).any(axis=1)).tolist():
             self._deal(view, row, team[row], dealt)
             changed[row], self._missed[row] = True, 0
@@ -178,7 +190,7 @@ class GraphTour(Policy):
         silent = members & ~heard & ~self._own & (view.shared.silent_steps >= stride)
         now_s = np.array(view.step * self.briefing.rules.step_s)
         for row, mate in np.argwhere(silent & (settled | self._covers_map)).tolist():
-            slot, phase = int(plans[row, _SLOTS + mate]), int(plans[row, _PHASE])
+            slot, phase = int(self._slots[row, mate]), int(plans[row, _PHASE])
             place_m = self._timetable(members[row]).places_m(slot, phase, now_s)
             near = math.dist(place_m, view.position_m[row]) <= _RANGE_SHARE * radio.range_m
             self._missed[row, mate] += stride * near
@@ -189,24 +201,23 @@ class GraphTour(Policy):
         assert self.briefing.radio is not None
         return bool(np.hypot(*np.ptp(self._graph.centres_m, axis=0)) <= self.briefing.radio.range_m)
 
-    def _deal(
-        self, view: View, row: int, team: Bools, dealt: dict[bytes, tuple[int, Ints]]
-    ) -> None:
+    def _deal(self, view: View, row: int, team: Bools, dealt: dict[bytes, Deal]) -> None:
         """`dealt` holds what other rows have made of the same knowledge."""
         shared, held, plan = view.shared, view.shared.snapshot[row], self._plans[row]
-        now_s, positions_m = view.step * self.briefing.rules.step_s, shared.positions_m[held].copy()
-        if (members := plan[_SLOTS:] >= 0).any():  # without fresh word, they are at their slots
-            old, silent = (
-                self._timetable(members),
-                shared.silent_steps[held] + shared.age_steps[row] > 1,
-            )
-            for mate in np.flatnonzero(members & silent & ~self._own[row]):
-                slot, phase = int(plan[_SLOTS + mate]), int(plan[_PHASE])
-                positions_m[mate] = old.places_m(slot, phase, np.array(now_s))
-        places, idleness_s = self._graph.nearest(positions_m[team]), shared.idleness_s[held]
-        if (key := places.tobytes() + team.tobytes() + idleness_s.round(3).tobytes()) not in dealt:
-            speeds_m_s = self._team_m_s[team]
-            travel_s = self._graph.distances_m[places] / speeds_m_s[:, None]
-            dealt[key] = self._timetable(team).deal(travel_s, speeds_m_s, idleness_s, now_s)
+        graph, now_s = self._graph, view.step * self.briefing.rules.step_s
+        positions_m, goals = shared.positions_m[held].copy(), shared.intents.cell[held].copy()
+        silent = shared.silent_steps[held] + shared.age_steps[row] > 1
+        members = self._slots[row] >= 0
+        for mate in np.flatnonzero(members & silent & team):  # it is most likely at its slot
+            slot, phase = int(self._slots[row, mate]), int(plan[_PHASE])
+            positions_m[mate] = self._timetable(members).places_m(slot, phase, np.array(now_s))
+        known = ~silent & (goals >= 0) & (goals < len(graph))
+        places = np.where(known, goals, graph.nearest(positions_m))[team]
+        to_go_m = np.nan_to_num(np.hypot(*(graph.centres_m[places] - positions_m[team]).T))
+        outset = Outset(
+            places, to_go_m.round(3), self._team_m_s[team], shared.idleness_s[held].round(3)
+        )
+        if (key := b"".join(part.tobytes() for part in outset)) not in dealt:
+            dealt[key] = deal(self._timetable(team), outset, now_s)
         plan[_MADE], plan[_MAKER], plan[_SLOTS:] = view.step, self.briefing.agents[row], -1
-        plan[_PHASE], plan[_SLOTS:][team] = dealt[key]
+        plan[_PHASE], self._slots[row, team], self._errands[row, team] = dealt[key]

@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
@@ -14,9 +13,8 @@ from hexpatrol.arrays import Floats, Ints
 from hexpatrol.navigation.covers import Cover, find_cover
 from hexpatrol.sites.graph import PlaceGraph
 
-PHASES = 12
+PHASES = 16
 _TIMES_TRIED = 48
-_MAX_DEALING_WORK = 200_000  # agents × stops
 
 
 class Walk(NamedTuple):
@@ -59,29 +57,6 @@ class Timetable:
         due_s = (walk.times_s[:-1] - self.lead_s(slot, phase) - now_s) % walk.lap_s
         laps = np.ceil((travel_s[:, walk.stops] - due_s) / walk.lap_s - 1e-9).clip(0)
         return np.asarray(due_s + laps * walk.lap_s)
-
-    def deal(
-        self, travel_s: Floats, speeds_m_s: Floats, idleness_s: Floats, now_s: float
-    ) -> tuple[int, Ints]:
-        """The phase, and each agent's slot, that leave places least idle while it takes effect."""
-        slots = range(len(self.slots))
-        too_slow = speeds_m_s[:, None] < [self.walk_of(slot).speed_m_s for slot in slots]
-        work = len(speeds_m_s) * sum(len(walk.stops) * walk.crew for walk in self.walks)
-        tried = []
-        for phase in range(PHASES if work < _MAX_DEALING_WORK else 1):
-            stops, waits_s = np.empty(too_slow.shape, np.int64), np.empty(too_slow.shape)
-            for slot in slots:
-                meetings_s = self.meetings_s(slot, phase, travel_s, now_s)
-                stops[:, slot], waits_s[:, slot] = meetings_s.argmin(axis=1), meetings_s.min(axis=1)
-            agents, dealt = linear_sum_assignment(np.where(too_slow, np.inf, waits_s.round(6) ** 3))
-            reached_s = np.full(len(self.graph), np.inf)
-            for agent, slot in zip(agents, dealt, strict=True):
-                walk = self.walk_of(slot)
-                on_s = (walk.times_s[:-1] - walk.times_s[stops[agent, slot]]) % (walk.lap_s or 1)
-                np.minimum.at(reached_s, walk.stops, waits_s[agent, slot] + on_s)
-            worst_s = ((reached_s + idleness_s) * self.graph.priority).max()
-            tried.append((round(worst_s, 6), phase, dealt))
-        return min(tried, key=lambda each: each[:2])[1:]
 
 
 def _walk(graph: PlaceGraph, places: Ints, speed_m_s: float, crew: int) -> Walk:
