@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from graph_maps import OFFICES
 from hexpatrol.world.arena import load_arena
 from hexpatrol.world.scenario import load_scenario
 from hexpatrol.world.world import World
+from hexpatrol.world.worlds import new_world
 
 scene = pytest.importorskip("hexpatrol.nodes.patrol.scene")
 
@@ -44,3 +46,17 @@ def test_drones_are_shown_at_their_heights(terrain):
     [stalks] = (m for m in made if m.ns == "heights")
     assert [p.z for p in stalks.points[1::2]] == [80, 95]
     assert all(p.z < 60 for p in stalks.points[::2])
+
+
+def test_a_graph_is_shown_with_its_edges_and_its_vertices_waits():
+    from hexpatrol.nodes.patrol.idleness import IdlenessGrid
+
+    scenario = load_scenario(site=OFFICES)
+    world = new_world(load_arena(scenario), scenario)
+    for _ in range(40):
+        world.advance(np.zeros((3, 2)))
+    made = scene.Scene(world.arena).markers(world, np.zeros(3), world.positions_m, ())
+    [edges], [cells] = ([m for m in made if m.ns == group] for group in ("boundary", "cells"))
+    assert (len(edges.points), len(cells.points)) == (2 * 20, 12 * 17)
+    assert len({(colour.r, colour.g) for colour in cells.colors}) == 2
+    assert sorted(set(IdlenessGrid(world.arena, 3).of(world).data))[:2] == [-1, 0]

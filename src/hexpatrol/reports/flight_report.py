@@ -20,7 +20,7 @@ from hexpatrol.reports.run_page import write_report as write_page
 from hexpatrol.reports.shift import words
 from hexpatrol.reports.shift.flights import find_flights
 from hexpatrol.reports.shift.lapses import LateSpells, find_lapses
-from hexpatrol.reports.shift.log import read_log
+from hexpatrol.reports.shift.log import ShiftLog, read_log
 from hexpatrol.world.ground.spots import WHOLE_SITE
 from hexpatrol.world.metrics import Tally
 from hexpatrol.world.recording import Recording
@@ -82,6 +82,7 @@ def write_report(
     replace: bool = False,
     zone: tzinfo | None = None,
     site_name: str | None = None,
+    log: ShiftLog | None = None,
 ) -> tuple[dict[str, Any], Path]:
     """Write the summary and the page beside the first journal. Returns the summary and the page.
 
@@ -91,7 +92,7 @@ def write_report(
     check_output(figures, _is_summary, record.journals, replace=replace)
     check_output(page, is_page, record.journals, replace=replace)
 
-    (summary, recording, late), log = _replayed(record), read_log(record)
+    (summary, recording, late), log = _replayed(record), log or read_log(record)
     timeline = _timeline(record)
     incidents = [entry for entry in log.entries if entry.is_incident]
     summary |= {

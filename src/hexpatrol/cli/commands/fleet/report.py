@@ -56,11 +56,12 @@ def command(
         if log.suffix.lower() != ".csv":
             raise UserError(f"log: the name of {log} must end in .csv")
         check_output(log, is_log, replace=replace)
-    summary, page = write_report(record, replace, zone, site_name)
+    events = read_log(record)
+    summary, page = write_report(record, replace, zone, site_name, events)
     if flights:
-        write_tracks(flights, record, read_log(record))
+        write_tracks(flights, record, events)
     if log:
-        write_log(log, record, read_log(record), zone)
+        write_log(log, record, events, zone)
     if as_json:
         print_json(summary)
     else:
