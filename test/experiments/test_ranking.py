@@ -6,11 +6,12 @@ import re
 import shlex
 import shutil
 
+import networkx
 import pytest
 from scipy import stats
 
 import hexpatrol as api
-from graph_maps import OFFICES
+from graph_maps import OFFICES, write_graph
 from hexpatrol.policies.catalogue import builtin_names
 from hexpatrol.resources import config_dir, share_dir
 from hexpatrol.world.scenario import DEFAULT_SITE_POLICY
@@ -104,3 +105,12 @@ def test_by_default_it_leaves_out_the_policies_that_need_hexes(hexpatrol, tmp_pa
     flags = "--site", OFFICES, "--duration", 20, "--out", tmp_path / "page.md", "--json"
     order = hexpatrol(*QUICK, *flags).json["order"]
     assert set(order) == {"tour", "reactive", "sebs", "partition", "hpcc", "cbls", "dtap", "mappo"}
+
+
+def test_on_a_graph_with_priorities_it_ranks_by_weighted_idleness(hexpatrol, tmp_path):
+    graph = networkx.read_graphml(OFFICES)
+    graph.nodes["gate"]["priority"] = 20
+    site = write_graph(tmp_path / "gate.graphml", graph)
+    flags = "--site", site, "--duration", 600, "--policy", "sebs,tour", "--out", tmp_path / "p.md"
+    assert hexpatrol(*QUICK, *flags, "--agents", 4, "--json").json["order"] == ["tour", "sebs"]
+    assert "Worst idleness times priority" in (tmp_path / "p-tables.tex").read_text()

@@ -11,7 +11,7 @@ from pettingzoo.test import parallel_api_test
 from pettingzoo.test.state_test import test_parallel_env as check_state
 
 import hexpatrol as api
-from graph_maps import OFFICES, ROOT
+from graph_maps import OFFICES, ROOT, rough_graph, write_graph
 from hexpatrol.learning.envs import ENVIRONMENT_ID, TEAM_ID, PatrolEnv, PatrolParallelEnv
 from hexpatrol.policies.features import FEATURES, edge_features
 
@@ -42,6 +42,18 @@ def test_a_team_plays_evals_episodes_with_failures_and_a_radio(where):
     assert truncated.all()
     finals = api.evaluate(Idlest, seed=3, episodes=4, **TROUBLE, **where).metrics["final"]
     np.testing.assert_allclose(earned, finals)
+
+
+def test_short_edges_hold_up_no_learner(tmp_path):
+    site = write_graph(tmp_path / "map.graphml", graph := rough_graph(2))
+    shortest_s = min(length_m for *_, length_m in graph.edges(data="length"))
+    env = gymnasium.make_vec(TEAM_ID, 2, site=site, steps=200)
+    seen, _ = env.reset(seed=0)
+    for _ in range(200):
+        seen, *_, info = env.step(idlest(seen))
+    results = api.evaluate(Idlest, site=site, steps=200, episodes=2, tick_s=shortest_s)
+    assert shortest_s < 0.5
+    np.testing.assert_allclose(info["total"], results.metrics["final"])
 
 
 def test_a_list_of_seeds_and_a_step_limit_work_as_in_gymnasium():

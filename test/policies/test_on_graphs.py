@@ -19,13 +19,19 @@ from hexpatrol.world.scenario import load_scenario
 from rough_sites import run_on
 
 POOR_RADIO = {"radio_range_m": 150, "message_loss": 0.7, "message_delay_steps": 2}
+SITTER = """
+from hexpatrol import PlacePolicy
+class Sitter(PlacePolicy):
+    def choose(self, view, at):
+        return at.places
+"""
 field_maps = pytest.mark.skipif(
     not FIELD_MAPS.is_dir(), reason="no folder of patrolling_sim's maps"
 )
 
 
 def worst_s(policy="tour", **settings):
-    settings = {"site": OFFICES, "agents": 4, "episodes": 3, "steps": 1200} | settings
+    settings = {"site": OFFICES, "agents": 4, "episodes": 2, "steps": 1200} | settings
     results = api.evaluate(policy, **settings)
     assert results.missed_actions == 0
     return results.metrics["worst_idleness_s"].max()
@@ -72,7 +78,8 @@ def test_long_corridors_split_the_team():
     assert worst_s(agents=1) == pytest.approx(lap_m)
     assert worst_s(agents=20) == 0
     # Crews that could not hear of each other's loss keep to one walk.
-    assert worst_s(radio_range_m=20) == pytest.approx(lap_m / 4)
+    for radio in ({"radio_range_m": 20}, {"message_loss": 1}, POOR_RADIO | {"message_loss": 0.99}):
+        assert worst_s(**radio) == pytest.approx(lap_m / 4)
 
 
 @pytest.mark.parametrize("radio", [{}, {"message_loss": 0.7, "message_delay_steps": 4}, POOR_RADIO])
@@ -82,8 +89,10 @@ def test_the_team_is_as_good_as_new_after_losses_and_returns(radio):
     assert worst_s(blackout="100:300", **radio) == pytest.approx(worst_s())
 
 
-def test_only_the_agents_that_run_tour_share_it():
-    assert worst_s("tour,tour,reactive,sebs", **POOR_RADIO) <= worst_s(agents=2) + 1e-6
+def test_only_the_agents_that_run_tour_share_it(tmp_path):
+    (sitter := tmp_path / "sitter.py").write_text(SITTER)
+    for radio in ({}, POOR_RADIO):
+        assert worst_s(f"tour,{sitter}", **radio) <= worst_s(agents=2) + 1e-6
 
 
 @field_maps

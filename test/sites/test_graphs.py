@@ -80,6 +80,10 @@ def test_graphml_takes_lengths_then_weights_then_the_straight_line(tmp_path):
         found = read_graph(write_graph(tmp_path / "map.graphml", graph))
         assert found.distances_m[2, 0] == 2 * length_m
     assert found.priority.tolist() == [1, 2, 3]
+    gephis = networkx.create_empty_copy(graph)
+    gephis.add_edges_from(graph.edges, weight=1.0)
+    with pytest.raises(UserError, match="every edge has the weight 1"):
+        read_graph(write_graph(tmp_path / "map.graphml", gephis))
     del graph.edges[0, 1]["length"]
     with pytest.raises(UserError, match="from '0' to '1' has no length"):
         read_graph(write_graph(tmp_path / "map.graphml", graph))

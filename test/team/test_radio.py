@@ -101,6 +101,24 @@ def test_policies_on_hexes_still_patrol_with_a_short_radio_and_unlike_speeds(pol
     assert steady(speeds_m_s="5,4,3") > 1.1 * alone
 
 
+@pytest.mark.parametrize("policy", ["tour", "partition"])
+@pytest.mark.parametrize("where", [{"site": "depot", "hex_size_m": 25}, {"site": OFFICES}])
+def test_a_mate_that_is_out_of_range_is_not_taken_for_lost(policy, where):
+    def worst_s(**radio):
+        results = api.evaluate(policy, agents=3, episodes=2, steps=500, **where, **radio)
+        return results.metrics["weighted_worst_idleness_s"].max()
+
+    assert worst_s(radio_range_m=70) < 1.1 * max(worst_s(), worst_s(radio_range_m=0))
+    assert worst_s(radio_range_m=5000) == pytest.approx(worst_s())
+
+
+def test_a_tour_does_not_wait_for_agents_that_are_too_slow():
+    def worst_s(**team):
+        return api.evaluate("tour", episodes=3, **team).metrics["worst_idleness_s"].max()
+
+    assert worst_s(agents=4, speeds_m_s="5,1") <= worst_s(agents=2)
+
+
 def test_each_agent_flies_at_its_own_speed():
     run = prepare(load_scenario(speeds_m_s="2,6", policy="random"))
     world = new_world(run.arena, run.scenario)

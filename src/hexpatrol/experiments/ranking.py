@@ -29,7 +29,12 @@ SHIPPED_SITES = {
 MAX_RUNS = 10_000
 _OF_THE_RADIO = {"message_loss": 0.2, "message_delay_steps": 1}
 FAILURES = _OF_THE_RADIO | {"position_error_m": 1.0, "wind_m_s": 1.0, "gust_m_s": 0.3}
-PAIRED = {"worst_idleness_s": "Worst idleness (s)", "mean_idleness_s": "Mean idleness (s)"}
+WORST, WEIGHTED, MEAN = "worst_idleness_s", "weighted_worst_idleness_s", "mean_idleness_s"
+PAIRED = {
+    WORST: "Worst idleness (s)",
+    WEIGHTED: "Worst idleness times priority (s)",
+    MEAN: "Mean idleness (s)",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Figures:
     worst_idleness_s: Estimate
     mean_idleness_s: Estimate
     never_visited: Estimate
+    weighted_worst_idleness_s: Estimate
     mean_interval_s: Estimate
     bytes_sent: Estimate
 
@@ -81,8 +87,13 @@ class Place:
         return estimate(own - base)
 
     @property
+    def headline(self) -> str:
+        """The metric that policies are ranked by."""
+        return WEIGHTED if self.on_graph and self.has_priorities else WORST
+
+    @property
     def ranked(self) -> list[PolicySpec]:
-        return sorted(self.calm, key=lambda policy: self.calm[policy].worst_idleness_s.mean)
+        return sorted(self.calm, key=lambda policy: getattr(self.calm[policy], self.headline).mean)
 
 
 @dataclass(frozen=True)
@@ -96,20 +107,23 @@ class Standing:
     failing_score: float
 
 
-def _relative(tables: Sequence[Mapping[PolicySpec, Figures]], policy: PolicySpec) -> list[float]:
+def _relative(places: Sequence[Place], fails: bool, policy: PolicySpec) -> list[float]:
     """Geometric means of worst idleness, and of score, over the best of each table."""
     ratios = []
-    for table in tables:
+    for place in places:
+        table = place.failing if fails else place.calm
         # A team that holds every cell all the time has no idleness at all.
-        worst = {spec: max(row.worst_idleness_s.mean, 1e-9) for spec, row in table.items()}
+        worst = {spec: max(getattr(row, place.headline).mean, 1e-9) for spec, row in table.items()}
         scores = {spec: max(row.steady.mean, 1e-9) for spec, row in table.items()}
         ratios.append([worst[policy] / min(worst.values()), scores[policy] / max(scores.values())])
     return [float(mean) for mean in np.exp(np.log(ratios).mean(axis=0))]
 
 
 def standings(places: Sequence[Place]) -> list[Standing]:
-    calm, failing = [place.calm for place in places], [place.failing for place in places]
-    rows = [Standing(p, *_relative(calm, p), *_relative(failing, p)) for p in places[0].calm]
+    rows = [
+        Standing(p, *_relative(places, False, p), *_relative(places, True, p))
+        for p in places[0].calm
+    ]
     return sorted(rows, key=lambda standing: standing.idleness)
 
 

@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError, unknown_name
 from hexpatrol.learning.episodes import Episodes, Sees, check_learnable, learning_arena, seen_shape
-from hexpatrol.world.scenario import load_scenario
+from hexpatrol.world.scenario import load_scenario, with_settings
 
 if TYPE_CHECKING:
     from hexpatrol.reports.figures.frames import Frames
 
 _SEEDS = 2**63
+_FINEST = 0.1  # of a graph's usual step
 RENDER_MODES = ["rgb_array"]
 
 Singles = NDArray[np.float32]
@@ -73,6 +74,12 @@ class Series:
         alone = scenario.agents == 1 and not scenario.on_graph
         self.reward = reward or ("paper" if alone else "team")
         self.arena, self.shape = learning_arena(scenario), (width, scenario.agents)
+        if (graph := self.arena.graph) and not scenario.tick_s:
+            # A learner chooses once in a step, so a shorter edge would leave it waiting.
+            step_s, edge_s = self.arena.rules.step_s, graph.lengths_m.min() / scenario.speed_m_s
+            if edge_s < step_s:
+                self.scenario = with_settings(scenario, tick_s=max(edge_s, _FINEST * step_s))
+                self.arena = learning_arena(self.scenario)
         self._rendering = render_mode is not None
         self._episodes: Episodes | None = None
         self._seeds, self._numbers, self._strides = np.zeros((3, width), np.int64)

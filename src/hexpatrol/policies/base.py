@@ -30,12 +30,16 @@ class Radio(NamedTuple):
         delay_steps: How many steps a beacon takes.
         stale_steps: The age past which a team-mate's word is no longer fresh.
         silence_steps: So many beacons are all but never lost in a row, within range.
+        spans_map: Whether no agent can be out of range.
+        alike: For each agent, whether it was given the same policy.
     """
 
     range_m: float
     delay_steps: int
     stale_steps: int
     silence_steps: int
+    spans_map: bool
+    alike: tuple[bool, ...]
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Briefing:
         paces: Each row's top speed as a share of `rules.speed_m_s`, shaped (rows,).
         team_speeds_m_s: Each agent's top speed in m/s, if `sees = "shared"`.
         radio: None, unless the run has a radio range.
+        message_loss: The share of the shared data that is expected to be lost.
     """
 
     rows: int
@@ -61,6 +66,7 @@ class Briefing:
     paces: Floats = field(default_factory=lambda: np.ones(1))
     team_speeds_m_s: tuple[float, ...] = ()
     radio: Radio | None = None
+    message_loss: float = 0.0
 
     @property
     def arena(self) -> Arena:

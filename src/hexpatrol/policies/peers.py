@@ -26,6 +26,7 @@ def claimed_cells(briefing: Briefing, shared: SharedView) -> Ints:
 class Peers:
     def __init__(self, briefing: Briefing) -> None:
         self._briefing = briefing
+        self._briefed: Bools | None = None
         self._silent_steps = np.zeros((briefing.rows, 1), np.int64)
         self._age_steps = np.zeros(briefing.rows, np.int64)
         self._rows = np.arange(briefing.rows)
@@ -36,6 +37,11 @@ class Peers:
         """Each snapshot's claimed cells, and each row's peers, itself among them."""
         present = np.isfinite(shared.positions_m[:, :, 0])
         cells = claimed_cells(self._briefing, shared)
+        if (radio := self._briefing.radio) and not radio.spans_map:
+            # A silent mate may only be out of range, and the others would not know what it knows.
+            if self._briefed is None:
+                self._briefed = present[shared.snapshot] & np.array(radio.alike)
+            return cells, self._briefed
         silent = (present & (cells < 0))[shared.snapshot]
         # Data that is late but still coming shows a silence. The same old data does not.
         hearing = shared.fresh | (shared.age_steps <= self._age_steps)

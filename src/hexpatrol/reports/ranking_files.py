@@ -10,7 +10,15 @@ from typing import Any
 
 from hexpatrol import __version__
 from hexpatrol.experiments.parallel.fingerprint import code_digest
-from hexpatrol.experiments.ranking import PAIRED, Place, ranking_summary, standings
+from hexpatrol.experiments.ranking import (
+    MEAN,
+    PAIRED,
+    WEIGHTED,
+    WORST,
+    Place,
+    ranking_summary,
+    standings,
+)
 from hexpatrol.experiments.statistics import Estimate
 from hexpatrol.files import Recogniser, file_sha256, marked, write_text
 from hexpatrol.reports.figures.ranking import draw_ranking
@@ -21,7 +29,7 @@ from hexpatrol.reports.tables import write_csv
 _LIBRARIES = ("numpy", "numba", "scipy", "shapely")
 _FIGURES = {
     f"{metric.removesuffix('_s')}{suffix}": metric
-    for metric in PAIRED
+    for metric in (WORST, MEAN)
     for suffix in (".pdf", ".svg")
 }
 _LATEX_MARK = "% Written by hexpatrol rank."
@@ -48,6 +56,10 @@ def _beside(page: Path, name: str) -> Path:
 def ranking_files(page: Path) -> dict[Path, Recogniser]:
     """Each with a way to know an earlier one."""
     return {_beside(page, name): is_earlier for name, is_earlier in _EARLIER.items()}
+
+
+def _headline(places: Sequence[Place]) -> str:
+    return WEIGHTED if any(place.headline == WEIGHTED for place in places) else WORST
 
 
 def _latex(text: object) -> str:
@@ -104,7 +116,7 @@ def _latex_tables(places: Sequence[Place]) -> str:
     lines, order = [rf"{_LATEX_MARK} It needs \usepackage{{booktabs}}."], standings(places)
     for condition in dict.fromkeys(place.condition for place in places):
         own = [place for place in places if place.condition == condition]
-        for metric in PAIRED:
+        for metric in dict.fromkeys([_headline(places), WORST, MEAN]):
             lines += _table(own, [standing.policy for standing in order], metric)
     return "\n".join(lines)
 
@@ -114,7 +126,10 @@ def write_ranking_files(
 ) -> None:
     write_text(_beside(page, "tables.tex"), _latex_tables(places))
     for name, metric in _FIGURES.items():
-        save_figure(draw_ranking(places, metric), _beside(page, name))
+        save_figure(
+            draw_ranking(places, _headline(places) if metric == WORST else metric),
+            _beside(page, name),
+        )
     points = [
         {"place": place.name, **place.condition._asdict(), "failures": fails, "policy": policy.name}
         for place in places

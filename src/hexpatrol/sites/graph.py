@@ -81,7 +81,12 @@ class PlaceGraph:
             )
         for connection, fault, cause in (
             ("weak", "is disconnected", "no edge joins {} to the rest"),
-            ("strong", "has one-way edges", "no agent could both reach and leave {}"),
+            (
+                "strong",
+                "has one-way edges",
+                "no agent could both reach and leave {}. List each edge both ways, or in GraphML "
+                'set edgedefault="undirected"',
+            ),
         ):
             count, parts = connected_components(self._matrix, connection=connection)
             if count > 1:

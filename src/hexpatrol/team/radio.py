@@ -23,13 +23,21 @@ _UNLIKELY = 1e-7
 _BLANKS = {"sender": -1, "policy": "", "cell": -1, "visit": 0, "detour_steps": 0}
 
 
-def radio_of(scenario: Scenario) -> Radio:
+def _radio_of(scenario: Scenario, arena: Arena, agent: int) -> Radio:
     assert scenario.radio_range_m is not None
     loss = min(max(scenario.message_loss, _UNLIKELY), 1 - _UNLIKELY)
     run = math.ceil(math.log(_UNLIKELY) / math.log(loss))
-    stale_steps = scenario.stale_after_steps
+    names = [name.strip() for name in scenario.policy_names]
+    corners_m = arena.grid.centres_m if arena.graph else np.reshape(arena.area.bounds, (2, 2))
     return Radio(
-        scenario.radio_range_m, scenario.message_delay_steps, stale_steps, run + stale_steps
+        range_m=scenario.radio_range_m,
+        delay_steps=scenario.message_delay_steps,
+        stale_steps=scenario.stale_after_steps,
+        silence_steps=run + scenario.stale_after_steps,
+        spans_map=bool(np.hypot(*np.ptp(corners_m, axis=0)) <= scenario.radio_range_m),
+        alike=tuple(
+            names[n % len(names)] == names[agent % len(names)] for n in range(scenario.agents)
+        ),
     )
 
 
@@ -58,7 +66,11 @@ class RadioChannel:
     ) -> None:
         """`episodes` and `agents` say where each row is in the world's data."""
         self._scenario, self._rules, self._draws = scenario, arena.rules, draws
-        self._radio, self._episodes, self._agents = radio_of(scenario), episodes, agents
+        self.radio, self._episodes, self._agents = (
+            _radio_of(scenario, arena, agents[0]),
+            episodes,
+            agents,
+        )
         decay = decay_of(arena.rules, arena.priority)
         self._log_decay = decay.logs[decay.classes]
         self._own = agents[:, None] == np.arange(scenario.agents)
@@ -88,7 +100,7 @@ class RadioChannel:
             self._hear(latest, self._own, step)
 
         silent_steps = step - self._sent_steps
-        gone = silent_steps > self._radio.silence_steps + delay
+        gone = silent_steps > self.radio.silence_steps + delay
         if gone.any():
             self._positions_m[gone] = np.nan
             for field in fields(Intents):
@@ -110,7 +122,7 @@ class RadioChannel:
             return np.zeros_like(self._own)
         spans_m = sent.positions_m[self._episodes]
         spans_m -= sent.positions_m[self._episodes, self._agents, None]
-        links = np.hypot(spans_m[..., 0], spans_m[..., 1]) <= self._radio.range_m
+        links = np.hypot(spans_m[..., 0], spans_m[..., 1]) <= self.radio.range_m
         if loss := self._scenario.message_loss:
             links &= self._draws.uniform(Stream.LINK_LOSS, step, links.shape[1]) >= loss
         return np.asarray(links & (sent.intents.sender >= 0)[self._episodes] & ~self._own)

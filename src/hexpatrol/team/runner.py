@@ -52,6 +52,8 @@ class PolicyRunner:
     scenario's for each episode.
     """
 
+    _channel: Channel | RadioChannel
+
     def __init__(
         self,
         spec: PolicySpec,
@@ -82,16 +84,15 @@ class PolicyRunner:
         if sharing:
             assert arena is not None
             snapshots = np.arange(self.rows) // np.size(agents)
-            self._channel: Channel | RadioChannel
             if scenario.radio_range_m is None:
                 blank = blank_data(len(arena.grid), scenario.agents, np.size(episodes))
                 self._channel = Channel(scenario, self._draws, snapshots, blank, spec.is_users_code)
             else:
-                from hexpatrol.team import radio as radios  # which needs numba
+                from hexpatrol.team.radio import RadioChannel  # which needs numba
 
                 rows = snapshots, agent_of_row.ravel()
-                self._channel = radios.RadioChannel(scenario, arena, self._draws, *rows)
-                radio = radios.radio_of(scenario)
+                self._channel = RadioChannel(scenario, arena, self._draws, *rows)
+                radio = self._channel.radio
         # A file's mistake is put into one line. A class from a notebook keeps its traceback.
         self._guard = partial(_blamed_on, spec.origin) if spec.is_file else nullcontext
         briefing = Briefing(
@@ -104,6 +105,7 @@ class PolicyRunner:
             self._speeds_m_s / rules.speed_m_s,
             tuple(team_speeds_m_s) if sharing else (),
             radio,
+            scenario.message_loss,
         )
         with self._guard():
             self.policy = spec.create(briefing)

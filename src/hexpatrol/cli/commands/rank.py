@@ -18,7 +18,7 @@ from hexpatrol.world.run_options import RUN_OPTIONS
 _is_ranking = marked(r"\A# .*\n\n.*\n\n    hexpatrol rank ")
 
 
-_OF_EVERY_MAP = {"revisit", "terrain", "terrain_error", "speed", "duration"}
+_OF_EVERY_MAP = {"revisit", "terrain", "terrain_error", "speed", "speeds", "duration"}
 _OF_THE_RADIO = {"radio_range": "M,M", "message_loss": "SHARE,SHARE", "message_delay": "STEPS"}
 
 

@@ -14,7 +14,7 @@ from hexpatrol.arrays import Floats
 from hexpatrol.errors import UserError
 from hexpatrol.files import MEGABYTE, read_bytes, read_text
 from hexpatrol.sites.geo import GeoFrame
-from hexpatrol.sites.graph import MAX_DEGREE, MAX_LENGTH_M, PlaceGraph
+from hexpatrol.sites.graph import MAX_DEGREE, MAX_LENGTH_M, Edge, PlaceGraph
 from hexpatrol.sites.options import MAX_VERTICES
 from hexpatrol.sites.parsing.xml_text import parse_xml
 
@@ -125,12 +125,28 @@ def _from_graphml(content: bytes) -> PlaceGraph:
     except (networkx.NetworkXError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"not valid GraphML: {error!s:.200}") from None
 
-    number = {name: vertex for vertex, name in enumerate(ids)}
     centres_m = _centres_m(ids, vertices, str(found.graph.get("crs", "")))
     links = [
         (a, b, _with_defaults(data, found.graph["edge_default"]))
         for a, b, data in found.edges(data=True)
     ]
+    edges = _edges(links, ids, centres_m)
+    if not found.is_directed():
+        edges += [(end, start, length_m) for start, end, length_m in edges]
+    priority = [
+        _number(data.get("priority", 1), f"the priority of vertex {name!r:.40}")
+        for name, data in zip(ids, vertices, strict=True)
+    ]
+    if centres_m is not None:
+        return PlaceGraph.of(ids, centres_m, edges, priority)
+    unplaced = PlaceGraph.of(ids, np.arange(2 * len(ids)).reshape(-1, 2), edges)
+    return PlaceGraph.of(ids, _layout_m(unplaced.distances_m), edges, priority, placed=False)
+
+
+def _edges(
+    links: list[tuple[str, str, dict[str, Any]]], ids: list[str], centres_m: Floats | None
+) -> list[Edge]:
+    number = {name: vertex for vertex, name in enumerate(ids)}
     key = next((key for key in _LENGTH_KEYS if any(key in data for *_, data in links)), None)
     edges = []
     for a, b, data in links:
@@ -143,16 +159,14 @@ def _from_graphml(content: bytes) -> PlaceGraph:
             cause = "as the others have" if key else "and the vertices have no x and y"
             raise UserError(f"{edge} has no {key or 'length'}, {cause}")
         edges.append((number[a], number[b], length_m))
-    if not found.is_directed():
-        edges += [(end, start, length_m) for start, end, length_m in edges]
-    priority = [
-        _number(data.get("priority", 1), f"the priority of vertex {name!r:.40}")
-        for name, data in zip(ids, vertices, strict=True)
-    ]
-    if centres_m is not None:
-        return PlaceGraph.of(ids, centres_m, edges, priority)
-    unplaced = PlaceGraph.of(ids, np.arange(2 * len(ids)).reshape(-1, 2), edges)
-    return PlaceGraph.of(ids, _layout_m(unplaced.distances_m), edges, priority, placed=False)
+    if key == "weight" and centres_m is not None and {edge[2] for edge in edges} == {1}:
+        straight_m = [math.dist(centres_m[start], centres_m[end]) for start, end, _ in edges]
+        if not np.allclose(straight_m, 1):
+            raise UserError(
+                "every edge has the weight 1, which editors such as Gephi write for none. Call it "
+                "'length' if all are 1 m long, or remove it to measure them between the vertices"
+            )
+    return edges
 
 
 def _centres_m(ids: list[str], vertices: list[dict[str, Any]], crs: str) -> Floats | None:

@@ -24,6 +24,7 @@ _MADE, _MAKER, _PHASE, _SLOTS = range(4)
 _LATE_S = 1e-4
 _SETTLING_CROSSINGS = 2  # of the map, in which every agent can reach its slot
 _RANGE_SHARE = 0.95
+_UNLUCKY = 3  # times the mean wait for a base station's news
 
 
 class _Places(NamedTuple):
@@ -88,8 +89,10 @@ def _adopt(plans: Floats, heard: Floats, held: Ints, speaking: Bools, changed: B
                 made == plans[row, _MADE] and maker < plans[row, _MAKER]
             )
             if speaking[row, mate] and newer:
-                changed[row] = True
                 for number in range(plans.shape[1]):
+                    # Two that knew the same have made the same plan.
+                    differs = plans[row, number] != heard[snapshot, mate, number]
+                    changed[row] |= differs and number != _MAKER
                     plans[row, number] = heard[snapshot, mate, number]
 
 
@@ -110,6 +113,10 @@ class GraphTour(Policy):
         self._stops, self._firsts = np.zeros(0, np.int64), dict[tuple[Timetable, int], int]()
         self._missed = np.zeros(self._own.shape, np.int64)  # beacons that should have come
         self._sent_steps = np.full(self._own.shape, -1)
+        radio, usual_steps = briefing.radio, _UNLUCKY / max(1 - briefing.message_loss, 1e-9)
+        self._alike = np.array(radio.alike if radio else True)
+        unheard_s = (radio.silence_steps if radio else usual_steps) * briefing.rules.step_s
+        self._hearing = radio.range_m if radio else math.inf, unheard_s
         crossing_s = self._graph.distances_m.max() / self._team_m_s.min()
         self._settling_steps = _SETTLING_CROSSINGS * crossing_s / briefing.rules.step_s
         self._headings, self._goals = np.ones((rows, 2)), np.zeros(rows, np.int64)
@@ -138,8 +145,7 @@ class GraphTour(Policy):
 
     def _timetable(self, members: Bools) -> Timetable:
         speeds_m_s = tuple(sorted(self._team_m_s[members].tolist(), reverse=True))
-        radio = self.briefing.radio
-        return timetable_of(self._graph, speeds_m_s, radio.range_m if radio else math.inf)
+        return timetable_of(self._graph, speeds_m_s, *self._hearing)
 
     def _take_slot(self, row: int, ways_m: Floats, now_s: float) -> None:
         phase, places = int(self._plans[row, _PHASE]), self._places
@@ -171,7 +177,7 @@ class GraphTour(Policy):
             lost = telling & ~speaking
         team = (members & ~lost) | (speaking & telling) | self._own
         if (new := plans[:, _MADE] < 0).any():  # at first, all that are there may be its team
-            team[new] |= np.isfinite(shared.positions_m[held[new], :, 0])
+            team[new] |= np.isfinite(shared.positions_m[held[new], :, 0]) & self._alike
         dealt: dict[bytes, Deal] = {}
         for row in np.flatnonzero((team != members).any(axis=1)).tolist():
             self._deal(view, row, team[row], dealt)
@@ -189,17 +195,12 @@ class GraphTour(Policy):
         settled = view.step - plans[:, _MADE, None] > self._settling_steps
         silent = members & ~heard & ~self._own & (view.shared.silent_steps >= stride)
         now_s = np.array(view.step * self.briefing.rules.step_s)
-        for row, mate in np.argwhere(silent & (settled | self._covers_map)).tolist():
+        for row, mate in np.argwhere(silent & (settled | radio.spans_map)).tolist():
             slot, phase = int(self._slots[row, mate]), int(plans[row, _PHASE])
             place_m = self._timetable(members[row]).places_m(slot, phase, now_s)
             near = math.dist(place_m, view.position_m[row]) <= _RANGE_SHARE * radio.range_m
             self._missed[row, mate] += stride * near
         return self._missed > radio.silence_steps + radio.delay_steps
-
-    @property
-    def _covers_map(self) -> bool:
-        assert self.briefing.radio is not None
-        return bool(np.hypot(*np.ptp(self._graph.centres_m, axis=0)) <= self.briefing.radio.range_m)
 
     def _deal(self, view: View, row: int, team: Bools, dealt: dict[bytes, Deal]) -> None:
         """`dealt` holds what other rows have made of the same knowledge."""

@@ -20,6 +20,7 @@ from hexpatrol.policies.builtin.tour.schedule import (
     LAUNCH_GAP_S,
     Schedule,
     depends_on_team,
+    one_cycle_of,
     schedule_of,
 )
 from hexpatrol.policies.builtin.tour.spacing import (
@@ -71,6 +72,13 @@ class _Turn(NamedTuple):
     stops: Ints  # each row's next, changed in place
 
 
+def _too_slow(briefing: Briefing) -> Bools:
+    """The rows for which the others would lose by waiting. They fly on, and claim no place."""
+    speeds_m_s = np.sort(briefing.team_speeds_m_s)
+    pace_m_s = speeds_m_s[(speeds_m_s * np.arange(len(speeds_m_s), 0, -1)).argmax()]
+    return np.asarray(np.array(briefing.team_speeds_m_s)[briefing.agents] < pace_m_s)
+
+
 class Tour(Policy):
     sees = "shared"
     default_noise = "none"
@@ -84,8 +92,10 @@ class Tour(Policy):
         self._guidance = guidance_for(briefing)
         self._peers = Peers(briefing)
         self._launching = True
-        # Within a radio's range, the team that an agent hears changes all the time.
-        self._by_team = depends_on_team(arena := briefing.arena) and not briefing.radio
+        self._by_team = depends_on_team(arena := briefing.arena)
+        # A crew that was lost unheard would leave its own cycle for ever.
+        self._may_split = not briefing.radio or briefing.radio.spans_map
+        self._too_slow = _too_slow(briefing)
         self._tracker, shown = None, _STOPS_SHOWN
         if arena.lookout:
             self._tracker = Tracker(self._guidance.estimator, arena.rules, arena.lookout.radius_m)
@@ -123,7 +133,7 @@ class Tour(Policy):
 
         hover = np.zeros(len(sizes), bool)
         for size in np.unique(sizes).tolist() if self._by_team else [1]:
-            schedule = schedule_of(self.briefing.arena, size, self.briefing.stations)
+            schedule = self._schedule(size)
             team = (sizes == size) | (not self._by_team)
             cycles = self._cycles(schedule, shared, cells, members, team)
             own = cycles[np.arange(len(sizes)), self.briefing.agents]
@@ -141,6 +151,10 @@ class Tour(Policy):
                 hover |= self._keep_place(turn, turn.rows & informed & recent & ~self._listening)
                 self._settle(turn)
         return self._fly(view.random()[:, 0], hover | self._listening)
+
+    def _schedule(self, size: int) -> Schedule:
+        arena, stations = self.briefing.arena, self.briefing.stations
+        return schedule_of(arena, size, stations) if self._may_split else one_cycle_of(arena, size)
 
     def _cycles(
         self, schedule: Schedule, shared: SharedView, cells: Ints, members: Bools, rows: Bools
@@ -205,6 +219,7 @@ class Tour(Policy):
         detours = np.rint(guidance.detours_m.clip(0) / self.briefing.rules.step_m).astype(np.int64)
         self.routes_m = self._routes_m.copy()
         silent = (self._peers.stalled(guidance.estimator) & ~self._posted) | self._listening
+        silent |= self._too_slow
         self.intents_m = np.where(silent[:, None, None], np.nan, self.routes_m)
         cells, visits = self._claimed.copy()
         self.intent_claims = Claims(np.where(silent, -1, cells), visits, detours)

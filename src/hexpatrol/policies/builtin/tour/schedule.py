@@ -66,18 +66,18 @@ class _Scheduler:
         self._built: dict[bytes, tuple[Itinerary, ...]] = {}
         self._one_cycle = np.zeros(len(self._limits), np.int64)
 
-    def schedule(self, agents: int) -> Schedule:
+    def schedule(self, agents: int, may_split: bool = True) -> Schedule:
         if len(self._levels) == 1:
             arena = self._survey.arena
             plain = not priority_layout(arena).zones
             cycle = self._plain if plain else self._watching(itinerary_of(arena, agents))
             one, parts = Schedule((cycle,), self._one_cycle), _parted(arena, agents)
-            if len(parts.cycles) == 1:
+            if len(parts.cycles) == 1 or not may_split:
                 return one
             several = self._shared(self._cycles(parts.cycle_of), parts.cycle_of, agents)
             return several if several.gap < _WORTH_SPLITTING * cycle.lap / agents else one
         best = self._shared((self._plain,), self._one_cycle, agents)
-        for groups in self._groupings if agents > 1 else ():
+        for groups in self._groupings if agents > 1 and may_split else ():
             best = self._split(groups, agents, best)
         return self._with_rounds(agents, best)
 
@@ -232,7 +232,7 @@ def _may_split(arena: Arena) -> bool:
 def _parted(arena: Arena, agents: int) -> Schedule:
     """Through the cells alone: one cycle, or one for each group of the site's parts."""
     roadmap, cycle_of = roadmap_of(arena), np.zeros(len(arena.grid), np.int64)
-    one = Schedule((itinerary_of(arena, agents),), cycle_of.copy())
+    one = Schedule((itinerary_of(arena, agents),), np.zeros_like(cycle_of))
     if agents == 1 or not _may_split(arena):
         return one
     parts, count = roadmap.parts, len(arena.grid)
@@ -270,3 +270,10 @@ def schedule_of(arena: Arena, agents: int, stations: int | None = None) -> Sched
         if len(full.cycles) <= agents:
             return scheduler.reshared(full, agents)
     return scheduler.schedule(agents)
+
+
+@lru_cache(maxsize=64)
+def one_cycle_of(arena: Arena, agents: int) -> Schedule:
+    if arena.spots is None:
+        return Schedule((itinerary_of(arena, agents),), np.zeros(len(arena.grid), np.int64))
+    return _scheduler(arena, False).schedule(agents, may_split=False)

@@ -15,6 +15,7 @@ from hexpatrol.sites.graph import PlaceGraph
 
 PHASES = 16
 _TIMES_TRIED = 48
+_UNHEARD_LAPS = 2  # of one agent
 
 
 class Walk(NamedTuple):
@@ -94,13 +95,17 @@ def _stays_in_touch(timetable: Timetable, range_m: float) -> bool:
 
 
 @lru_cache(maxsize=256)
-def timetable_of(graph: PlaceGraph, speeds_m_s: tuple[float, ...], range_m: float) -> Timetable:
-    """For agents of these speeds, the fastest first.
+def timetable_of(
+    graph: PlaceGraph, speeds_m_s: tuple[float, ...], range_m: float, unheard_s: float
+) -> Timetable:
+    """For agents of these speeds, the fastest first, who notice a loss in range within `unheard_s`.
 
     If a crew could be lost unheard, its places would wait for ever. All then share one walk.
     """
     cover = find_cover(graph.distances_m, speeds_m_s, priority=graph.priority)
     timetable = _timetable(graph, cover, speeds_m_s)
-    if len(timetable.walks) == 1 or _stays_in_touch(timetable, range_m):
+    if len(timetable.walks) == 1:
         return timetable
-    return _timetable(graph, find_cover(graph.distances_m, speeds_m_s, one_cycle=True), speeds_m_s)
+    one = _timetable(graph, find_cover(graph.distances_m, speeds_m_s, one_cycle=True), speeds_m_s)
+    soon = unheard_s < _UNHEARD_LAPS * one.walks[0].lap_s
+    return timetable if soon and _stays_in_touch(timetable, range_m) else one
