@@ -125,7 +125,7 @@ def test_an_outside_agent_that_sends_only_a_path_is_signed_for_and_claims_nothin
     graph.node("world", agents=2, policy="partition,tour", steps=10**6, rate=100)
     graph.node("agent", "/agent_0")
     graph.until(lambda: points and claims and min(stamp_ns(points[-1]), stamp_ns(claims[-1])) > 0)
-    intents = team_intents(points[-1], claims[-1], ["partition", "tour"])
+    intents, _ = team_intents(points[-1], claims[-1], ["partition", "tour"])
     assert (intents.sender.tolist(), intents.policy.tolist()) == ([[0, 1]], [["partition", "tour"]])
     assert intents.cell[0, 0] > intents.cell[0, 1] == -1
     assert intents.points_m[0, 1, 0].tolist() == [30, 40]
