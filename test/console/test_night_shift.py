@@ -27,7 +27,7 @@ def row(number, selector=""):
 
 def give_orders(page):
     page.until(lambda: page.text(".why").count("Ready to be checked") == 2)
-    assert "start the patrol" in page.text("#chores")
+    page.shows("start the patrol", "#chores")
     assert GATE in page.text(".tag.zone")
     assert not page.value('all("img:not(.leaflet-image-layer)").length')
     page.click("#fleet-orders .start")

@@ -52,7 +52,7 @@ def test_mavsdk_connects_arms_takes_off_flies_offboard_and_lands(emulated):
         # It only listens on loopback, and answers the address that it hears from.
         client.add_any_connection(vehicle.radio.connection.replace("udpin:", "udpin://"))
         system = client.first_autopilot(30)
-        assert system.autopilot_type() == mavsdk.Autopilot.PX4
+        wait_for(lambda: system.autopilot_type() == mavsdk.Autopilot.PX4)
         action, offboard, telemetry = Action(system), Offboard(system), Telemetry(system)
         wait_for(lambda: telemetry.health().is_armable and telemetry.health().is_home_position_ok)
 
