@@ -133,6 +133,18 @@ def _waits_s(graph: _Map, slots: _Slots, team: Outset) -> Floats:
     return waits_s
 
 
+def meeting(
+    timetable: Timetable, slot: int, phase: int, ways_m: Floats, speed_m_s: float, now_s: float
+) -> tuple[int, float]:
+    """The stop at which an agent joins its slot, and when. `ways_m` are its own to each place."""
+    walk, along_s = timetable.walk_of(slot), np.array([now_s + timetable.lead_s(slot, phase)])
+    alone = _Slots(
+        walk.stops, walk.times_s, np.array([0]), np.array([len(walk.stops)]), along_s, 0.0
+    )
+    stop, wait_s = _meet(alone, 0, ways_m, 0.0, speed_m_s)
+    return stop, now_s + wait_s
+
+
 def deal(timetable: Timetable, team: Outset, now_s: float) -> Deal:
     graph, walks, slots = timetable.graph, timetable.walks, range(len(timetable.slots))
     ways = _Map(graph.distances_m, graph.next_hops, graph.priority)

@@ -14,7 +14,7 @@ from numba import njit
 from hexpatrol.arrays import Bools, Floats, Ints
 from hexpatrol.navigation.roadmap import graph_of
 from hexpatrol.policies import Briefing, Claims, Policy, View
-from hexpatrol.policies.builtin.tour.dealing import Deal, Outset, deal
+from hexpatrol.policies.builtin.tour.dealing import Deal, Outset, deal, meeting
 from hexpatrol.policies.builtin.tour.timetable import Timetable, timetable_of
 from hexpatrol.policies.intents import MAX_MESSAGE_NUMBERS
 from hexpatrol.world.graph_world import NEAR_M
@@ -154,10 +154,10 @@ class GraphTour(Policy):
         walk, key = timetable.walk_of(slot), (timetable, timetable.slots[slot][0])
         if key not in self._firsts:
             self._firsts[key], self._stops = len(self._stops), np.append(self._stops, walk.stops)
-        travel_s = ways_m[None] / self._speeds_m_s[row]
-        [meetings_s] = timetable.meetings_s(slot, phase, travel_s, now_s)
         places.first[row], places.size[row] = self._firsts[key], len(walk.stops)
-        places.stop[row], places.due_s[row] = meetings_s.argmin(), now_s + meetings_s.min()
+        places.stop[row], places.due_s[row] = meeting(
+            timetable, slot, phase, ways_m, self._speeds_m_s[row], now_s
+        )
         places.speed_m_s[row] = walk.speed_m_s
 
     def _agree(self, view: View) -> Bools:

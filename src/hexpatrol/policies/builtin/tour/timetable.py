@@ -50,15 +50,6 @@ class Timetable:
         corners_m = self.graph.centres_m[np.append(walk.stops, walk.stops[0])]
         return np.stack([np.interp(along_s, walk.times_s, axis) for axis in corners_m.T], axis=-1)
 
-    def meetings_s(self, slot: int, phase: int, travel_s: Floats, now_s: float) -> Floats:
-        """How soon agents can be at each stop with the slot. `travel_s` is (agents, places)."""
-        walk = self.walk_of(slot)
-        if not walk.lap_s:
-            return travel_s[:, walk.stops]
-        due_s = (walk.times_s[:-1] - self.lead_s(slot, phase) - now_s) % walk.lap_s
-        laps = np.ceil((travel_s[:, walk.stops] - due_s) / walk.lap_s - 1e-9).clip(0)
-        return np.asarray(due_s + laps * walk.lap_s)
-
 
 def _walk(graph: PlaceGraph, places: Ints, speed_m_s: float, crew: int) -> Walk:
     stops = [int(places[0])]
