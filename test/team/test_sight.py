@@ -139,3 +139,8 @@ def test_a_drone_that_has_never_heard_the_world_patrols_alone(policy):
         assert runner.stale.all()
     assert world.never_visited()[0] <= (policy == "sebs")
     assert world.totals[0] > 640
+
+
+def test_a_large_batch_gives_each_episode_the_very_numbers_of_a_small_one():
+    run = prepare(load_scenario(noise="both", speeds_m_s="5,4", steps=40, episodes=30))
+    np.testing.assert_array_equal(evaluate(run).total_curves[7], evaluate(run, [7]).total_curves[0])

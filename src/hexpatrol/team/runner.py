@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from hexpatrol.team.radio import RadioChannel
     from hexpatrol.world.arena import Arena
 
-_COMPILED_ROWS = 64
+_COMPILED_ROWS = 64  # a node, with its one row, must not load numba
 
 
 @contextmanager
@@ -35,14 +35,15 @@ def _blamed_on(source: str) -> Iterator[None]:
         raise UserError(describe_failure(error, source)) from None
 
 
-def _scaled(headings: Floats, length: Floats | float) -> Floats:
-    """Zero stays zero, and NaN stays NaN."""
+def _scaled(headings: Floats, lengths: Floats) -> Floats:
+    """Zero stays zero, and what is not finite stays so."""
+    if len(headings) >= _COMPILED_ROWS:
+        from hexpatrol.team.compiled import scaled
+
+        return scaled(np.ascontiguousarray(headings), lengths)
     east, north = headings.T
-    factors = length / np.maximum(np.sqrt(east * east + north * north), 1e-300)
-    scaled = np.empty(headings.shape)  # column by column, which is several times as fast
-    np.multiply(east, factors, out=scaled[:, 0])
-    np.multiply(north, factors, out=scaled[:, 1])
-    return scaled
+    norms = np.sqrt(east * east + north * north)
+    return headings * (lengths / np.maximum(norms, 1e-300))[:, None]
 
 
 class PolicyRunner:
@@ -158,7 +159,9 @@ class PolicyRunner:
         if self._noise in ("action", "both"):
             noise = 2 * self._draws.uniform(Stream.ACTION_NOISE, step, 2) - 1
             moving = headings.any(axis=1, keepdims=True)
-            headings = _scaled(headings, 1.0) + self._scenario.action_noise * noise * moving
+            headings = (
+                _scaled(headings, np.ones(self.rows)) + self._scenario.action_noise * noise * moving
+            )
         if pinned is not None and pinned.any():
             headings = np.where(pinned[:, None], self._turned_back(step, headings), headings)
         return _scaled(headings, self._paced_m_s())
@@ -166,8 +169,8 @@ class PolicyRunner:
     def _seen(self, step: int, values: Floats) -> Floats:
         if self._noise not in ("state", "both"):
             return values
-        if self.rows >= _COMPILED_ROWS:  # a node, with its one row, must not load numba
-            from hexpatrol.world.compiled_draws import with_noise
+        if self.rows >= _COMPILED_ROWS:
+            from hexpatrol.team.compiled import with_noise
 
             words = self._draws.words(Stream.STATE_NOISE, step)
             return with_noise(values.T, words, 2.0 * self._scenario.state_noise).T

@@ -290,28 +290,30 @@ def score_ticks(
 ) -> None:
     """Gain and decay. Idleness is counted after each tick later than `settled_tick`."""
     cells, counters, details = state.cells, state.counters, state.details
+    powers, present, gain, top = (
+        constants.decay_powers,
+        state.present,
+        constants.gain,
+        constants.max_score,
+    )
     for episode in range(len(cells)):
         _fetch_ahead(constants, state, episode)
+        totals = state.class_totals[episode]
         for index in range(len(tick_hexes)):
-            tick = ticks_before + index + 1
-            for kind in range(len(constants.log_decay)):
-                state.class_totals[episode, kind] *= constants.decay_powers[kind, 1]
+            tick, hexes = ticks_before + index + 1, tick_hexes[index, episode]
+            for kind in range(len(totals)):
+                totals[kind] *= powers[kind, 1]
             held_ticks = 0.0
-            for agent in range(len(state.present)):
-                number = constants.cell_of_hex[np.uint64(tick_hexes[index, episode, agent])]
+            for agent in range(len(present)):
+                number = constants.cell_of_hex[np.uint64(hexes[agent])]
                 cell: Any = np.uint64(max(number, 0))
-                if (
-                    not state.present[agent]
-                    or number < 0
-                    or cells[episode, cell, HELD_TICK] == tick
-                ):
+                held_tick = cells[episode, cell, HELD_TICK]
+                if (not present[agent]) | (number < 0) | (held_tick == tick):
                     continue
                 kind = constants.decay_class[cell]
-                held_tick = cells[episode, cell, HELD_TICK]
                 before = _score(constants, cells, episode, cell, tick - 1)
-                after = min(before + constants.gain, constants.max_score)
-                decayed = before * constants.decay_powers[kind, 1]
-                state.class_totals[episode, kind] += after - decayed
+                after = min(before + gain, top)
+                totals[kind] += after - before * powers[kind, 1]
                 cells[episode, cell, SCORE], cells[episode, cell, HELD_TICK] = after, tick
 
                 held_ticks += tick - held_tick
@@ -329,24 +331,22 @@ def score_ticks(
 @njit(cache=True, _nrt=False)
 def find_stuck(state: State, tick_hexes: Hexes, stuck: Bools) -> None:
     """Note where the step ended, and mark agents that ended the last three beside one other."""
-    hexes = state.hexes
+    hexes, ended = state.hexes, tick_hexes[-1]
+    present, first_in_hex, next_in_hex = state.present, state.first_in_hex, state.next_in_hex
     for episode in range(len(hexes)):
-        for agent in range(len(state.present)):
-            for age in range(STUCK_STEPS - 1, 0, -1):
-                hexes[episode, agent, age] = hexes[episode, agent, age - 1]
-            hexes[episode, agent, 0] = tick_hexes[-1, episode, agent]
-        _list_agents(state, episode)
-        for agent in range(len(state.present)):
-            other = state.first_in_hex[np.uint64(hexes[episode, agent, 0])]
-            if not state.present[agent] or (other == agent and state.next_in_hex[agent] < 0):
-                other = -1
-            together = False
-            while other >= 0 and not together:
-                together = other != agent
-                for age in range(1, STUCK_STEPS):
-                    together &= hexes[episode, agent, age] == hexes[episode, other, age]
-                other = state.next_in_hex[other]
-            stuck[episode, agent] = together
+        own, together = hexes[episode], stuck[episode]
+        for agent in range(len(present)):
+            here = ended[episode, agent]
+            own[agent, 2], own[agent, 1], own[agent, 0] = own[agent, 1], own[agent, 0], here
+            together[agent] = False
+            if present[agent]:  # it meets those of its hex that came before it
+                next_in_hex[agent] = other = first_in_hex[np.uint64(here)]
+                first_in_hex[np.uint64(here)] = agent
+                while other >= 0:
+                    if own[agent, 1] == own[other, 1] and own[agent, 2] == own[other, 2]:
+                        together[agent] = together[other] = True
+                        break  # any earlier ones of this path were marked by that one
+                    other = next_in_hex[other]
         _unlist_agents(state, episode)
 
 

@@ -1,4 +1,4 @@
-"""The state noise of a large batch: the same numbers as `Draws.uniform` gives, in one pass."""
+"""The runner's arithmetic for a large batch: the same numbers as NumPy gives, in one pass."""
 
 import numpy as np
 from numba import njit
@@ -20,3 +20,13 @@ def with_noise(values: Floats, words: NDArray[np.uint64], width: float) -> Float
             uniform = np.int64(word >> DROPPED_BITS) * 2.0**-53
             noisy[draw, row] = (uniform - 0.5) * width + values[draw, row]
     return noisy
+
+
+@njit(cache=True, error_model="numpy")
+def scaled(headings: Floats, lengths: Floats) -> Floats:
+    result = np.empty(headings.shape)
+    for row in range(len(lengths)):
+        east, north = headings[row, 0], headings[row, 1]
+        factor = lengths[row] / max(np.sqrt(east * east + north * north), 1e-300)
+        result[row, 0], result[row, 1] = east * factor, north * factor
+    return result
