@@ -16,7 +16,7 @@ from hexpatrol.world.recording import Recording
 from hexpatrol.world.worlds import new_world
 
 # Enough rows to hide NumPy's overhead, and few enough to stay in the processor's cache.
-BATCH_ROWS = 5_000
+BATCH_ROWS = 10_000
 BATCH_BYTES = 256_000_000
 MAX_CURVE_VALUES = 20_000_000
 
