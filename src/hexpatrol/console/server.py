@@ -72,7 +72,8 @@ class Server:
 
     def publish(self, snapshot: dict[str, Any]) -> None:
         """However many pages are open, it is written out once."""
-        self._loop.call_soon_threadsafe(self._renew, json.dumps(snapshot).encode())
+        self._state = json.dumps(snapshot).encode()  # not queued: a busy server would hoard them
+        self._loop.call_soon_threadsafe(self._renew)
 
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._wind_down(), self._loop).result()
@@ -87,8 +88,7 @@ class Server:
             task.cancel()
         await asyncio.gather(*orphans, return_exceptions=True)
 
-    def _renew(self, state: bytes) -> None:
-        self._state = state
+    def _renew(self) -> None:
         self._renewed.set()
         self._renewed.clear()
 
